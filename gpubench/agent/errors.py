@@ -1,0 +1,56 @@
+"""The one family of errors. It lives in the agent so that both ends of the pipe raise the same."""
+
+from typing import NamedTuple
+
+
+class Problem(NamedTuple):
+    """An error as data, for the pipe, a journal, a run record or `--json`."""
+
+    status: int
+    what: str
+    where: str = ""
+    evidence: str = ""
+    fix: str = ""
+
+    def error(self) -> "Error":
+        kinds = (Failed, BadInput, HostError, Refused, Interrupted)
+        kind = next((kind for kind in kinds if kind.status == self.status), Failed)
+        return kind(self.what, where=self.where, evidence=self.evidence, fix=self.fix)
+
+
+class Error(Exception):
+    """Says what failed, where, on what evidence, and what to do next."""
+
+    status = 1
+
+    def __init__(self, what: str, *, where: str = "", evidence: str = "", fix: str = "") -> None:
+        super().__init__(what)
+        self.problem = Problem(self.status, what, where, evidence, fix)
+
+
+class Failed(Error):
+    """The work failed: a compile error, a failed test, a regression, a crashed server."""
+
+
+class BadInput(Error):
+    """Wrong usage or a bad file."""
+
+    status = 2
+
+
+class HostError(Error):
+    """The host is unreachable, or lacks something."""
+
+    status = 3
+
+
+class Refused(Error):
+    """Refused or stopped, to protect what runs on the host."""
+
+    status = 4
+
+
+class Interrupted(Error):
+    """Interrupted, and cleaned up."""
+
+    status = 130

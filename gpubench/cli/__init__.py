@@ -1,0 +1,1 @@
+"""Commands: each parses its arguments, calls one workflow and renders the result."""

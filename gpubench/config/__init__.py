@@ -1,0 +1,1 @@
+"""YAML files as frozen, typed objects, checked before any connection is made."""

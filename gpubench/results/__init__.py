@@ -1,0 +1,1 @@
+"""Run records, their statistics, and importers for other tools' results."""

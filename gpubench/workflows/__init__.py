@@ -1,0 +1,1 @@
+"""Turn a request into a plan, send it, follow its events, store the result. No printing."""
