@@ -1,0 +1,41 @@
+"""Benches and tests in Python, timed by the same library as those in C++.
+
+    from gpubench import harness
+
+    bench = harness.Bench(baseline="torch")
+
+    @bench.cases({"n": n} for n in (1 << 16, 1 << 24))
+    def double(case, n):
+        harness.needs(12 * n)
+        x = torch.randn(n, device="cuda")
+        case.work(bytes=8 * n, flops=n)
+        case.expect(x + x, tolerance=1e-6)
+        case.gpu("torch", lambda: 2 * x)
+
+    sys.exit(bench.run())
+
+It needs Python 3.9 and nothing else; PyTorch and NumPy are used only on values that are theirs.
+"""
+
+from .bench import Bench, Case
+from .gpu import Skip, has_gpu, kernels, needs, pace, require, require_gpu, skip, stream
+from .testing import Tests, expect_close
+from .values import error, poison
+
+__all__ = [
+    "Bench",
+    "Case",
+    "Skip",
+    "Tests",
+    "error",
+    "expect_close",
+    "has_gpu",
+    "kernels",
+    "needs",
+    "pace",
+    "poison",
+    "require",
+    "require_gpu",
+    "skip",
+    "stream",
+]
