@@ -1,0 +1,82 @@
+"""Fixtures for every test. What they are made of is in tests/rig/."""
+
+import pytest
+
+from tests.rig import tools
+from tests.rig.executables import write_old_rsync
+from tests.rig.nvidia_smi import Smi
+from tests.rig.project import TRANSPORTS, Project
+from tests.rig.sshd import Sshd
+
+
+@pytest.fixture
+def make_project(tmp_path_factory):
+    """Makes projects by transport, each with a host of its own."""
+    made = []
+
+    def make(transport="local"):
+        made.append(Project(tmp_path_factory.mktemp(transport), transport))
+        return made[-1]
+
+    yield make
+    for project in made:
+        project.close()
+
+
+@pytest.fixture
+def project(make_project):
+    return make_project("local")
+
+
+@pytest.fixture
+def ssh_project(make_project):
+    return make_project("openssh")
+
+
+@pytest.fixture(params=["openssh", "fabric"])
+def remote_project(request, make_project):
+    return make_project(request.param)
+
+
+@pytest.fixture(params=TRANSPORTS)
+def any_project(request, make_project):
+    return make_project(request.param)
+
+
+@pytest.fixture
+def sshd(tmp_path):
+    with Sshd(tmp_path / "box") as server:
+        yield server
+
+
+@pytest.fixture
+def smi(tmp_path):
+    """A stub nvidia-smi by itself, in `smi.program.parent`. A project has its own."""
+    return Smi(tmp_path / "smi")
+
+
+@pytest.fixture
+def old_rsync(tmp_path):
+    """macOS's rsync, alone in a folder that can go first on a PATH."""
+    tools.need("rsync")
+    return write_old_rsync(tmp_path / "old-rsync")
+
+
+@pytest.fixture(scope="session")
+def nvcc():
+    return tools.need("nvcc")
+
+
+@pytest.fixture(scope="session")
+def cuobjdump():
+    return tools.need("cuobjdump")
+
+
+@pytest.fixture(scope="session")
+def llama_server():
+    return tools.need("llama-server")
+
+
+@pytest.fixture(scope="session")
+def python39():
+    return tools.need("python3.9")
