@@ -1,0 +1,260 @@
+"""What nvidia-smi says of the cards and the processes on them: three queries and their parsers."""
+
+import os
+import pwd
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple, Optional
+
+from gpubench.agent.errors import HostError
+
+MIB = 1 << 20
+TIMEOUT_S = 20.0  # eight cards without persistence mode take several seconds to answer
+OFF_PATH = ("/usr/lib/wsl/lib", "/usr/local/nvidia/bin")  # where WSL and Kubernetes mount it
+
+# The name comes last, because it may hold commas and nvidia-smi quotes nothing.
+FIELDS = (
+    "index",
+    "uuid",
+    "compute_cap",
+    "memory.total",
+    "memory.used",
+    "memory.free",
+    "mig.mode.current",
+    "utilization.gpu",
+    "clocks.current.sm",
+    "clocks.max.sm",
+    "clocks_event_reasons.active",
+    "compute_mode",
+    "name",
+)
+_OLDER_NAMES = {"clocks_event_reasons.active": "clocks_throttle_reasons.active"}
+_CSV = "--format=csv,noheader,nounits"
+
+# NVML's bits for a clock that is held down. Idleness and a user's own setting are not among them.
+_THROTTLES = {
+    0x04: "power cap",
+    0x08: "hardware slowdown",
+    0x20: "thermal slowdown",
+    0x40: "hardware thermal slowdown",
+    0x80: "power brake",
+}
+_NO_DEVICES = 6
+_ANSWERED = (0, 14)  # 14 adds a warning about the card's infoROM to a complete answer
+_FIXES = {
+    9: "load the NVIDIA driver, or start the container with access to the GPUs",
+    12: "install the driver's libnvidia-ml.so, or add its folder to LD_LIBRARY_PATH",
+    15: "a GPU has fallen off the bus: see dmesg, and have the host rebooted",
+    18: "the driver was upgraded while loaded: have the host rebooted, or its modules reloaded",
+}
+_FIX = "run nvidia-smi on the host, and look for NVRM lines in dmesg"
+
+
+class Tenant(NamedTuple):
+    """A compute process. Unless `visible`, its pid is another namespace's: never signal it."""
+
+    pid: int
+    name: str
+    used_bytes: Optional[int] = None
+    user: Optional[str] = None
+    visible: bool = False
+
+
+class Gpu(NamedTuple):
+    """A card. None, or an empty string, is unknown. With `unified`, the memory is the system's."""
+
+    number: int  # nvidia-smi's, which need not be CUDA's: choose a card by its uuid
+    uuid: str
+    name: str
+    arch: str
+    total_bytes: Optional[int] = None
+    used_bytes: Optional[int] = None
+    free_bytes: Optional[int] = None
+    unified: bool = False
+    mig: bool = False
+    utilization: Optional[int] = None
+    sm_clock_mhz: Optional[int] = None
+    max_sm_clock_mhz: Optional[int] = None
+    throttling: tuple[str, ...] = ()
+    compute_mode: str = ""
+    tenants: tuple[Tenant, ...] = ()
+
+    @property
+    def shared(self) -> bool:
+        """Whether a compute process holds the card, even one that a container hides from us."""
+        if self.tenants:
+            return True
+        if self.unified or self.used_bytes is None:
+            return False
+        # A desktop holds some hundred MiB, as does a small CUDA context, but it barely works.
+        working = (self.utilization or 0) >= 25
+        return self.used_bytes >= (256 if working else 1024) * MIB
+
+
+class Survey(NamedTuple):
+    driver: str = ""
+    cuda: str = ""  # the newest that the driver supports
+    gpus: tuple[Gpu, ...] = ()
+
+
+def survey(env: Mapping[str, str], timeout_s: float = TIMEOUT_S) -> Survey:
+    """The driver, the cards and their tenants. Raises HostError if the driver is at fault."""
+    gpus = cards(env, timeout_s=timeout_s)
+    if not gpus:
+        return Survey()
+    query = ["--query-compute-apps=gpu_uuid,pid,used_gpu_memory,process_name", _CSV]
+    tenants = parse_tenants(_checked(*_ask(env, query, timeout_s)))
+    driver, cuda = parse_versions(_ask(env, ["--version"], timeout_s)[1])
+    if not driver:  # older drivers lack --version, and have both in the heading of their table
+        driver, cuda = parse_versions(_ask(env, [], timeout_s)[1])
+    occupied = (g._replace(tenants=tuple(map(_identified, tenants.get(g.uuid, ())))) for g in gpus)
+    return Survey(driver, cuda, tuple(occupied))
+
+
+def cards(
+    env: Mapping[str, str], uuid: Optional[str] = None, timeout_s: float = TIMEOUT_S
+) -> tuple[Gpu, ...]:
+    """Every card, or the one named, without tenants: a single query, cheap enough to poll."""
+    if find(env) is None:
+        return ()
+    asked = {field: field for field in FIELDS}
+    while True:
+        query = [f"--query-gpu={','.join(asked.values())}", _CSV]
+        status, output = _ask(env, [*query, f"--id={uuid}"] if uuid else query, timeout_s)
+        rejected = re.search(r'Field "(.+?)" is not a valid field', output)
+        if rejected is None or rejected[1] not in asked.values():
+            break
+        if rejected[1] in _OLDER_NAMES:
+            asked[rejected[1]] = _OLDER_NAMES[rejected[1]]
+        else:
+            asked = {field: name for field, name in asked.items() if name != rejected[1]}
+    if status == _NO_DEVICES:
+        return ()
+    gpus = parse_cards(_checked(status, output), tuple(asked))
+    if not gpus and output.strip():
+        raise HostError("nvidia-smi's answer lists no GPU", evidence=output.strip(), fix=_FIX)
+    return tuple(_with_system_memory(gpu) if gpu.unified else gpu for gpu in gpus)
+
+
+def find(env: Mapping[str, str], off_path: Sequence[str] = OFF_PATH) -> Optional[str]:
+    return shutil.which(
+        "nvidia-smi", path=os.pathsep.join([env.get("PATH", os.defpath), *off_path])
+    )
+
+
+def parse_cards(output: str, fields: Sequence[str] = FIELDS) -> tuple[Gpu, ...]:
+    """Reads one row of `fields` per card, passing over the warnings printed among them."""
+    rows = (dict(zip(fields, line.split(", ", len(fields) - 1))) for line in output.splitlines())
+    return tuple(_card(row) for row in rows if len(row) == len(fields) and row["index"].isdigit())
+
+
+def parse_tenants(output: str) -> dict[str, list[Tenant]]:
+    """Reads rows of uuid, pid, memory and name, and groups them by uuid."""
+    tenants: dict[str, list[Tenant]] = {}
+    for uuid, pid, used, name in re.findall(r"^(\S+), (\d+), (.*?), ?(.*)$", output, re.MULTILINE):
+        tenants.setdefault(uuid, []).append(Tenant(int(pid), _known(name), _bytes(used)))
+    return tenants
+
+
+def parse_versions(output: str) -> tuple[str, str]:
+    """The driver's version and its CUDA's. From 610 on they are labelled KMD and CUDA UMD."""
+    driver = re.search(r"(?:driver|KMD) version *: *(\d[\d.]*)", output, re.IGNORECASE)
+    cuda = re.search(r"CUDA (?:UMD )?version *: *(\d[\d.]*)", output, re.IGNORECASE)
+    return driver[1] if driver else "", cuda[1] if cuda else ""
+
+
+def _card(row: Mapping[str, str]) -> Gpu:
+    capability = _known(row.get("compute_cap", ""))
+    reasons = int(_known(row.get("clocks_event_reasons.active", "")) or "0", 16)
+    mig = row.get("mig.mode.current") == "Enabled"
+    return Gpu(
+        number=int(row["index"]),
+        uuid=row["uuid"],
+        name=row["name"].strip(),
+        arch=capability and f"sm_{capability.replace('.', '')}",
+        total_bytes=_bytes(row["memory.total"]),
+        used_bytes=_bytes(row["memory.used"]),
+        free_bytes=_bytes(row["memory.free"]),
+        unified=not mig and row["memory.total"].strip("[]") in ("N/A", "Not Supported"),
+        mig=mig,
+        utilization=_number(row.get("utilization.gpu", "")),
+        sm_clock_mhz=_number(row.get("clocks.current.sm", "")),
+        max_sm_clock_mhz=_number(row.get("clocks.max.sm", "")),
+        throttling=tuple(name for bit, name in _THROTTLES.items() if reasons & bit),
+        compute_mode=_known(row.get("compute_mode", "")),
+    )
+
+
+def _known(value: str) -> str:
+    """nvidia-smi writes its excuses in brackets: [N/A], [Insufficient Permissions], [Not Found]."""
+    return "" if value.startswith("[") or value == "N/A" else value.strip()
+
+
+def _number(value: str) -> Optional[int]:
+    digits = re.match(r"\d+", value)
+    return int(digits[0]) if digits else None
+
+
+def _bytes(value: str) -> Optional[int]:
+    mebibytes = _number(value)
+    return None if mebibytes is None else mebibytes * MIB
+
+
+def _with_system_memory(gpu: Gpu) -> Gpu:
+    with open("/proc/meminfo") as file:
+        kib = dict(re.findall(r"(\w+): +(\d+) kB", file.read()))
+    total, free = int(kib["MemTotal"]) * 1024, int(kib["MemAvailable"]) * 1024
+    return gpu._replace(total_bytes=total, used_bytes=total - free, free_bytes=free)
+
+
+def _identified(tenant: Tenant) -> Tenant:
+    try:
+        uid = os.stat(f"/proc/{tenant.pid}").st_uid
+    except OSError:
+        return tenant
+    if not tenant.name:  # nvidia-smi could not find it: whatever has its pid here is not it
+        return tenant
+    try:
+        return tenant._replace(visible=True, user=pwd.getpwuid(uid).pw_name)
+    except KeyError:
+        return tenant._replace(visible=True, user=str(uid))
+
+
+def _ask(env: Mapping[str, str], arguments: Sequence[str], timeout_s: float) -> tuple[int, str]:
+    command = [find(env) or "nvidia-smi", *arguments]
+    try:
+        process = subprocess.Popen(
+            command,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+    except OSError as error:
+        raise HostError("nvidia-smi cannot be started", evidence=str(error), fix=_FIX) from None
+    try:
+        output, _ = process.communicate(timeout=timeout_s)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        # Stuck inside the driver it outlives even SIGKILL; subprocess.run would wait for ever.
+        with suppress(subprocess.TimeoutExpired):
+            process.communicate(timeout=1)
+        raise HostError(
+            f"nvidia-smi gave no answer in {timeout_s:g} s: a GPU or its driver hangs",
+            evidence=" ".join(command),
+            fix=_FIX,
+        ) from None
+    return process.returncode, output.decode(errors="replace")
+
+
+def _checked(status: int, output: str) -> str:
+    if status not in _ANSWERED:
+        raise HostError(
+            f"the NVIDIA driver is not working: nvidia-smi exited with {status}",
+            evidence=output.strip(),
+            fix=_FIXES.get(status, _FIX),
+        )
+    return output
