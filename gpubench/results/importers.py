@@ -1,0 +1,179 @@
+"""Reads the JSON that nvbench and Google Benchmark write. Times become microseconds."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from gpubench.agent.errors import BadInput
+from gpubench.results.statistics import Estimate, estimate
+
+Tool = Literal["nvbench", "Google Benchmark"]
+Json = dict[str, Any]
+
+MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
+HOW_TO_WRITE = "write it with nvbench's `--json FILE` or Google Benchmark's `--benchmark_out=FILE`"
+
+
+class ImportedCase(NamedTuple):
+    name: str
+    status: Literal["passed", "failed", "skipped"]
+    """Passed means timed: neither tool checks an output."""
+    reason: str = ""
+    samples_us: tuple[float, ...] = ()
+    """Google Benchmark's repetitions, or else the one figure that the file gives."""
+    estimate: Estimate | None = None
+    """For `statistics.ratio`: the time, with the spread within its one process."""
+    device: str = ""
+
+
+class Imported(NamedTuple):
+    tool: Tool
+    cases: tuple[ImportedCase, ...]
+
+
+def read(path: Path) -> Imported:
+    try:
+        return parse(path.read_bytes(), str(path))
+    except OSError as error:
+        raise BadInput(f"cannot read the file: {error.strerror}", where=str(path)) from None
+
+
+def parse(content: bytes | str, source: str) -> Imported:
+    """Tells the two formats apart by their content. `source` is for error messages."""
+    document = _decode(content, source)
+    if not isinstance(document, dict) or "benchmarks" not in document:
+        what = "this is neither nvbench's nor Google Benchmark's JSON: it has no `benchmarks`"
+        raise BadInput(what, where=source, fix=HOW_TO_WRITE)
+
+    tool: Tool = "Google Benchmark"
+    try:
+        benchmarks = _objects(document, "benchmarks")
+        if any("states" in benchmark for benchmark in benchmarks):
+            tool = "nvbench"
+        cases = tuple(_nvbench(document) if tool == "nvbench" else _google(benchmarks))
+    except ValueError as error:
+        raise BadInput(f"bad {tool} results: {error}", where=source, fix=HOW_TO_WRITE) from None
+    if not cases:
+        raise BadInput("the file holds no benchmark", where=source, fix=HOW_TO_WRITE)
+    return Imported(tool, cases)
+
+
+def _decode(content: bytes | str, source: str) -> object:
+    if not content.strip():
+        raise BadInput("the file is empty", where=source, fix=HOW_TO_WRITE)
+    try:
+        return json.loads(content)
+    except json.JSONDecodeError as error:
+        where = f"{source}:{error.lineno}"
+        raise BadInput(f"not valid JSON: {error.msg}", where=where, fix=HOW_TO_WRITE) from None
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"not valid JSON: {error}", where=source, fix=HOW_TO_WRITE) from None
+
+
+def _nvbench(document: Json) -> Iterator[ImportedCase]:
+    devices = {str(d.get("id")): str(d.get("name", "")) for d in _objects(document, "devices")}
+    states = [
+        (_text(benchmark, "name"), state)
+        for benchmark in _objects(document, "benchmarks")
+        for state in _objects(benchmark, "states")
+    ]
+    # With one device its number is left out, so that runs on different cards of a host compare.
+    one_device = len({str(state.get("device")) for _, state in states}) == 1
+    for benchmark, state in states:
+        axes = _text(state, "name")
+        name = f"{benchmark} {re.sub(r'^Device=[0-9]+ ?', '', axes) if one_device else axes}"
+        case = _nvbench_state(name.strip(), state)
+        yield case._replace(device=devices.get(str(state.get("device")), ""))
+
+
+def _nvbench_state(name: str, state: Json) -> ImportedCase:
+    if state.get("is_skipped"):
+        return ImportedCase(name, "skipped", str(state.get("skip_reason") or ""))
+    values = {
+        _text(summary, "tag"): datum.get("value")
+        for summary in _objects(state, "summaries")
+        for datum in _objects(summary, "data")
+        if datum.get("name") == "value"
+    }
+    for measure, clock in (("nv/cold", "gpu"), ("nv/cpu_only", "cpu"), ("nv/batch", "gpu")):
+        # The mean, which every version writes and to which the deviation belongs.
+        prefix = f"{measure}/time/{clock}"
+        if f"{prefix}/mean" not in values:
+            continue
+        time = _number(values, f"{prefix}/mean", name) * MICROSECONDS["s"]
+        # Under five samples nvbench gives the deviation as infinite.
+        if str(values.get(f"{prefix}/stdev/relative")).lower() in ("none", "inf", "nan", "-nan"):
+            figure = Estimate(time, 0.0, 1)
+        else:
+            deviation = _number(values, f"{prefix}/stdev/relative", name)
+            figure = Estimate(time, deviation, int(_number(values, f"{measure}/sample_size", name)))
+        return ImportedCase(name, "passed", samples_us=(time,), estimate=figure)
+    return ImportedCase(name, "skipped", "the file has no time for it")
+
+
+def _google(rows: list[Json]) -> Iterator[ImportedCase]:
+    runs: dict[str, list[Json]] = {}
+    for row in rows:
+        if row.get("aggregate_name") not in ("BigO", "RMS"):
+            runs.setdefault(_text(row, "run_name" if "run_name" in row else "name"), []).append(row)
+    for name, repetitions in runs.items():
+        yield _google_run(name, repetitions)
+
+
+def _google_run(name: str, rows: list[Json]) -> ImportedCase:
+    for row in rows:
+        if row.get("error_occurred"):
+            return ImportedCase(name, "failed", str(row.get("error_message") or ""))
+        if row.get("skipped"):
+            return ImportedCase(name, "skipped", str(row.get("skip_message") or ""))
+
+    def time(row: Json) -> float:
+        unit = str(row.get("time_unit", "ns"))
+        if unit not in MICROSECONDS:
+            raise ValueError(f"{name} has the unknown time unit {unit!r}")
+        return _number(row, "real_time", name) * MICROSECONDS[unit]
+
+    if samples := tuple(time(row) for row in rows if not row.get("aggregate_name")):
+        return ImportedCase(name, "passed", samples_us=samples, estimate=estimate([samples]))
+
+    # --benchmark_report_aggregates_only. An aggregate's `iterations` counts the repetitions.
+    aggregates = {str(row["aggregate_name"]): row for row in rows}
+    centre = aggregates.get("median") or aggregates.get("mean")
+    if not centre:
+        return ImportedCase(name, "skipped", "the file has no time for it")
+    figure = Estimate(time(centre), 0.0, 1)
+    if figure.value and (deviation := aggregates.get("stddev")):
+        count = int(_number(deviation, "iterations", name))
+        figure = Estimate(figure.value, time(deviation) / figure.value, count)
+    return ImportedCase(name, "passed", samples_us=(figure.value,), estimate=figure)
+
+
+def _objects(parent: Json, key: str) -> list[Json]:
+    """nvbench writes null for an empty list."""
+    items = parent.get(key) or []
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise ValueError(f"`{key}` is not a list of objects")
+    return items
+
+
+def _text(parent: Json, key: str) -> str:
+    value = parent.get(key)
+    if not isinstance(value, str):
+        raise ValueError(f"an entry has no `{key}`")
+    return value
+
+
+def _number(parent: Json, key: str, owner: str) -> float:
+    """nvbench writes its numbers as strings."""
+    if key not in parent:
+        raise ValueError(f"{owner} has no `{key}`")
+    try:
+        number = float(str(parent[key]))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < 1e100:
+        raise ValueError(f"`{key}` of {owner} is {parent[key]!r}, not a number from 0 up")
+    return number
