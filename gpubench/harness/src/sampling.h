@@ -1,0 +1,197 @@
+// Chooses how to time a variant and how often. It knows no CUDA, so tests run it on a model of a GPU.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+namespace gpubench::detail {
+
+// Times are in microseconds throughout.
+struct Burst {
+  std::vector<double> samples;  // none if the gate gave up before the host had queued them all
+  double empty = 0;             // what two events read with nothing between them
+  double queueing = 0;          // the host's time to queue it
+  double cost = 0;              // the GPU's time, L2 clears included
+};
+
+struct Watched {
+  bool valid = false;
+  double span = 0;  // from the work's start to its end
+  double away = 0;  // the part of that during which this process was off the GPU
+  double cost = 0;
+};
+
+struct Single {
+  double sample = 0, cost = 0;
+};
+
+// The ways to time one variant. Each paces itself, and clears L2 before each launch.
+struct Stopwatch {
+  virtual Burst burst(int launches) = 0;
+  virtual Watched watched() = 0;
+  virtual Single ungated() = 0;
+  virtual ~Stopwatch() = default;
+};
+
+struct Timing {
+  std::string method;
+  std::vector<double> samples;
+  std::vector<std::string> warnings;
+  bool saw_work = true;
+};
+
+struct Conditions {
+  bool shared = false, mps = false, paced = false;
+  int processes = 1;
+
+  // The GPU's time that one process spends on one variant. Processes differ by more than samples
+  // do, so more would buy little.
+  double budget() const { return paced ? 6'000 : 20'000; }
+
+  // For work that outlasts the budget: enough for 5 or 15 samples in the whole run.
+  size_t least_samples() const { return ((paced ? 5 : 15) + processes - 1) / processes; }
+};
+
+constexpr int kMaxBurst = 32;
+constexpr size_t kMaxSamples = 100;
+// A turn on the GPU lasts about 2 ms, and the gate's wait for the host is part of it.
+constexpr double kBurstWork = 1'000, kBurstQueueing = 500, kLongestInOneTurn = 1'400;
+constexpr int kMaxSetbacks = 3;
+
+inline double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+}
+
+inline double least(const std::vector<double>& v) { return *std::min_element(v.begin(), v.end()); }
+inline double most(const std::vector<double>& v) { return *std::max_element(v.begin(), v.end()); }
+
+class Sampler {
+ public:
+  Sampler(Stopwatch& stopwatch, Conditions conditions) : watch_(stopwatch), on_(conditions) {}
+
+  Timing gated() {
+    Burst pilot = watch_.burst(1);
+    if (pilot.samples.empty()) pilot = watch_.burst(1);  // the host may just have been busy
+    if (pilot.samples.empty()) return cannot_be_gated();
+    return takes_turns() && pilot.samples[0] > kLongestInOneTurn ? watched(pilot) : bursts(pilot);
+  }
+
+  Timing ungated() {
+    Timing timing = start("ungated");
+    for (double spent = 0; wants_more(timing, spent);) {
+      const Single single = watch_.ungated();
+      timing.samples.push_back(single.sample);
+      spent += single.cost;
+    }
+    if (takes_turns())
+      timing.warnings.push_back("not corrected: work that waits for the GPU also waits for the "
+                                "other process's turns");
+    return timing;
+  }
+
+ private:
+  bool takes_turns() const { return on_.shared && !on_.mps; }
+
+  bool wants_more(const Timing& timing, double spent) const {
+    const size_t taken = timing.samples.size();
+    return taken < on_.least_samples() || (taken < kMaxSamples && spent < on_.budget());
+  }
+
+  Timing start(const char* method) const {
+    Timing timing{method, {}, {}};
+    if (on_.shared && on_.mps)
+      timing.warnings.push_back("not corrected: under MPS the other process runs at the same time");
+    return timing;
+  }
+
+  Timing cannot_be_gated() {
+    Timing timing = ungated();
+    timing.warnings.push_back("includes launch latency: the variant waits for the GPU, or is too "
+                              "slow to queue");
+    return timing;
+  }
+
+  Timing bursts(Burst last) {
+    Timing timing = start("burst");
+    double spent = 0;
+    if (last.cost > on_.budget() / 4) timing.samples = last.samples, spent = last.cost;
+    std::vector<double> empties{last.empty};
+    int launches = fitting(last);
+    for (int setbacks = 0; wants_more(timing, spent);) {
+      last = watch_.burst(launches);
+      if (last.samples.empty()) {
+        if (++setbacks == kMaxSetbacks) return cannot_be_gated();
+        launches = 1;
+        continue;
+      }
+      timing.samples.insert(timing.samples.end(), last.samples.begin(), last.samples.end());
+      empties.push_back(last.empty);
+      spent += last.cost;
+      launches = fitting(last);
+    }
+    if (takes_turns()) drop_interrupted(timing);
+    timing.saw_work = median(timing.samples) > median(empties) + 0.5;
+    return timing;
+  }
+
+  // How many launches like those of `burst` fit in one turn.
+  static int fitting(const Burst& burst) {
+    const double share = std::max(burst.cost / kBurstWork, burst.queueing / kBurstQueueing);
+    return static_cast<int>(std::clamp<double>(burst.samples.size() / share, 1, kMaxBurst));
+  }
+
+  // A sample that met the end of a turn holds the other process's turn too.
+  static void drop_interrupted(Timing& timing) {
+    std::vector<double>& samples = timing.samples;
+    const size_t taken = samples.size();
+    const double limit = 1.5 * least(samples) + 100;
+    samples.erase(std::remove_if(samples.begin(), samples.end(), [=](double s) { return s > limit; }),
+                  samples.end());
+    if (2 * samples.size() < taken)
+      timing.warnings.push_back("only " + std::to_string(samples.size()) + " of " +
+                                std::to_string(taken) + " samples ran undisturbed");
+  }
+
+  // The watcher takes a little of one SM, which delays a kernel that needs every SM whole. That
+  // shows as watched spans that are all longer than the unwatched ones, turns and all.
+  Timing watched(const Burst& pilot) {
+    Timing timing = start("watched");
+    std::vector<double> spans, unwatched = pilot.samples;
+    const auto delayed = [&] { return least(spans) > most(unwatched) + 0.02 * least(timing.samples); };
+    int setbacks = 0, controls = 1;
+    for (double spent = 0; wants_more(timing, spent) || (delayed() && controls < kMaxSetbacks);) {
+      const Watched run = watch_.watched();
+      if (!run.valid) {
+        if (++setbacks == 2) return upper_bound(unwatched, "burst");
+        continue;
+      }
+      timing.samples.push_back(run.span - run.away);
+      spans.push_back(run.span);
+      spent += run.cost;
+
+      const bool pilot_was_unlucky = spans.size() == 1 && timing.samples[0] < kLongestInOneTurn;
+      if (!pilot_was_unlucky && !(delayed() && controls < kMaxSetbacks)) continue;
+      ++controls;
+      const Burst control = watch_.burst(1);
+      if (control.samples.empty()) continue;
+      if (control.samples[0] <= kLongestInOneTurn) return bursts(control);
+      unwatched.push_back(control.samples[0]);
+    }
+    if (!delayed()) return timing;
+    return median(unwatched) < median(timing.samples) ? upper_bound(unwatched, "burst")
+                                                      : upper_bound(timing.samples, "watched");
+  }
+
+  static Timing upper_bound(const std::vector<double>& samples, const char* method) {
+    return {method, samples,
+            {"only an upper bound: the work outlasts a turn on the shared GPU, and leaves no room "
+             "for the thread that measures the other process's turns"}};
+  }
+
+  Stopwatch& watch_;
+  Conditions on_;
+};
+
+}  // namespace gpubench::detail

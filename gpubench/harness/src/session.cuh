@@ -1,0 +1,71 @@
+// What lasts as long as the program: its settings, its GPU and its pace.
+#pragma once
+
+#include "stopwatch.cuh"
+
+namespace gpubench::detail {
+
+class Session {
+ public:
+  const Settings settings{};
+  Pacer<> pacer{settings.duty};
+  std::string explanation;  // from a callback that is about to fail
+
+  // Opened at the first need, so that a program that never asks makes no context.
+  const Device& device() {
+    if (!opened_) {
+      try {
+        device_ = open_device(settings);
+      } catch (const Failure& failure) {
+        std::fprintf(stderr, "cannot use the GPU: %s\n", failure.what());
+        std::exit(1);
+      }
+      opened_ = true;
+      pacer.charge(device_.present() ? kContextSeconds : 0);
+    }
+    return device_;
+  }
+
+  // A blocking stream, so that a launch that ignores it for the default one is still timed.
+  cudaStream_t stream() {
+    if (!stream_ && device().present()) cudaStreamCreate(&stream_);
+    return stream_;
+  }
+
+  // Throws Skip if it does not fit.
+  Equipment& equipment() {
+    if (!equipment_) equipment_ = new Equipment(device());
+    return *equipment_;
+  }
+
+  std::string refusal(size_t bytes) {
+    size_t free = 0, total = 0;
+    if (!device().present()) return "";
+    const cudaError_t status = cudaMemGetInfo(&free, &total);
+    if (status != cudaSuccess)
+      return std::string("cannot read the GPU's free memory: ") + cudaGetErrorString(status);
+    return memory_refusal(bytes, free, settings.reserve);
+  }
+
+  void pace() {
+    if (!settings.paced() || !device().present()) return;
+    cudaDeviceSynchronize();  // an error stays, for the caller's next check to find
+    pacer.charge_waits();
+    pacer.rest();
+  }
+
+  Conditions conditions() const {
+    return {settings.shared, settings.mps, settings.paced(), settings.processes};
+  }
+
+ private:
+  // What making and destroying a context is taken to cost the other process.
+  static constexpr double kContextSeconds = 0.02;
+
+  bool opened_ = false;
+  Device device_;
+  cudaStream_t stream_ = nullptr;
+  Equipment* equipment_ = nullptr;
+};
+
+}  // namespace gpubench::detail

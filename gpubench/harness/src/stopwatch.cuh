@@ -1,0 +1,170 @@
+// Takes samples on a real GPU.
+#pragma once
+
+#include <atomic>
+
+#include "device.cuh"
+#include "instruments.cuh"
+#include "pacer.h"
+#include "sampling.h"
+
+namespace gpubench::detail {
+
+// What the other process loses, beyond our work itself, each time that we take a turn.
+constexpr double kTurnOverheadUs = 200;
+
+// Made once and never freed: at exit the CUDA runtime may already be gone.
+struct Equipment {
+  explicit Equipment(const Device& device)
+      : sm_count(device.sm_count), ballast(2 * device.l2_bytes / sizeof(uint4)), signals(1) {
+    ballast.fill_bytes(0);
+    signals.fill_bytes(0);
+    check_cuda(cudaHostAlloc(&mailbox, sizeof(Mailbox), cudaHostAllocMapped), "cudaHostAlloc");
+    mailbox->open = mailbox->passed = mailbox->seen = 0;
+    check_cuda(cudaStreamCreateWithFlags(&side_stream, cudaStreamNonBlocking));
+    for (cudaEvent_t& event : events) check_cuda(cudaEventCreate(&event));
+    // An SM changes its split of L1 and shared memory only when it is empty, so the watcher's
+    // must already suit a kernel that wants much shared memory.
+    check_cuda(cudaFuncSetAttribute(watcher, cudaFuncAttributePreferredSharedMemoryCarveout,
+                                    cudaSharedmemCarveoutMaxShared), "loading the harness's kernels");
+    load(gate), load(stamp_start), load(stamp_end), load(nothing), load(clear_l2);
+  }
+
+  // A kernel is otherwise loaded by its first launch, which waits for a spinning one.
+  template <class Kernel>
+  static void load(Kernel* kernel) {
+    cudaFuncAttributes attributes;
+    check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading the harness's kernels");
+  }
+
+  int sm_count;
+  Buffer<uint4> ballast;
+  Buffer<Signals> signals;
+  Mailbox* mailbox = nullptr;
+  cudaStream_t side_stream = nullptr;
+  cudaEvent_t events[2 * kMaxBurst + 2];
+  unsigned ticket = 0;
+};
+
+// A variant's callbacks, throwing Failure.
+struct Work {
+  virtual void reset() = 0;
+  virtual void launch() = 0;
+  virtual ~Work() = default;
+};
+
+class GpuStopwatch : public Stopwatch {
+ public:
+  GpuStopwatch(Equipment& equipment, Pacer<>& pacer, Work& work, cudaStream_t stream)
+      : kit_(equipment), mailbox_(*equipment.mailbox), pacer_(pacer), work_(work), stream_(stream) {}
+
+  // Events 0 and 1 have nothing between them; each later pair has one launch.
+  Burst burst(int launches) override {
+    pacer_.rest();
+    Burst burst;
+    const double began = SystemClock::now();
+    const bool held = behind_gate(++kit_.ticket, nullptr, [&] {
+      nothing<<<1, 1, 0, stream_>>>();
+      record(0), record(1);
+      for (int i = 1; i <= launches; ++i) launch_between_events(2 * i);
+      burst.queueing = (SystemClock::now() - began) * 1e6;
+    });
+    burst.empty = between(0, 1);
+    burst.cost = between(0, 2 * launches + 1);
+    for (int i = 1; held && i <= launches; ++i) burst.samples.push_back(between(2 * i, 2 * i + 1));
+    longest_us_ = std::fmax(longest_us_, burst.cost);
+    charge(burst.cost + mailbox_.gate_held_ns * 1e-3);
+    return burst;
+  }
+
+  Watched watched() override {
+    pacer_.rest();
+    const unsigned ticket = ++kit_.ticket;
+    Signals* signals = kit_.signals.data();
+    const uint64_t limit_ns = kGateLimitNs + static_cast<uint64_t>(6e3 * longest_us_);
+    const double began = SystemClock::now();
+    watcher<<<1, 1, 0, kit_.side_stream>>>(&mailbox_, signals, ticket, limit_ns);
+    const bool held = behind_gate(ticket, signals, [&] {
+      prepare();
+      stamp_start<<<1, 1, 0, stream_>>>(&mailbox_);
+      work_.launch();
+      stamp_end<<<1, 1, 0, stream_>>>(&mailbox_, signals, ticket);
+    });
+
+    Watched run;
+    run.valid = held && mailbox_.seen == ticket;
+    run.cost = (SystemClock::now() - began) * 1e6;
+    if (run.valid) {
+      const Span work = mailbox_.work;
+      run.span = (work.to - work.from) * 1e-3;
+      for (int i = 0; i < mailbox_.absence_count; ++i) {
+        const Span absence = mailbox_.absences[i];
+        const uint64_t from = std::max(absence.from, work.from), to = std::min(absence.to, work.to);
+        if (to > from) run.away += (to - from) * 1e-3;
+      }
+      run.cost -= run.away;
+    }
+    charge(run.cost);
+    return run;
+  }
+
+  Single ungated() override {
+    pacer_.rest();
+    record(0);
+    prepare();
+    // Or the variant's own work on the host would hide behind the clearing.
+    check_cuda(cudaStreamSynchronize(stream_), "clearing L2");
+    record(2), work_.launch(), record(3);
+    check_cuda(cudaDeviceSynchronize(), "running");
+    const Single single{between(2, 3), between(0, 3)};
+    charge(single.cost);
+    return single;
+  }
+
+  void prepare() {
+    work_.reset();
+    clear_l2<<<4 * kit_.sm_count, 512, 0, stream_>>>(kit_.ballast.data(), kit_.ballast.size());
+  }
+
+ private:
+  // Returns, once the work is done, whether the gate held until all of it was queued.
+  template <class Queue>
+  bool behind_gate(unsigned ticket, const Signals* watcher_signals, Queue queue) {
+    gate<<<1, 1, 0, stream_>>>(&mailbox_, watcher_signals, ticket);
+    try {
+      queue();
+    } catch (...) {
+      mailbox_.open = ticket;
+      throw;
+    }
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    mailbox_.open = ticket;
+    check_cuda(cudaGetLastError(), "launching");
+    check_cuda(cudaDeviceSynchronize(), "running");
+    return mailbox_.passed == ticket;
+  }
+
+  void launch_between_events(int first) {
+    prepare();
+    record(first), work_.launch(), record(first + 1);
+  }
+
+  void record(int event) { check_cuda(cudaEventRecord(kit_.events[event], stream_), "running"); }
+
+  double between(int first, int second) const {
+    float ms = 0;
+    check_cuda(cudaEventElapsedTime(&ms, kit_.events[first], kit_.events[second]), "reading events");
+    return std::round(ms * 1e6) / 1e3;
+  }
+
+  void charge(double us) { pacer_.charge((us + kTurnOverheadUs) * 1e-6); }
+
+  Equipment& kit_;
+  Mailbox& mailbox_;
+  Pacer<>& pacer_;
+  Work& work_;
+  cudaStream_t stream_;
+  double longest_us_ = 0;
+};
+
+}  // namespace gpubench::detail
