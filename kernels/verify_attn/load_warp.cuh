@@ -1,0 +1,47 @@
+// The load warp gathers keys from the pool into shared memory, kTilesAhead tiles early.
+#pragma once
+
+#include "verify_attn/pipeline.cuh"
+
+namespace verify_attn {
+
+__device__ inline void load_keys(const Problem& problem, Segment segment, Shared& shared,
+                                 unsigned lane) {
+  constexpr int kSlotsAhead = 8;  // steps: kv_indices comes from DRAM too
+  const bf16* tree_keys = problem.key(segment.request, 0);
+  const int64_t* slots = problem.kv_indices + problem.kv_indptr[segment.request];
+
+  // A token's position in the prefix, so negative in the tree. The last tile is filled up with
+  // copies of the last token: they weigh nothing, but zero times a stray NaN would not be zero.
+  const auto position = [&](int step, int token) {
+    return min(segment.first_token(step) + token, segment.tokens - 1) - problem.nodes;
+  };
+  const auto slot_at = [&](int at) { return at < 0 ? at + problem.nodes : slots[at]; };
+  const auto prefetch_slot = [&](int at) {
+    if (at >= 0) ptx::prefetch_to_l2(slots + at);
+  };
+
+  const int token = lane % kTileTokens;
+  int64_t slot = slot_at(position(0, token));
+  prefetch_slot(position(1, lane * (kSlotsAhead * kTileTokens / 32)));
+
+#pragma unroll 1
+  for (int step = 0; step < segment.tiles + kTilesAhead; ++step) {
+    if (step == kFirstQueryStage) ptx::block_barrier();
+    if (step >= kTilesAhead) {
+      ptx::await_copies<kTilesAhead - 1>();
+      ptx::block_barrier();
+    }
+    if (step < segment.tiles) {
+      const bf16* key = (position(step, token) < 0 ? tree_keys : problem.pool) + slot * kKeyDim;
+      slot = slot_at(position(step + 1, token));
+      prefetch_slot(position(step + kSlotsAhead, token));
+      copy_tile(shared.keys(step), key, lane);
+    }
+    ptx::commit_copies();
+  }
+  ptx::block_barrier();
+  ptx::block_barrier();
+}
+
+}  // namespace verify_attn

@@ -1,0 +1,149 @@
+// A score warp keeps 16 rows of q in registers, and turns each tile of keys into softmax weights.
+//
+// A lane holds two rows (lane / 4, and 8 further on) and, of each tile, four tokens: see
+// token_of().
+#pragma once
+
+#include "verify_attn/pipeline.cuh"
+
+namespace verify_attn {
+
+// A row's peak moves only when a score passes it by this many powers of two. Weights may then
+// exceed 1, which costs no precision, and most tiles need neither a row maximum nor a rescaling.
+constexpr float kPeakSlack = 8;
+
+using Scores = float[2][4];  // [row][token]
+
+__device__ inline int token_of(unsigned lane, int i) { return i / 2 * 8 + lane % 4 * 2 + i % 2; }
+
+struct Queries {
+  uint4 operands[kKeyChunks / 2];
+
+  __device__ Queries(const Tile& tile, unsigned lane) {
+    const uint4* row = &tile[lane % 16][lane / 16];
+#pragma unroll
+    for (int k = 0; k < kKeyChunks / 2; ++k) operands[k] = ptx::load_matrices(row + 2 * k);
+  }
+
+  __device__ void multiply(const Tile& keys, float scale, unsigned lane, Scores& scores) const {
+    const uint4* row = &keys[lane / 16 * 8 + lane % 8][lane / 8 % 2];
+    float dots[2][2][4] = {};  // two sums for each half of the tile, to hide mma's latency
+#pragma unroll
+    for (int k = 0; k < kKeyChunks / 2; ++k) {
+      const uint4 key = ptx::load_matrices(row + 2 * k);
+      ptx::mma(dots[0][k % 2], operands[k], key.x, key.y);
+      ptx::mma(dots[1][k % 2], operands[k], key.z, key.w);
+    }
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      const int row = i / 4, half = i / 2 % 2, at = 2 * row + i % 2;
+      scores[row][i % 4] = scale * (dots[half][0][at] + dots[half][1][at]);
+    }
+  }
+};
+
+// Which of a lane's scores must be dropped: the tree's masked tokens, and those past the end.
+struct Mask {
+  const uint8_t* tree_rows[2];
+  int nodes, tokens;
+
+  // Bit 4 * row + i stands for scores[row][i].
+  __device__ unsigned hidden(int first_token, unsigned lane) const {
+    if (first_token >= nodes && first_token + kTileTokens <= tokens) return 0;
+    unsigned bits = 0;
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      const int token = first_token + token_of(lane, i % 4);
+      const uint8_t seen = token < nodes ? tree_rows[i / 4][token] : token < tokens;
+      bits |= unsigned{!seen} << i;
+    }
+    return bits;
+  }
+};
+
+// The online softmax. A row's four lanes share its peak, and each keeps its own part of the total.
+__device__ inline void weigh(const Scores& scores, Softmax (&softmax)[2], Handoff& to,
+                             unsigned lane) {
+  float top[2], rescale[2] = {1, 1};
+#pragma unroll
+  for (int row = 0; row < 2; ++row) {
+    top[row] = fmaxf(fmaxf(scores[row][0], scores[row][1]), fmaxf(scores[row][2], scores[row][3]));
+  }
+  if (__any_sync(~0u, fmaxf(top[0] - softmax[0].peak, top[1] - softmax[1].peak) > kPeakSlack)) {
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      float peak = fmaxf(top[row], softmax[row].peak);
+      peak = fmaxf(peak, __shfl_xor_sync(~0u, peak, 1));
+      peak = fmaxf(peak, __shfl_xor_sync(~0u, peak, 2));
+      rescale[row] = ptx::exp2(softmax[row].peak - peak);
+      softmax[row] = {peak, softmax[row].total * rescale[row]};
+    }
+  }
+
+  uint32_t pairs[2][2];
+#pragma unroll
+  for (int row = 0; row < 2; ++row) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      pairs[row][half] = ptx::pack_bf16(ptx::exp2(scores[row][2 * half] - softmax[row].peak),
+                                        ptx::exp2(scores[row][2 * half + 1] - softmax[row].peak));
+      // Summing the weights as they were rounded cancels most of a dominant weight's error.
+      const float2 rounded = ptx::unpack_bf16(pairs[row][half]);
+      softmax[row].total += rounded.x + rounded.y;
+    }
+  }
+  to.weights[lane] = {pairs[0][0], pairs[1][0], pairs[0][1], pairs[1][1]};
+  to.rescale[lane] = {rescale[0], rescale[1]};
+}
+
+__device__ inline void score_keys(const Problem& problem, Segment segment, Rows rows,
+                                  Shared& shared, unsigned warp, unsigned lane) {
+  // Spare rows repeat the last one, and are never written out.
+  const auto row_of = [&](int i) {
+    return min(rows.first + int(warp) * kMmaRows + i, rows.end - 1);
+  };
+
+  Tile& borrowed = shared.stages[kFirstQueryStage + warp];
+  copy_tile(borrowed, problem.query(segment.request, row_of(lane % kMmaRows)), lane);
+  ptx::commit_copies();
+  const Mask mask{{problem.tree_mask(segment.request, row_of(lane / 4)),
+                   problem.tree_mask(segment.request, row_of(lane / 4 + 8))},
+                  problem.nodes,
+                  segment.tokens};
+  if (segment.first_token(0) < problem.nodes) {
+    for (const uint8_t* row : mask.tree_rows)
+      ptx::prefetch_to_l2(row + lane % 4 * (problem.nodes - 1) / 3);
+  }
+  ptx::await_copies<0>();
+  __syncwarp();
+  const Queries queries(borrowed, lane);
+  ptx::block_barrier();
+
+  const float scale = problem.scale * static_cast<float>(M_LOG2E);
+  Softmax softmax[2];
+#pragma unroll 1
+  for (int step = 0; step < segment.tiles; ++step) {
+    const unsigned hidden = mask.hidden(segment.first_token(step), lane);
+    ptx::block_barrier();
+    Scores scores;
+    queries.multiply(shared.keys(step), scale, lane, scores);
+    if (hidden) {
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        if (hidden >> i & 1) scores[i / 4][i % 4] = -INFINITY;
+      }
+    }
+    weigh(scores, softmax, shared.handoff(step, warp), lane);
+  }
+
+#pragma unroll
+  for (int row = 0; row < 2; ++row) {
+    softmax[row].total += __shfl_xor_sync(~0u, softmax[row].total, 1);
+    softmax[row].total += __shfl_xor_sync(~0u, softmax[row].total, 2);
+    if (lane % 4 == 0) shared.softmaxes[warp * kMmaRows + 8 * row + lane / 4] = softmax[row];
+  }
+  ptx::block_barrier();
+  ptx::block_barrier();
+}
+
+}  // namespace verify_attn

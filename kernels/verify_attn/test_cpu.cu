@@ -1,0 +1,90 @@
+// What needs no GPU: the reference on problems with known answers, and flash's division of the
+// work.
+#include <gpubench/test.cuh>
+
+#include "verify_attn/inputs.cuh"
+#include "verify_attn/schedule.cuh"
+
+using namespace verify_attn;
+using gpubench::expect;
+
+static std::vector<float> value_of(const bf16* key) { return {key, key + kValueDim}; }
+
+static void zero_scale_averages_what_is_visible(MaskLayout layout) {
+  HostInputs host({1, 3, {0, 2}, layout, 0});
+  const Problem problem = host.problem();
+  uint8_t* last_row = &host.mask[host.mask.size() - 3];
+  last_row[0] = 1, last_row[1] = 0, last_row[2] = 1;
+
+  std::vector<float> mean(kValueDim);
+  for (const bf16* key : {&host.tree_keys[3 * kKeyDim], &host.tree_keys[5 * kKeyDim]}) {
+    for (int i = 0; i < kValueDim; ++i) mean[i] += float(key[i]) / 4;
+  }
+  for (int64_t slot : host.kv_indices) {
+    for (int i = 0; i < kValueDim; ++i) mean[i] += float(problem.pool[slot * kKeyDim + i]) / 4;
+  }
+  gpubench::expect_close(host.expected(5), mean, 1e-6);
+}
+
+// Every tile lies in one segment, and the merge looks in exactly the spans that wrote a part.
+static void expect_an_exact_cover(const std::vector<int32_t>& kv_indptr, int nodes, int spans) {
+  Problem problem{int(kv_indptr.size()) - 1, 1, nodes};
+  problem.kv_indptr = kv_indptr.data();
+  const Schedule schedule(problem, spans);
+  std::vector<int> tiles_done(problem.batch), segments(problem.batch);
+  for (int span = 0; span < spans; ++span) {
+    int cut[2] = {};
+    schedule.for_each_segment(span, [&](Segment segment) {
+      const int request = segment.request, first = schedule.first_span(request);
+      expect(segment.tiles > 0 && segment.first_tile == tiles_done[request], "no gap or overlap");
+      expect(span == first + segments[request], "a request's spans to follow each other");
+      expect(segment.is_whole() == (first == schedule.last_span(request)), "a merge for every cut");
+      expect(segment.is_whole() || !cut[segment.first_tile == 0]++, "room for the partial result");
+      tiles_done[request] += segment.tiles;
+      ++segments[request];
+    });
+  }
+  for (int request = 0; request < problem.batch; ++request) {
+    expect(tiles_done[request] == tiles_for(problem.tokens(request)), "every tile to be done");
+    expect(segments[request] == schedule.last_span(request) - schedule.first_span(request) + 1,
+           "the merge to read every part");
+  }
+}
+
+int main() {
+  gpubench::Tests tests;
+  tests.cpu("a root with no prefix gets its own value", [] {
+    const HostInputs host({2, 4, {0}});
+    gpubench::expect_equal(host.expected(1), value_of(host.tree_keys.data()));
+  });
+  tests.cpu("a scale of zero averages what a node sees, in both mask layouts", [] {
+    zero_scale_averages_what_is_visible(MaskLayout::kSglang);
+    zero_scale_averages_what_is_visible(MaskLayout::kTree);
+  });
+  tests.cpu("a query equal to one key picks that key's value", [] {
+    HostInputs host({1, 1, {50}});
+    const bf16* key = host.problem().pool + host.kv_indices[17] * kKeyDim;
+    std::copy_n(key, kKeyDim, host.q.begin());
+    gpubench::expect_close(host.expected(0), value_of(key), 1e-6);
+  });
+  tests.cpu("spans cover ragged batches exactly once", [] {
+    std::mt19937 random(0);
+    for (int trial = 0; trial < 2000; ++trial) {
+      std::vector<int32_t> kv_indptr{int32_t(random() % 100)};
+      for (int left = 1 + random() % 40; left > 0; --left) {
+        kv_indptr.push_back(kv_indptr.back() + random() % (1 << random() % 17));
+      }
+      expect_an_exact_cover(kv_indptr, 1 + random() % 256, 1 + random() % 200);
+    }
+  });
+  tests.cpu("every row count has a grid with no empty block", [] {
+    for (int sm_count : {1, 46, 132, 188}) {
+      for (int rows = 1; rows <= 64 * 256; ++rows) {
+        const Grid grid = choose_grid(rows, sm_count);
+        expect(grid.spans >= 1 && grid.group_rows <= kBlockRows, "a grid that can run");
+        expect(ceil_div(rows, grid.group_rows) == grid.row_groups, "rows for every group");
+      }
+    }
+  });
+  return tests.finish();
+}
