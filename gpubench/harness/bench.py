@@ -2,12 +2,13 @@
 
 import ctypes
 import functools
+import sys
 import traceback
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Callable, Optional, TypeVar
 
 from . import values
-from .gpu import Skip, stream
+from .gpu import Skip, release_cached_memory, stream
 from .library import CPU, GPU, UNGATED, Check, Step, Variant, encode, library
 
 Body = TypeVar("Body", bound=Callable[..., None])
@@ -54,7 +55,7 @@ class Case:
         self._measure(name, GPU, launch)
 
     def ungated(self, name: str, run: Callable[[], object]) -> None:
-        """For work that waits for the GPU. `gpu` finds that out too, but holds the GPU to."""
+        """For work that waits for the GPU. `gpu` would find that out, at the GPU's expense."""
         self._measure(name, UNGATED, run)
 
     def cpu(self, name: str, run: Callable[[], object]) -> None:
@@ -86,9 +87,7 @@ class Case:
             variant.check = Check(lambda _, error: calls.guard(calls.check, error))
         if restore := self._reset:
             variant.reset = Step(lambda *_: calls.guard(restore))
-        library().gpubench_measure(ctypes.byref(variant))
-        if calls.interruption:
-            raise calls.interruption
+        calls.measure(variant)
 
 
 class _Calls:
@@ -96,8 +95,25 @@ class _Calls:
 
     def __init__(self, run: Callable[[], object], error: Any, outputs: Sequence[Any]) -> None:
         self._run, self._error, self._outputs = run, error, outputs
-        self._returned: object = None
-        self.interruption: Optional[BaseException] = None
+        self._returned: Any = None
+        self._interruption: Optional[BaseException] = None
+
+    def measure(self, variant: Variant) -> None:
+        # A Ctrl-C that comes while the library runs is raised as the next callback begins, ahead
+        # of any `try` there, and ctypes would only print it.
+        def remember(unraisable: Any) -> None:
+            if isinstance(unraisable.exc_value, Exception):
+                usual(unraisable)
+            else:
+                self._interruption = unraisable.exc_value
+
+        usual, sys.unraisablehook = sys.unraisablehook, remember
+        try:
+            library().gpubench_measure(ctypes.byref(variant))
+        finally:
+            sys.unraisablehook = usual
+        if self._interruption:
+            raise self._interruption
 
     def launch(self) -> None:
         # Dropped first, so that PyTorch reuses its block and does not call cudaMalloc in a burst.
@@ -107,18 +123,25 @@ class _Calls:
     def poison(self) -> None:
         for output in self._outputs:
             values.poison(output)
+        # The next launch will get the block that the last one returned, right answer and all.
+        if values.is_tensor(self._returned):
+            kind, shape = self._returned.new_empty(0), self._returned.shape
+            self._returned = None
+            values.poison(kind.new_empty(shape))
 
     def check(self, error: Any) -> None:
         error[0] = float(self._error(self._returned))
 
     def guard(self, function: Callable[..., object], *arguments: object) -> int:
         try:
+            if self._interruption:
+                raise self._interruption
             function(*arguments)
         except BaseException as error:
             if isinstance(error, Exception):
                 traceback.print_exc()
             else:
-                self.interruption = error
+                self._interruption = error
             library().gpubench_explain(_describe(error))
             return 1
         return 0
@@ -153,6 +176,7 @@ class Bench:
         for name, body in self._cases:
             if library().gpubench_begin_case(name):
                 self._run_case(body)
+                release_cached_memory()
             library().gpubench_end_case()
         return int(library().gpubench_end())
 

@@ -1,5 +1,6 @@
 """What benches and tests share: the GPU, its memory, the project's kernels, and skipping."""
 
+import contextlib
 import ctypes
 import functools
 import importlib
@@ -71,7 +72,9 @@ def release_cached_memory() -> None:
     """PyTorch keeps freed blocks, which to the service are as good as taken."""
     torch = sys.modules.get("torch")
     if torch and torch.cuda.is_initialized():
-        torch.cuda.empty_cache()
+        # After a fault this fails like every CUDA call, and the fault has been reported.
+        with contextlib.suppress(RuntimeError):
+            torch.cuda.empty_cache()
 
 
 @functools.cache

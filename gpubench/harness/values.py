@@ -10,7 +10,7 @@ FLOAT_POISON, INTEGER_POISON = 0xFF, 0xA5
 
 def poison(output: Any) -> None:
     """Overwrites a tensor, a list or a writable buffer with what no kernel should leave there."""
-    if _is_tensor(output):
+    if is_tensor(output):
         output.fill_(math.nan if output.is_floating_point() else INTEGER_POISON >> 1)
     elif _is_array(output):
         output.fill(math.nan if output.dtype.kind in "fc" else INTEGER_POISON >> 1)
@@ -30,7 +30,7 @@ def error(got: Any, expected: Any) -> float:
     """
     if got is None:
         raise ValueError("there is no output to check: return it, or name it with `output=`")
-    if _is_tensor(got):
+    if is_tensor(got):
         torch = sys.modules["torch"]
         return _array_error(torch, got, torch.as_tensor(expected, device=got.device))
     if _is_array(got):
@@ -46,9 +46,9 @@ def _array_error(module: Any, got: Any, expected: Any) -> float:
         "float" in str(side.dtype) or "complex" in str(side.dtype) for side in (got, expected)
     ):
         return float((got != expected).sum())
-    if _is_tensor(got) and got.element_size() < 4:
+    if is_tensor(got) and got.element_size() < 4:
         got = got.float()
-    if _is_tensor(expected) and expected.element_size() < 4:
+    if is_tensor(expected) and expected.element_size() < 4:
         expected = expected.float()
     # Equal infinities agree, and must not be subtracted.
     differ = got != expected
@@ -75,7 +75,7 @@ def _same_shape(got: tuple[int, ...], expected: tuple[int, ...]) -> None:
         raise ValueError("the expected output is empty, so nothing would be checked")
 
 
-def _is_tensor(value: Any) -> bool:
+def is_tensor(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 

@@ -35,11 +35,13 @@ inline Device open_device(const Settings& settings) {
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess) {
     const std::string named = variable("CUDA_VISIBLE_DEVICES");
-    if (named.rfind("GPU-", 0) == 0 || named.rfind("MIG-", 0) == 0) check_cuda(status, named.c_str());
+    if (named.rfind("GPU-", 0) == 0 || named.rfind("MIG-", 0) == 0)
+      check_cuda(status, named.c_str());
     int driver = 0;
     cudaDriverGetVersion(&driver);
     const bool plainly_none = driver == 0 || status == cudaErrorNoDevice;
-    device.absence = plainly_none ? "no GPU" : std::string("no usable GPU: ") + cudaGetErrorString(status);
+    device.absence =
+        plainly_none ? "no GPU" : std::string("no usable GPU: ") + cudaGetErrorString(status);
     return device;
   }
 
@@ -66,9 +68,13 @@ inline std::string memory_refusal(size_t bytes, size_t free, size_t reserve) {
   // A kernel's first launch takes memory for its code and stacks, unasked.
   const size_t headroom = reserve ? 64u << 20 : 0;
   if (bytes == 0 || (bytes <= free && reserve + headroom <= free - bytes)) return "";
-  const auto mib = [](size_t size) { return std::to_string((size >> 20) + (size % (1 << 20) != 0)) + " MiB"; };
+  const auto mib = [](size_t size) {
+    return std::to_string((size >> 20) + (size % (1 << 20) != 0)) + " MiB";
+  };
   return "needs " + mib(bytes) + " of GPU memory; " + mib(free) + " are free" +
-         (reserve ? ", and " + mib(reserve) + " (plus " + mib(headroom) + " of headroom) must stay so" : "");
+         (reserve
+              ? ", and " + mib(reserve) + " (plus " + mib(headroom) + " of headroom) must stay so"
+              : "");
 }
 
 }  // namespace gpubench::detail

@@ -1,4 +1,4 @@
-// The parts of bench.cuh and test.cuh that are no templates, kept here so that programs compile fast.
+// The parts of bench.cuh and test.cuh that are no templates: here, programs need not compile them.
 #include <gpubench/bench.cuh>
 #include <gpubench/test.cuh>
 

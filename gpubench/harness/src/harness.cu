@@ -124,7 +124,9 @@ const char* gpubench_memory_refusal(size_t bytes) {
 }
 
 int gpubench_case_selected(const char* name) { return session().settings.cases.selects(name); }
-int gpubench_variant_selected(const char* name) { return session().settings.variants.selects(name); }
+int gpubench_variant_selected(const char* name) {
+  return session().settings.variants.selects(name);
+}
 
 void gpubench_begin(int cases) { (run() = Run()).begin(cases); }
 int gpubench_begin_case(const char* name) { return run().begin_case(name); }

@@ -7,6 +7,8 @@ namespace gpubench::detail {
 
 constexpr uint64_t kGateLimitNs = 25'000'000;
 constexpr uint64_t kShortestAbsenceNs = 30'000;
+// A watcher that never naps takes issue slots from the warps that share its SM.
+[[maybe_unused]] constexpr unsigned kWatcherNapNs = 2'000;
 constexpr int kMaxAbsences = 4096;
 
 struct Span {
@@ -58,6 +60,9 @@ static __global__ void watcher(Mailbox* mailbox, Signals* signals, unsigned tick
   int count = 0;
   bool done = false;
   for (uint64_t last = began, now; !done; last = now) {
+#if __CUDA_ARCH__ >= 700
+    __nanosleep(kWatcherNapNs);
+#endif
     done = signals->done == ticket;
     now = now_ns();
     if (now - began > limit_ns || count == kMaxAbsences) return;

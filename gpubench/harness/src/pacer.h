@@ -22,7 +22,8 @@ struct SystemClock {
 
   // A signal cuts it short, which lets Python see a Ctrl-C.
   static void sleep(double seconds) {
-    const timespec span{static_cast<time_t>(seconds), static_cast<long>(std::fmod(seconds, 1) * 1e9)};
+    const timespec span{static_cast<time_t>(seconds),
+                        static_cast<long>(std::fmod(seconds, 1) * 1e9)};
     nanosleep(&span, nullptr);
   }
 

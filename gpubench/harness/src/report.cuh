@@ -41,8 +41,10 @@ inline std::string of(const std::string& text) {
   for (const unsigned char c : text) {
     char escape[7];
     std::snprintf(escape, sizeof escape, "\\u%04x", c);
-    if (c < ' ' || c == '"' || c == '\\') quoted += escape;
-    else quoted += static_cast<char>(c);
+    if (c < ' ' || c == '"' || c == '\\')
+      quoted += escape;
+    else
+      quoted += static_cast<char>(c);
   }
   return quoted + '"';
 }
@@ -58,7 +60,9 @@ std::string of(const std::vector<T>& values) {
 class Object {
  public:
   template <class T>
-  Object& add(const std::string& key, const T& value) { return add_json(key, of(value)); }
+  Object& add(const std::string& key, const T& value) {
+    return add_json(key, of(value));
+  }
   Object& add_json(const std::string& key, const std::string& value) {
     members_ += (members_.empty() ? "" : ",") + of(key) + ':' + value;
     return *this;
@@ -77,7 +81,8 @@ inline std::string params(const std::string& case_name) {
     if (equals == std::string::npos) continue;
     const std::string value = word.substr(equals + 1);
     const double real = std::atof(value.c_str());
-    const bool numeric = value == of(std::atoll(value.c_str())) || (std::isfinite(real) && value == of(real));
+    const bool numeric =
+        value == of(std::atoll(value.c_str())) || (std::isfinite(real) && value == of(real));
     params.add_json(word.substr(0, equals), numeric ? value : of(value));
   }
   return params.text();
@@ -94,10 +99,15 @@ class Reporter {
       return print(std::to_string(cases) + (cases == 1 ? " case, " : " cases, ") +
                    (device.present() ? device.name : device.absence));
     json::Object card;
-    card.add("name", device.name).add("uuid", device.uuid).add("sm_count", device.sm_count)
+    card.add("name", device.name)
+        .add("uuid", device.uuid)
+        .add("sm_count", device.sm_count)
         .add("l2_bytes", static_cast<long long>(device.l2_bytes))
         .add("peak_bytes_per_s", device.peak_bytes_per_s);
-    send(event("start").add("format", kFormat).add("cases", cases).add("estimate_s", estimate_s)
+    send(event("start")
+             .add("format", kFormat)
+             .add("cases", cases)
+             .add("estimate_s", estimate_s)
              .add_json("device", device.present() ? card.text() : "null"));
   }
 
@@ -105,11 +115,17 @@ class Reporter {
     if (descriptor_ < 0) return print(readable(name, result));
     const Timing& timing = result.timing;
     json::Object line = event("result");
-    line.add("case", name).add_json("params", json::params(name)).add("variant", result.variant)
-        .add("baseline", result.baseline).add("on", result.on_gpu ? "gpu" : "cpu")
-        .add("status", result.status).add("reason", result.reason)
-        .add("error", result.error).add("tolerance", result.tolerance)
-        .add("bytes", result.bytes).add("flops", result.flops);
+    line.add("case", name)
+        .add_json("params", json::params(name))
+        .add("variant", result.variant)
+        .add("baseline", result.baseline)
+        .add("on", result.on_gpu ? "gpu" : "cpu")
+        .add("status", result.status)
+        .add("reason", result.reason)
+        .add("error", result.error)
+        .add("tolerance", result.tolerance)
+        .add("bytes", result.bytes)
+        .add("flops", result.flops);
     if (!timing.method.empty()) line.add("method", timing.method);
     send(line.add("samples_us", timing.samples).add("warnings", timing.warnings));
   }
@@ -133,7 +149,8 @@ class Reporter {
     if (timing.samples.empty())
       return line + result.status + (result.reason.empty() ? "" : ": " + result.reason);
     line += decimal(median(timing.samples), 5) + " us  (" + timing.method + ", " +
-            std::to_string(timing.samples.size()) + " samples, error " + decimal(result.error, 2) + ")";
+            std::to_string(timing.samples.size()) + " samples, error " + decimal(result.error, 2) +
+            ")";
     for (const std::string& warning : timing.warnings) line += "\n  warning: " + warning;
     return line;
   }
@@ -142,8 +159,10 @@ class Reporter {
     const std::string line = object.text() + '\n';
     for (size_t sent = 0; sent < line.size();) {
       const ssize_t count = write(descriptor_, line.data() + sent, line.size() - sent);
-      if (count >= 0) sent += count;
-      else if (errno != EINTR) std::perror("cannot report results to GPUBENCH_FD"), std::exit(1);
+      if (count >= 0)
+        sent += count;
+      else if (errno != EINTR)
+        std::perror("cannot report results to GPUBENCH_FD"), std::exit(1);
     }
   }
 

@@ -1,4 +1,4 @@
-// Chooses how to time a variant and how often. It knows no CUDA, so tests run it on a model of a GPU.
+// Chooses how to time a variant and how often. It knows no CUDA, so tests can give it a model.
 #pragma once
 
 #include <algorithm>
@@ -57,7 +57,7 @@ constexpr int kMaxBurst = 32;
 constexpr size_t kMaxSamples = 100;
 // A turn on the GPU lasts about 2 ms, and the gate's wait for the host is part of it.
 constexpr double kBurstWork = 1'000, kBurstQueueing = 500, kLongestInOneTurn = 1'400;
-constexpr int kMaxSetbacks = 3;
+constexpr int kMaxSetbacks = 3, kMaxControls = 3;
 
 inline double median(std::vector<double> values) {
   std::sort(values.begin(), values.end());
@@ -86,8 +86,9 @@ class Sampler {
       spent += single.cost;
     }
     if (takes_turns())
-      timing.warnings.push_back("not corrected: work that waits for the GPU also waits for the "
-                                "other process's turns");
+      timing.warnings.push_back(
+          "not corrected: work that waits for the GPU also waits for the "
+          "other process's turns");
     return timing;
   }
 
@@ -108,8 +109,9 @@ class Sampler {
 
   Timing cannot_be_gated() {
     Timing timing = ungated();
-    timing.warnings.push_back("includes launch latency: the variant waits for the GPU, or is too "
-                              "slow to queue");
+    timing.warnings.push_back(
+        "includes launch latency: the variant waits for the GPU, or is too "
+        "slow to queue");
     return timing;
   }
 
@@ -147,8 +149,9 @@ class Sampler {
     std::vector<double>& samples = timing.samples;
     const size_t taken = samples.size();
     const double limit = 1.5 * least(samples) + 100;
-    samples.erase(std::remove_if(samples.begin(), samples.end(), [=](double s) { return s > limit; }),
-                  samples.end());
+    samples.erase(
+        std::remove_if(samples.begin(), samples.end(), [=](double s) { return s > limit; }),
+        samples.end());
     if (2 * samples.size() < taken)
       timing.warnings.push_back("only " + std::to_string(samples.size()) + " of " +
                                 std::to_string(taken) + " samples ran undisturbed");
@@ -157,14 +160,18 @@ class Sampler {
   // The watcher takes a little of one SM, which delays a kernel that needs every SM whole. That
   // shows as watched spans that are all longer than the unwatched ones, turns and all.
   Timing watched(const Burst& pilot) {
-    Timing timing = start("watched");
     std::vector<double> spans, unwatched = pilot.samples;
-    const auto delayed = [&] { return least(spans) > most(unwatched) + 0.02 * least(timing.samples); };
-    int setbacks = 0, controls = 1;
-    for (double spent = 0; wants_more(timing, spent) || (delayed() && controls < kMaxSetbacks);) {
+    Timing timing = start("watched");
+    const auto delayed = [&] {
+      return least(spans) > most(unwatched) + 0.02 * least(timing.samples);
+    };
+    int failures = 0, controls = 1;
+    const auto suspect = [&] { return controls < kMaxControls && delayed(); };
+
+    for (double spent = 0; wants_more(timing, spent) || suspect();) {
       const Watched run = watch_.watched();
       if (!run.valid) {
-        if (++setbacks == 2) return upper_bound(unwatched, "burst");
+        if (++failures == 2) return {"burst", unwatched, {kUpperBound}};
         continue;
       }
       timing.samples.push_back(run.span - run.away);
@@ -172,23 +179,31 @@ class Sampler {
       spent += run.cost;
 
       const bool pilot_was_unlucky = spans.size() == 1 && timing.samples[0] < kLongestInOneTurn;
-      if (!pilot_was_unlucky && !(delayed() && controls < kMaxSetbacks)) continue;
+      if (!pilot_was_unlucky && !suspect()) continue;
       ++controls;
       const Burst control = watch_.burst(1);
       if (control.samples.empty()) continue;
       if (control.samples[0] <= kLongestInOneTurn) return bursts(control);
       unwatched.push_back(control.samples[0]);
     }
-    if (!delayed()) return timing;
-    return median(unwatched) < median(timing.samples) ? upper_bound(unwatched, "burst")
-                                                      : upper_bound(timing.samples, "watched");
+
+    const bool took_turns = spans != timing.samples;
+    if (!delayed()) {
+      if (took_turns) timing.warnings.push_back(kCorrected);
+      return timing;
+    }
+    if (median(unwatched) < median(timing.samples)) timing = {"burst", unwatched, {}};
+    if (took_turns) timing.warnings.push_back(kUpperBound);
+    return timing;
   }
 
-  static Timing upper_bound(const std::vector<double>& samples, const char* method) {
-    return {method, samples,
-            {"only an upper bound: the work outlasts a turn on the shared GPU, and leaves no room "
-             "for the thread that measures the other process's turns"}};
-  }
+  // Saving and restoring a full SM at each turn takes time that no watcher can see.
+  static constexpr const char* kCorrected =
+      "corrected: the other process's turns are taken out, but a kernel that fills the SMs, as a "
+      "large matmul does, can still read several percent high";
+  static constexpr const char* kUpperBound =
+      "only an upper bound: the work outlasts a turn on the shared GPU, and leaves no room for the "
+      "thread that measures the other process's turns";
 
   Stopwatch& watch_;
   Conditions on_;

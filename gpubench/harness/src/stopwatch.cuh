@@ -26,7 +26,8 @@ struct Equipment {
     // An SM changes its split of L1 and shared memory only when it is empty, so the watcher's
     // must already suit a kernel that wants much shared memory.
     check_cuda(cudaFuncSetAttribute(watcher, cudaFuncAttributePreferredSharedMemoryCarveout,
-                                    cudaSharedmemCarveoutMaxShared), "loading the harness's kernels");
+                                    cudaSharedmemCarveoutMaxShared),
+               "loading the harness's kernels");
     load(gate), load(stamp_start), load(stamp_end), load(nothing), load(clear_l2);
   }
 
@@ -56,7 +57,11 @@ struct Work {
 class GpuStopwatch : public Stopwatch {
  public:
   GpuStopwatch(Equipment& equipment, Pacer<>& pacer, Work& work, cudaStream_t stream)
-      : kit_(equipment), mailbox_(*equipment.mailbox), pacer_(pacer), work_(work), stream_(stream) {}
+      : kit_(equipment),
+        mailbox_(*equipment.mailbox),
+        pacer_(pacer),
+        work_(work),
+        stream_(stream) {}
 
   // Events 0 and 1 have nothing between them; each later pair has one launch.
   Burst burst(int launches) override {
@@ -153,7 +158,8 @@ class GpuStopwatch : public Stopwatch {
 
   double between(int first, int second) const {
     float ms = 0;
-    check_cuda(cudaEventElapsedTime(&ms, kit_.events[first], kit_.events[second]), "reading events");
+    check_cuda(cudaEventElapsedTime(&ms, kit_.events[first], kit_.events[second]),
+               "reading events");
     return std::round(ms * 1e6) / 1e3;
   }
 

@@ -44,6 +44,7 @@ class Trial : private Work {
     reset();
     settle("setting up");
     launch();
+    if (result_.on_gpu) check_cuda(cudaGetLastError(), "launching");
     verify("");
     if (session_.settings.profile) return profile();
 
@@ -59,10 +60,11 @@ class Trial : private Work {
     settle("running");
     result_.error = NAN;
     if (variant_.check(variant_.context, &result_.error)) throw Failure(explanation());
-    if (std::isnan(result_.error)) throw Failure(when + "the output has NaN, or was not all written");
+    if (std::isnan(result_.error))
+      throw Failure(when + "the output has NaN, or was not all written");
     if (result_.error > variant_.tolerance)
-      throw Failure(when + "the error is " + decimal(result_.error, 3) + ", over the tolerance of " +
-                    decimal(variant_.tolerance, 3));
+      throw Failure(when + "the error is " + decimal(result_.error, 3) +
+                    ", over the tolerance of " + decimal(variant_.tolerance, 3));
   }
 
   Timing time_on_gpu() {
@@ -70,10 +72,13 @@ class Trial : private Work {
     Sampler sampler(stopwatch, session_.conditions());
     Timing timing = variant_.kind == GPUBENCH_UNGATED ? sampler.ungated() : sampler.gated();
     if (!timing.saw_work) throw Failure("queued no work on the stream that is timed");
+    // Writes may still be in L2 when the kernel ends.
+    const double moved = variant_.bytes - session_.device().l2_bytes;
     const double peak = session_.device().peak_bytes_per_s;
-    if (peak > 0 && variant_.bytes / (median(timing.samples) * 1e-6) > peak)
-      timing.warnings.push_back("faster than the GPU's memory: the bytes are overstated, stay in "
-                                "L2, or move on another stream");
+    if (peak > 0 && moved / (median(timing.samples) * 1e-6) > peak)
+      timing.warnings.push_back(
+          "faster than the GPU's memory: the bytes are overstated, or some "
+          "of the work is on another stream");
     return timing;
   }
 

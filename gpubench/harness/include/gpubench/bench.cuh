@@ -43,7 +43,8 @@ class Case {
   // `output`, a Buffer or a vector, must come within `tolerance` of `expected` by gpubench::error.
   template <class Output, class T>
   void expect(Output& output, std::vector<T> expected, double tolerance = 0) {
-    if (expected.empty()) throw Failure("the expected output is empty, so nothing would be checked");
+    if (expected.empty())
+      throw Failure("the expected output is empty, so nothing would be checked");
     check([&output, expected = std::move(expected)] { return error(output, expected); }, tolerance,
           output);
   }
@@ -83,7 +84,9 @@ class Case {
   void measure(const std::string& name, gpubench_kind kind, const Launch& launch);
 
   template <class T>
-  static void poison(Buffer<T>& output) { output.poison(); }
+  static void poison(Buffer<T>& output) {
+    output.poison();
+  }
   template <class T>
   static void poison(std::vector<T>& output) {
     static_assert(std::is_trivially_copyable<T>::value, "an output must be plain data");
@@ -102,7 +105,7 @@ class Bench {
   // Speed-ups are given over the variant named `baseline`.
   explicit Bench(std::string baseline = "") : baseline_(std::move(baseline)) {}
 
-  // `body` runs later, from run(), and only if the case is selected: capture loop variables by value.
+  // `body` runs later, from run(), if the case is selected: capture loop variables by value.
   void add(std::initializer_list<Param> params, std::function<void(Case&)> body);
 
   // Returns the program's exit status.

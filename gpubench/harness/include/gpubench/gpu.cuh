@@ -64,8 +64,9 @@ class Buffer {
   void write(const std::vector<T>& values, size_t first = 0) {
     check_range(first, values.size());
     if (!data_) return;
-    check_cuda(cudaMemcpy(data_ + first, values.data(), values.size() * sizeof(T),
-                          cudaMemcpyHostToDevice), "copying to the GPU");
+    check_cuda(
+        cudaMemcpy(data_ + first, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice),
+        "copying to the GPU");
   }
 
   std::vector<T> read() const { return read(0, count_); }

@@ -24,7 +24,8 @@ std::vector<T> random(size_t count, uint64_t seed) {
 }
 
 // For integers, the number of elements that differ. Otherwise the largest difference over the
-// largest expected magnitude, so that small outputs cannot pass by being small; NaN if either has one.
+// largest expected magnitude, so that small outputs cannot pass by being small; NaN if either has
+// one.
 template <class Got, class Expected>
 double error(const std::vector<Got>& got, const std::vector<Expected>& expected) {
   if (got.size() != expected.size())
@@ -36,8 +37,10 @@ double error(const std::vector<Got>& got, const std::vector<Expected>& expected)
     return static_cast<double>(wrong);
   } else {
     const auto widen = [](auto value) -> double {
-      if constexpr (std::is_arithmetic<decltype(value)>::value) return value;
-      else return static_cast<float>(value);  // half, bf16 and fp8 convert through float
+      if constexpr (std::is_arithmetic<decltype(value)>::value)
+        return value;
+      else
+        return static_cast<float>(value);  // half, bf16 and fp8 convert through float
     };
     double worst = 0, scale = 0;
     for (size_t i = 0; i < got.size(); ++i) {

@@ -20,8 +20,10 @@ int main() {
 
       gpubench::Buffer<float> gpu_x(x), gpu_y(y), out(n);
       c.expect(out, expected, 1e-6);
-      c.gpu("naive", [&](cudaStream_t s) { saxpy_naive(2, gpu_x.data(), gpu_y.data(), out.data(), n, s); });
-      c.gpu("wide", [&](cudaStream_t s) { saxpy_wide(2, gpu_x.data(), gpu_y.data(), out.data(), n, s); });
+      c.gpu("naive",
+            [&](cudaStream_t s) { saxpy_naive(2, gpu_x.data(), gpu_y.data(), out.data(), n, s); });
+      c.gpu("wide",
+            [&](cudaStream_t s) { saxpy_wide(2, gpu_x.data(), gpu_y.data(), out.data(), n, s); });
     });
   return bench.run();
 }

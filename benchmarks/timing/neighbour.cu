@@ -1,0 +1,45 @@
+// Stands in for a model server: replays one CUDA graph back to back, and prints the monotonic time
+// at which each step ends. It stops when its standard input closes.
+#include <poll.h>
+#include <time.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+// A step is about 19 ms on an H100.
+constexpr int kLayers = 200, kThreads = 256;
+constexpr size_t kCount = 8 << 20;
+
+#define CHECK(call)                                                      \
+  if (cudaError_t status = (call)) {                                     \
+    std::fprintf(stderr, "%s: %s\n", #call, cudaGetErrorString(status)); \
+    std::exit(1);                                                        \
+  }
+
+__global__ void layer(uint4* state) {
+  uint4& value = state[blockIdx.x * kThreads + threadIdx.x];
+  const uint4 old = value;
+  value = {old.y + 1, old.z * 3, old.w ^ threadIdx.x, old.x + blockIdx.x};
+}
+
+int main() {
+  uint4* state;
+  cudaStream_t stream;
+  cudaGraph_t graph;
+  cudaGraphExec_t step;
+  CHECK(cudaMalloc(&state, kCount * sizeof(uint4)));
+  CHECK(cudaStreamCreate(&stream));
+  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  for (int i = 0; i < kLayers; ++i) layer<<<kCount / kThreads, kThreads, 0, stream>>>(state);
+  CHECK(cudaStreamEndCapture(stream, &graph));
+  CHECK(cudaGraphInstantiate(&step, graph, 0));
+
+  for (pollfd input{0, POLLIN, 0}; poll(&input, 1, 0) == 0;) {
+    CHECK(cudaGraphLaunch(step, stream));
+    CHECK(cudaStreamSynchronize(stream));
+    timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    std::printf("%.6f\n", now.tv_sec + now.tv_nsec * 1e-9);
+    std::fflush(stdout);
+  }
+}

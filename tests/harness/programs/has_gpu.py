@@ -1,0 +1,3 @@
+from gpubench import harness
+
+harness.require_gpu()
