@@ -1,4 +1,4 @@
-"""build → verify → accept from PyTorch, captured in one CUDA graph and replayed as prefixes grow."""
+"""build → verify → accept from PyTorch, in one CUDA graph that is replayed as prefixes grow."""
 
 import sys
 

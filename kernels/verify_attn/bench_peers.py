@@ -1,9 +1,11 @@
-"""What users have today, on bench.cu's cases. Each is replayed from a CUDA graph, as a server would.
+"""What users have today, on bench.cu's cases. Each is replayed from a CUDA graph, as in a server.
 
-torch     two matmuls and a softmax, on keys that are already gathered
-triton    SGLang's extend_attention_fwd, which is what serves tree masks on sm_120
-split-N   SGLang's decode_attention_fwd in N splits, with every row as a head. It takes no mask, so
-          it does the prefix alone, and is checked on that
+torch        two matmuls and an fp32 softmax, on keys that are already gathered
+torch-tuned  the same with its softmax in bfloat16, the scale folded into the first matmul, and the
+             keys padded to a multiple of 8, which gets cuBLAS's fast kernels
+triton       SGLang's extend_attention_fwd, which is what serves tree masks on sm_120
+split-N      SGLang's decode_attention_fwd in N splits, with every row as a head. It takes no mask,
+             so it does the prefix alone, and is checked on that
 
 flash-py is flash through the C interface. It is here so that its error and the peers' come from the
 same inputs: the norm of the difference from fp32, over the norm of the fp32 result.
@@ -28,7 +30,7 @@ SCALE = 0.1446796
 SHAPES = [(1, 8, 9), (1, 8, 33), (16, 8, 9), (1, 64, 9)]
 PREFIXES = [1024, 4096, 16384, 65536]
 
-# torch rounds its scores to bfloat16, and errs ten times more than the others.
+# torch rounds its scores to bfloat16, and errs six times more than the others.
 TOLERANCE = 0.03
 
 
@@ -58,6 +60,12 @@ class Inputs:
         prefix = self.pool[self.kv_indices.view(self.batch, -1)[request], 0]
         return torch.cat([prefix, self.tree_keys.view(self.batch, self.nodes, KEY_DIM)[request]])
 
+    def gathered(self, padding=0):
+        keys = self.q.new_zeros(self.batch, self.prefix + self.nodes + padding, KEY_DIM)
+        for request in range(self.batch):
+            keys[request, : self.prefix + self.nodes] = self.keys(request)
+        return keys
+
     def exact(self, with_tree):
         """In fp32, a request at a time to spare memory."""
         outputs = []
@@ -77,12 +85,20 @@ def flash(x):
 
 
 def matmuls(x):
-    # Rows of scores that are a multiple of 16 bytes long get cuBLAS's fast kernels.
-    tokens = x.prefix + x.nodes
-    keys = x.q.new_zeros(x.batch, tokens + -tokens % 8, KEY_DIM)
-    for request in range(x.batch):
-        keys[request, :tokens] = x.keys(request)
-    hidden = torch.nn.functional.pad(x.hidden, (0, -tokens % 8), value=True)
+    keys = x.gathered()
+
+    def run():
+        scores = (x.rows @ keys.mT).float() * SCALE
+        scores[..., x.prefix :].masked_fill_(x.hidden, -torch.inf)
+        return scores.softmax(-1).bfloat16() @ keys[..., :VALUE_DIM]
+
+    return run
+
+
+def tuned_matmuls(x):
+    padding = -(x.prefix + x.nodes) % 8
+    keys = x.gathered(padding)
+    hidden = torch.nn.functional.pad(x.hidden, (0, padding), value=True)
     unused = x.q.new_empty(())
 
     def run():
@@ -161,15 +177,16 @@ bench = harness.Bench(baseline="naive")
 )
 def peers(case, batch, H, T, S):
     rows, key_bytes = batch * T * H, 2 * batch * (S + T) * KEY_DIM
-    # The keys twice, scores and weights twice, and room for one request's keys in fp32.
-    harness.needs(2 * key_bytes + 8 * rows * S + 4 * S * KEY_DIM + (256 << 20))
+    # Two copies of the keys, 10 bytes for each score, and one request's keys in fp32.
+    harness.needs(2 * key_bytes + 10 * rows * S + 4 * S * KEY_DIM + (256 << 20))
     x = Inputs(batch, H, T, S)
     case.work(
         key_bytes + 2 * rows * (KEY_DIM + VALUE_DIM), 2 * rows * (S + T) * (KEY_DIM + VALUE_DIM)
     )
 
     exact = x.exact(with_tree=True)
-    for name, prepare in [("flash-py", flash), ("torch", matmuls), ("triton", extend)]:
+    whole = {"flash-py": flash, "torch": matmuls, "torch-tuned": tuned_matmuls, "triton": extend}
+    for name, prepare in whole.items():
         measure(case, name, functools.partial(prepare, x), exact)
     exact = x.exact(with_tree=False)
     for splits in (8, 32, 128):

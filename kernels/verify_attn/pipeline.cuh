@@ -32,20 +32,21 @@ constexpr int kFirstQueryStage = kStages - kScoreWarps;
 constexpr int kKeyChunks = kKeyDim * sizeof(bf16) / sizeof(uint4);
 using Tile = uint4[kTileTokens][kKeyChunks + 1];
 
-// What a score warp hands to the value warps, lane to lane, in ptx::mma's layout.
+// What the score warps hand to the value warps for a tile, lane to lane, in ptx::mma's layout.
 struct Handoff {
-  uint4 weights[32];
-  float2 rescale[32];  // for the earlier sums of a lane's two rows; 1 unless a peak has moved
+  uint4 weights[kScoreWarps][32];
+  float2 rescale[kScoreWarps][32];          // for the earlier sums of a lane's two rows, if...
+  alignas(4) bool peak_moved[kScoreWarps];  // ...this is set
 };
 
 struct Shared {
   Tile stages[kStages];
-  Handoff handoffs[2][kScoreWarps];
+  Handoff handoffs[2];
   Softmax softmaxes[kBlockRows];
 
   // A step counts tiles from the segment's first.
   __device__ Tile& keys(unsigned step) { return stages[step % kStages]; }
-  __device__ Handoff& handoff(unsigned step, int warp) { return handoffs[step % 2][warp]; }
+  __device__ Handoff& handoff(unsigned step) { return handoffs[step % 2]; }
 };
 
 static_assert(sizeof(Shared) <= kMaxSharedBytes);

@@ -47,29 +47,30 @@ struct Mask {
   const uint8_t* tree_rows[2];
   int nodes, tokens;
 
-  // Bit 4 * row + i stands for scores[row][i].
-  __device__ unsigned hidden(int first_token, unsigned lane) const {
-    if (first_token >= nodes && first_token + kTileTokens <= tokens) return 0;
-    unsigned bits = 0;
+  __device__ void apply(Scores& scores, int first_token, unsigned lane) const {
+    if (first_token >= nodes && first_token + kTileTokens <= tokens) return;
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
       const int token = first_token + token_of(lane, i % 4);
       const uint8_t seen = token < nodes ? tree_rows[i / 4][token] : token < tokens;
-      bits |= unsigned{!seen} << i;
+      if (!seen) scores[i / 4][i % 4] = -INFINITY;
     }
-    return bits;
   }
 };
 
 // The online softmax. A row's four lanes share its peak, and each keeps its own part of the total.
 __device__ inline void weigh(const Scores& scores, Softmax (&softmax)[2], Handoff& to,
-                             unsigned lane) {
-  float top[2], rescale[2] = {1, 1};
+                             unsigned warp, unsigned lane) {
+  float top[2];
 #pragma unroll
   for (int row = 0; row < 2; ++row) {
     top[row] = fmaxf(fmaxf(scores[row][0], scores[row][1]), fmaxf(scores[row][2], scores[row][3]));
   }
-  if (__any_sync(~0u, fmaxf(top[0] - softmax[0].peak, top[1] - softmax[1].peak) > kPeakSlack)) {
+  const bool moves =
+      __any_sync(~0u, fmaxf(top[0] - softmax[0].peak, top[1] - softmax[1].peak) > kPeakSlack);
+  if (lane == 0) to.peak_moved[warp] = moves;
+  if (moves) {
+    float rescale[2];
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
       float peak = fmaxf(top[row], softmax[row].peak);
@@ -78,6 +79,7 @@ __device__ inline void weigh(const Scores& scores, Softmax (&softmax)[2], Handof
       rescale[row] = ptx::exp2(softmax[row].peak - peak);
       softmax[row] = {peak, softmax[row].total * rescale[row]};
     }
+    to.rescale[warp][lane] = {rescale[0], rescale[1]};
   }
 
   uint32_t pairs[2][2];
@@ -92,8 +94,7 @@ __device__ inline void weigh(const Scores& scores, Softmax (&softmax)[2], Handof
       softmax[row].total += rounded.x + rounded.y;
     }
   }
-  to.weights[lane] = {pairs[0][0], pairs[1][0], pairs[0][1], pairs[1][1]};
-  to.rescale[lane] = {rescale[0], rescale[1]};
+  to.weights[warp][lane] = {pairs[0][0], pairs[1][0], pairs[0][1], pairs[1][1]};
 }
 
 __device__ inline void score_keys(const Problem& problem, Segment segment, Rows rows,
@@ -121,19 +122,14 @@ __device__ inline void score_keys(const Problem& problem, Segment segment, Rows 
 
   const float scale = problem.scale * static_cast<float>(M_LOG2E);
   Softmax softmax[2];
+  ptx::block_barrier();
 #pragma unroll 1
   for (int step = 0; step < segment.tiles; ++step) {
-    const unsigned hidden = mask.hidden(segment.first_token(step), lane);
-    ptx::block_barrier();
     Scores scores;
     queries.multiply(shared.keys(step), scale, lane, scores);
-    if (hidden) {
-#pragma unroll
-      for (int i = 0; i < 8; ++i) {
-        if (hidden >> i & 1) scores[i / 4][i % 4] = -INFINITY;
-      }
-    }
-    weigh(scores, softmax, shared.handoff(step, warp), lane);
+    ptx::block_barrier();
+    mask.apply(scores, segment.first_token(step), lane);
+    weigh(scores, softmax, shared.handoff(step), warp, lane);
   }
 
 #pragma unroll
@@ -142,7 +138,6 @@ __device__ inline void score_keys(const Problem& problem, Segment segment, Rows 
     softmax[row].total += __shfl_xor_sync(~0u, softmax[row].total, 2);
     if (lane % 4 == 0) shared.softmaxes[warp * kMmaRows + 8 * row + lane / 4] = softmax[row];
   }
-  ptx::block_barrier();
   ptx::block_barrier();
 }
 

@@ -7,35 +7,41 @@ namespace verify_attn {
 
 constexpr int kWarpChunks = kValueDim / 8 / kValueWarps;  // of 8 columns: one mma's width
 
+struct Values {
+  uint4 operands[kWarpChunks / 2];
+
+  __device__ Values(const Tile& keys, unsigned warp, unsigned lane) {
+    const uint4* row = &keys[lane % 16][warp * kWarpChunks + lane / 16];
+#pragma unroll
+    for (int j = 0; j < kWarpChunks / 2; ++j) operands[j] = ptx::load_transposed(row + 2 * j);
+  }
+};
+
 struct WeightedSums {
   float sums[kScoreWarps][kWarpChunks][4] = {};
 
-  __device__ void add_tile(Shared& shared, int step, unsigned warp, unsigned lane) {
+  __device__ void add(const Values& values, const Handoff& from, bool is_first, unsigned lane) {
     uint4 weights[kScoreWarps];
-    float2 rescale[kScoreWarps];
+    bool rescales[kScoreWarps];
 #pragma unroll
     for (int m = 0; m < kScoreWarps; ++m) {
-      weights[m] = shared.handoff(step, m).weights[lane];
-      rescale[m] = shared.handoff(step, m).rescale[lane];
+      rescales[m] = from.peak_moved[m] & !is_first;
+      weights[m] = from.weights[m][lane];
     }
 #pragma unroll
     for (int m = 0; m < kScoreWarps; ++m) {
-      if (__all_sync(~0u, rescale[m].x == 1 && rescale[m].y == 1)) continue;
+      if (__builtin_expect(rescales[m], false)) {
+        const float2 factor = from.rescale[m][lane];
 #pragma unroll
-      for (auto& sum : sums[m]) {
-        sum[0] *= rescale[m].x, sum[1] *= rescale[m].x;
-        sum[2] *= rescale[m].y, sum[3] *= rescale[m].y;
+        for (auto& sum : sums[m]) {
+          sum[0] *= factor.x, sum[1] *= factor.x;
+          sum[2] *= factor.y, sum[3] *= factor.y;
+        }
       }
-    }
-
-    const uint4* values = &shared.keys(step)[lane % 16][warp * kWarpChunks + lane / 16];
 #pragma unroll
-    for (int chunk = 0; chunk < kWarpChunks; chunk += 2) {
-      const uint4 value = ptx::load_transposed(values + chunk);
-#pragma unroll
-      for (int m = 0; m < kScoreWarps; ++m) {
-        ptx::mma(sums[m][chunk], weights[m], value.x, value.y);
-        ptx::mma(sums[m][chunk + 1], weights[m], value.z, value.w);
+      for (int j = 0; j < kWarpChunks / 2; ++j) {
+        ptx::mma(sums[m][2 * j], weights[m], values.operands[j].x, values.operands[j].y);
+        ptx::mma(sums[m][2 * j + 1], weights[m], values.operands[j].z, values.operands[j].w);
       }
     }
   }
@@ -54,18 +60,17 @@ __device__ inline void sum_values(const Problem& problem, const Partials& partia
   WeightedSums result;
   ptx::block_barrier();
   ptx::block_barrier();
+  ptx::block_barrier();
 #pragma unroll 1
   for (int step = 0; step < segment.tiles; ++step) {
+    const Values values(shared.keys(step), warp, lane);
     ptx::block_barrier();
-    result.add_tile(shared, step, warp, lane);
+    result.add(values, shared.handoff(step), step == 0, lane);
   }
 
+  // The other warps have gone on to the next segment.
   constexpr int kLaneRows = kBlockRows / 8, kLaneQuads = kWarpChunks / 2;
-  Softmax softmaxes[kLaneRows];
-#pragma unroll
-  for (int i = 0; i < kLaneRows; ++i) softmaxes[i] = shared.softmaxes[8 * i + lane / 4];
-  ptx::block_barrier();  // the other warps go on to the next segment while this one is written
-
+  const Softmax* softmaxes = shared.softmaxes + lane / 4;
   // The lane's quads are every fourth, so 16 columns apart.
   const unsigned first_quad = warp * (kQuads / kValueWarps) + lane % 4;
   const int first_row = rows.first + lane / 4;
@@ -73,7 +78,7 @@ __device__ inline void sum_values(const Problem& problem, const Partials& partia
     bf16* out = problem.output(segment.request, first_row) + first_column(first_quad);
 #pragma unroll
     for (int i = 0; i < kLaneRows && first_row + 8 * i < rows.end; ++i) {
-      const float factor = softmaxes[i].inverse_total();
+      const float factor = softmaxes[8 * i].inverse_total();
 #pragma unroll
       for (int j = 0; j < kLaneQuads; ++j) {
         write_quad(out + 8 * i * kValueDim + 16 * j, result.quad(i, j), factor);
@@ -84,7 +89,7 @@ __device__ inline void sum_values(const Problem& problem, const Partials& partia
     float4* sums = partials.sums + at * kQuads + first_quad;
 #pragma unroll
     for (int i = 0; i < kLaneRows && first_row + 8 * i < rows.end; ++i) {
-      if (first_quad == 0) partials.softmaxes[at + 8 * i] = softmaxes[i];
+      if (first_quad == 0) partials.softmaxes[at + 8 * i] = softmaxes[8 * i];
 #pragma unroll
       for (int j = 0; j < kLaneQuads; ++j) sums[8 * i * kQuads + 4 * j] = result.quad(i, j);
     }
