@@ -1,5 +1,6 @@
 """The one family of errors. It lives in the agent so that both ends of the pipe raise the same."""
 
+import errno
 from typing import NamedTuple
 
 
@@ -54,3 +55,22 @@ class Interrupted(Error):
     """Interrupted, and cleaned up."""
 
     status = 130
+
+
+def problem_of(error: Exception) -> Problem:
+    """Any exception as a problem that a user can act on."""
+    if isinstance(error, Error):
+        return error.problem
+    if isinstance(error, OSError) and error.strerror:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        fix = "free some space and run the command again" if full else ""
+        return Problem(HostError.status, error.strerror, str(error.filename or ""), fix=fix)
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return Problem(
+        Failed.status,
+        f"internal error: {type(error).__name__}: {error}",
+        f"{frame.filename}:{frame.lineno}",
+        fix="this is a bug in gpubench; please report it",
+    )

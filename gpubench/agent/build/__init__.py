@@ -1,0 +1,1 @@
+"""nvcc, driven directly and cached by content."""

@@ -1,0 +1,156 @@
+"""Builds a revision's binaries and libraries, in parallel."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from pathlib import Path
+from typing import NamedTuple
+
+from gpubench.agent.build.arch import Arch
+from gpubench.agent.build.cache import Made
+from gpubench.agent.build.compiler import Compiler
+from gpubench.agent.build.inputs import HARNESS_PREFIX
+from gpubench.agent.build.targets import HARNESS_LIBRARY, LIBRARY, Building, Revision, Target
+from gpubench.agent.build.toolchain import Toolchain
+from gpubench.agent.events import Progress
+from gpubench.agent.jobs.supervisor import Job
+from gpubench.agent.site import HARNESS
+from gpubench.agent.tree.contents import link_or_copy
+from gpubench.agent.tree.scratch import scratch_folder
+from gpubench.agent.tree.snapshots import Snapshot
+
+_HARNESS_FLAGS = ("-O3", "-std=c++17")
+_MOST_JOBS = 16
+_SOURCE_ONLY = re.compile(r"-x$|-x=|--?std=|-O\d$")
+
+
+class Product(NamedTuple):
+    """A binary or library, linked into the job's own folder so that eviction cannot take it."""
+
+    path: Path
+    key: str
+    uses_harness: bool
+
+
+class _Link(NamedTuple):
+    name: str
+    objects: list["Future[Made]"]
+    flags: list[str]
+
+
+def build(
+    job: Job, revision: Revision, toolchain: Toolchain, archs: Sequence[Arch], settings: Building
+) -> dict[str, Product]:
+    snapshot = Snapshot(job.site.state, revision.tree)
+    with scratch_folder(job.site.state) as scratch:
+        compiler = Compiler(
+            job, toolchain, archs, snapshot, snapshot.require(), scratch, settings.rebuild
+        )
+        with compiler.cache.use(job):
+            pool = ThreadPoolExecutor(settings.jobs or _default_jobs(), initializer=_yield_cpu)
+            try:
+                products = _Build(job, compiler, pool).run(revision)
+            finally:
+                # After a compile error, what is under way may finish and be cached.
+                pool.shutdown(cancel_futures=True)
+    compiler.inputs.save()
+    if compiler.ran_nvcc:
+        compiler.cache.evict(settings.cache_bytes)
+    return products
+
+
+class _Build:
+    def __init__(self, job: Job, compiler: Compiler, pool: ThreadPoolExecutor) -> None:
+        self._job, self._compiler, self._pool = job, compiler, pool
+        self._compiles: dict[tuple[str, tuple[str, ...]], Future[Made]] = {}
+
+    def run(self, revision: Revision) -> dict[str, Product]:
+        links = self._links(revision)
+        if any(p.binary and not p.rows for t in revision.targets for p in t.benches):
+            self._harness()  # all but certain to be needed, so start it along with the rest
+        self._wait("compiling", list(self._compiles.values()))
+
+        linking = {}
+        for link in links:
+            objects = [future.result() for future in link.objects]
+            harnessed = any(name.startswith(HARNESS_PREFIX) for o in objects for name in o.inputs)
+            if harnessed and link.name != HARNESS_LIBRARY:
+                objects += [future.result() for future in self._harness()]
+            future = self._pool.submit(self._compiler.link, link.name, objects, link.flags)
+            linking[link.name] = future, harnessed
+        self._wait("linking", [future for future, _ in linking.values()])
+
+        products = {}
+        for name, (future, harnessed) in linking.items():
+            path = self._job.folder.bin / revision.tree / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)
+            link_or_copy(self._compiler.cache.output(future.result()), path)
+            products[name] = Product(path, future.result().key, harnessed)
+        return products
+
+    def _links(self, revision: Revision) -> list[_Link]:
+        links = []
+        for target in revision.targets:
+            common = self._compile(target, target.common)
+            for binary in target.binaries:
+                objects = self._compile(target, binary.sources) + common
+                links.append(_Link(binary.name, objects, _link_flags([target])))
+        if revision.library:
+            objects = [o for t in revision.library for o in self._compile(t, t.common)]
+            flags = ["-shared", "-Xcompiler=-fPIC", *_link_flags(revision.library)]
+            links.append(_Link(LIBRARY, list(dict.fromkeys(objects)), flags))
+        if any(target.has_scripts for target in revision.targets):
+            links.append(_Link(HARNESS_LIBRARY, self._harness(), ["-shared"]))
+        return links
+
+    def _compile(self, target: Target, sources: Sequence[str]) -> list["Future[Made]"]:
+        flags = [*target.flags, *(f"-I{os.path.expanduser(folder)}" for folder in target.include)]
+        flags += ["-rdc=true"] if target.rdc else []
+        return [self._submit(target.name, source, tuple(flags)) for source in sources]
+
+    def _harness(self) -> list["Future[Made]"]:
+        names = (f"{HARNESS_PREFIX}src/{path.name}" for path in sorted(HARNESS.glob("src/*.cu")))
+        return [self._submit("", name, _HARNESS_FLAGS) for name in names]
+
+    def _submit(self, owner: str, source: str, flags: tuple[str, ...]) -> "Future[Made]":
+        if (source, flags) not in self._compiles:
+            future = self._pool.submit(self._compiler.compile, owner, source, flags)
+            self._compiles[source, flags] = future
+        return self._compiles[source, flags]
+
+    def _wait(self, doing: str, futures: Sequence["Future[Made]"]) -> None:
+        self._job.emit(Progress(doing, 0, len(futures)))
+        for done, future in enumerate(as_completed(futures), 1):
+            future.result()
+            self._job.emit(Progress(doing, done, len(futures)))
+
+
+def _link_flags(targets: Sequence[Target]) -> list[str]:
+    """A target's flags reach its link too: -Xcompiler=-fopenmp, say, is needed in both."""
+    flags = [flag for flags in dict.fromkeys(t.flags for t in targets) for flag in flags]
+    flags += ["-rdc=true"] if any(target.rdc for target in targets) else []
+    flags += [_library(entry) for target in targets for entry in target.libs]
+    # These say how to read a source file: nvcc would apply them to the objects, or warn of them.
+    pairs = zip(["", *flags], flags)
+    return [flag for before, flag in pairs if not (before == "-x" or _SOURCE_ONLY.match(flag))]
+
+
+def _library(entry: str) -> str:
+    if entry.startswith("-"):
+        return entry
+    return (
+        os.path.expanduser(entry) if "/" in entry or entry.endswith((".a", ".so")) else f"-l{entry}"
+    )
+
+
+def _default_jobs() -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(cores, _MOST_JOBS)
+
+
+def _yield_cpu() -> None:
+    """The service needs the CPU too. On Linux this reaches only this thread and its children."""
+    os.nice(10)

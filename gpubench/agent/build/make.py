@@ -1,0 +1,143 @@
+"""Targets with a build of their own. They run in the mirror, where their outputs stay."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, Optional
+
+from gpubench.agent import stored
+from gpubench.agent.build.arch import Arch
+from gpubench.agent.build.targets import Built, Target
+from gpubench.agent.build.toolchain import Toolchain
+from gpubench.agent.errors import Failed
+from gpubench.agent.events import Note, Progress
+from gpubench.agent.jobs.journal import Output
+from gpubench.agent.jobs.streaming import stream
+from gpubench.agent.jobs.supervisor import Job
+from gpubench.agent.processes import describe_exit
+from gpubench.agent.tree.kept import Keeper
+from gpubench.agent.tree.manifest import Manifest, difference, key_of, signature
+from gpubench.agent.tree.mirror import Mirror, drop_bytecode
+from gpubench.agent.tree.scratch import scratch_folder
+from gpubench.agent.tree.snapshots import Snapshot
+
+# Output that belongs to no test or bench.
+BUILD_OUTPUT = 0
+
+
+class _LastMake(NamedTuple):
+    settings: str
+    files: dict[str, str]
+    finished_ns: int
+    programs: dict[str, str]  # the signature of each program that it left; none if it failed
+
+
+@contextmanager
+def holding_mirror(job: Job, snapshot: Snapshot) -> Iterator[None]:
+    """Inside, the mirror is this snapshot's tree, whatever other commands have synced since."""
+    mirror, manifest = Mirror(job.site), snapshot.require()
+    with mirror.lock(job, job.spec.title):
+        if job.site.in_place:
+            _require_unedited(mirror, manifest)
+        else:
+            keeper = Keeper(job.site.state)
+            with scratch_folder(job.site.state) as scratch:
+                mirror.update(manifest, snapshot.path, scratch, keeper)
+            for kept in keeper.kept:
+                job.emit(Note(f"kept the host's {kept.path} as {kept.moved_to}", warning=True))
+        yield
+        if edited := _edited(mirror, manifest):
+            text = f"{', '.join(edited[:3])} changed in the mirror while the job ran there"
+            job.emit(Note(text, warning=True))
+
+
+def make(
+    job: Job,
+    target: Target,
+    snapshot: Snapshot,
+    toolchain: Toolchain,
+    archs: Sequence[Arch],
+    rebuild: bool,
+) -> None:
+    """Call it while holding the mirror."""
+    manifest = snapshot.require()
+    env = {
+        **job.env,
+        "PATH": os.pathsep.join([os.path.dirname(toolchain.nvcc), job.env["PATH"]]),
+        "NVCC": toolchain.nvcc,
+        "GPUBENCH_ARCH": " ".join(map(str, archs)),
+        **({"NVCC_CCBIN": toolchain.ccbin} if toolchain.ccbin else {}),
+    }
+    settings = key_of(target.make, archs, toolchain, job.site.env, job.site.setup)
+    record = job.site.state / "last-built" / key_of("make", target.name)
+    last = stored.load_cached(record, _LastMake)
+    reason = "asked for" if rebuild else _reason(last, settings, manifest, _programs(job, target))
+    if not reason:
+        job.emit(Built(snapshot.tree, "make", target.name))
+        return
+    if rebuild or last is None or last.settings != settings:
+        # Outputs for another architecture would look new enough.
+        env["MAKEFLAGS"] = f"{env.get('MAKEFLAGS', '')} --always-make".strip()
+    else:
+        _touch_changed(job, last, manifest)
+    job.emit(Progress(f"building {target.name}"))
+    started = time.monotonic()
+    # Until it succeeds, its outputs belong to no known settings.
+    known = settings if last and last.settings == settings else ""
+    stored.save(record, _LastMake(known, manifest, time.time_ns(), {}))
+    run_shell(job, target.make, job.site.mirror, env, f"the build of {target.name}")
+    if job.site.in_place:
+        _require_unedited(Mirror(job.site), manifest)
+    stored.save(record, _LastMake(settings, manifest, time.time_ns(), _programs(job, target)))
+    job.emit(Built(snapshot.tree, "make", target.name, reason, time.monotonic() - started))
+
+
+def run_shell(job: Job, script: str, cwd: Path, env: Mapping[str, str], what: str) -> None:
+    """With `pipefail`, so that a failure cannot hide behind `| tee`."""
+    command = ["bash", "-e", "-o", "pipefail", "-c", script]
+    end = stream(job, command, cwd, env, lambda text: job.emit(Output(BUILD_OUTPUT, text)))
+    if end.returncode or end.cut_off:
+        raise Failed(f"{what} {end.cut_off or describe_exit(end.returncode)}", evidence=script)
+
+
+def _reason(
+    last: Optional[_LastMake], settings: str, manifest: Manifest, programs: dict[str, str]
+) -> str:
+    if last is None:
+        return "first build"
+    if last.settings != settings:
+        return "command, architecture, compiler or environment changed"
+    if changed := [path for paths in difference(last.files, manifest) for path in paths]:
+        return f"{changed[0]}{' and others' if changed[1:] else ''} changed"
+    if not last.programs or last.programs != programs or "" in programs.values():
+        return "its outputs are not known to be current"
+    return ""
+
+
+def _programs(job: Job, target: Target) -> dict[str, str]:
+    paths = {p.path: job.site.mirror / p.path for p in target.tests + target.benches if p.path}
+    return {name: signature(path.stat()) if path.exists() else "" for name, path in paths.items()}
+
+
+def _touch_changed(job: Job, last: _LastMake, manifest: Manifest) -> None:
+    """In the user's own checkout, an edit may carry a date from before the last build."""
+    changes = difference(last.files, manifest)
+    for path in changes.added + changes.changed:
+        drop_bytecode(job.site.mirror / path)
+        if (job.site.mirror / path).stat().st_mtime_ns <= last.finished_ns:
+            os.utime(job.site.mirror / path)
+
+
+def _edited(mirror: Mirror, manifest: Manifest) -> list[str]:
+    found = mirror.survey(manifest)
+    return sorted(path for path, entry in manifest.items() if found.get(path) != entry)
+
+
+def _require_unedited(mirror: Mirror, manifest: Manifest) -> None:
+    if edited := _edited(mirror, manifest):
+        raise Failed(
+            f"{edited[0]} changed during a build that runs in your checkout",
+            fix="run the command again; if the build writes that file, add it to `exclude`",
+        )

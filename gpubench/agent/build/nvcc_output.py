@@ -1,0 +1,77 @@
+"""Pure parsers for what nvcc writes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from gpubench.agent.build.toolchain import output_of
+
+
+class Kernel(NamedTuple):
+    name: str
+    arch: str
+    registers: int = 0
+    shared_bytes: int = 0  # static; what a launch asks for dynamically comes on top
+    stack_bytes: int = 0
+    spill_store_bytes: int = 0
+    spill_load_bytes: int = 0
+
+
+_ENTRY = re.compile(r"Compiling entry function '(.+)' for '(.+)'")
+_PROPERTIES = re.compile(r"Function properties for (\S+)")
+_FRAME = re.compile(r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads")
+_USED = re.compile(r"Used (\d+) registers")
+_SHARED = re.compile(r"(\d+) bytes smem")
+
+
+def split_resources(output: str) -> tuple[tuple[Kernel, ...], str]:
+    """Takes the report of `-Xptxas -v` out of the output. The rest is errors and warnings."""
+    kernels: list[Kernel] = []
+    rest, subject = [], ""
+    for line in output.splitlines():
+        if frame := _FRAME.fullmatch(line.strip()):
+            if kernels and subject == kernels[-1].name:  # and not a function that it calls
+                stack, stores, loads = map(int, frame.groups())
+                kernels[-1] = kernels[-1]._replace(
+                    stack_bytes=stack, spill_store_bytes=stores, spill_load_bytes=loads
+                )
+        elif not line.startswith("ptxas info"):
+            rest.append(line)
+        elif entry := _ENTRY.search(line):
+            kernels.append(Kernel(entry[1], entry[2]))
+        elif properties := _PROPERTIES.search(line):
+            subject = properties[1]
+        elif kernels and (used := _USED.search(line)):
+            shared = _SHARED.search(line)
+            kernels[-1] = kernels[-1]._replace(
+                registers=int(used[1]), shared_bytes=int(shared[1]) if shared else 0
+            )
+    return tuple(kernels), "\n".join(rest).strip()
+
+
+def dependencies(depfile: str) -> list[str]:
+    """The files that nvcc's `-MD` lists: one a line, with only their spaces escaped."""
+    _, _, listed = depfile.partition(" : ")
+    names = (line.removesuffix(" \\").strip() for line in listed.splitlines())
+    return [name.replace("\\ ", " ") for name in names if name]
+
+
+def split_linked(output: str) -> tuple[list[str], str]:
+    """Takes the input files that the linker's `--trace` lists out of the output."""
+    files, rest = [], []
+    for line in output.splitlines():
+        # Older linkers write `-lm (/lib/libm.so)` and `(/lib/libx.a)member.o`.
+        listed = re.fullmatch(r"(?:-l\S+ )?\((.+)\)\S*|([^:]+\.(?:a|o|so[.\d]*))(?:\(.+\))?", line)
+        if listed:
+            files.append(listed[1] or listed[2])
+        elif not re.search(r": mode \w+$", line):
+            rest.append(line)
+    return files, "\n".join(rest).strip()
+
+
+def demangle(names: Sequence[str], env: Mapping[str, str]) -> list[str]:
+    """Readable names without their parameters, where binutils is installed."""
+    lines = output_of(["c++filt", "-p", *names], env).splitlines() if names else []
+    if len(lines) != len(names):
+        return list(names)
+    return [line.replace("(anonymous namespace)::", "") for line in lines]

@@ -1,0 +1,22 @@
+"""What a handler may use of the command that it serves."""
+
+from contextlib import ExitStack
+from threading import Event
+
+from gpubench.agent.errors import Interrupted
+from gpubench.agent.events import Emit
+
+
+class Context:
+    def __init__(self, emit: Emit) -> None:
+        self.emit = emit
+        # Set by Ctrl-C on the laptop. A handler that waits must look at it.
+        self.cancelled = Event()
+        # What must last as long as the command, such as the pin on its snapshot.
+        self.held = ExitStack()
+        # Children that are meant to outlive the command.
+        self.spared: set[int] = set()
+
+    def sleep(self, seconds: float) -> None:
+        if self.cancelled.wait(seconds):
+            raise Interrupted("interrupted")

@@ -1,0 +1,129 @@
+"""Handlers that report what the host has, and what to do about what it lacks."""
+
+import os
+import platform
+import shutil
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from gpubench.agent.build import arch, toolchain
+from gpubench.agent.build.arch import Arch
+from gpubench.agent.context import Context
+from gpubench.agent.errors import Error
+from gpubench.agent.gpus import smi
+from gpubench.agent.gpus.smi import Survey
+from gpubench.agent.site import Site, check_dir, environment
+
+_LOW_DISK_BYTES = 2 << 30
+
+
+class Needs(NamedTuple):
+    site: Site
+    archs: tuple[str, ...]
+    gpu: bool
+    rsync: bool
+
+
+class Check(NamedTuple):
+    subject: str
+    status: Literal["ok", "warning", "problem"]
+    finding: str
+    fix: str = ""
+
+    @classmethod
+    def failed(cls, subject: str, error: Error) -> "Check":
+        problem = error.problem
+        return cls(subject, "problem", f"{problem.what}\n{problem.evidence}".strip(), problem.fix)
+
+
+class Diagnosis(NamedTuple):
+    checks: tuple[Check, ...]
+    survey: Survey
+
+
+def gpus(context: Context, site: Site) -> Survey:
+    return smi.survey(environment(site))
+
+
+def diagnose(context: Context, needs: Needs) -> Diagnosis:
+    site, checks = needs.site, [_system()]
+    try:
+        env = environment(site)
+    except Error as error:
+        checks.append(Check.failed("setup", error))
+        env = environment(site._replace(setup=""))
+    try:
+        survey = smi.survey(env)
+        gpu_check = _gpus(survey, needs)
+    except Error as error:
+        survey, gpu_check = Survey(), Check.failed("GPUs", error)
+    checks += [_folder(site), *_tools(needs, env), *_compilers(needs, env, survey), gpu_check]
+    return Diagnosis(tuple(checks), survey)
+
+
+def _system() -> Check:
+    system = os.uname()
+    found = f"{system.nodename}: {system.sysname} {system.machine}, {os.cpu_count()} cores"
+    found += f", agent on Python {platform.python_version()}"
+    if system.sysname != "Linux":
+        return Check("system", "problem", found, "jobs need Linux: add a host with `ssh`")
+    return Check("system", "ok", found)
+
+
+def _folder(site: Site) -> Check:
+    try:
+        check_dir(site)
+    except Error as error:
+        return Check.failed("dir", error)
+    nearest = next(path for path in (site.mirror, *site.mirror.parents) if path.exists())
+    if not os.access(nearest, os.W_OK):
+        return Check("dir", "problem", f"{nearest} is not writable", "choose another `dir`")
+    free = shutil.disk_usage(nearest).free
+    found = f"{site.mirror}, {free / (1 << 30):.1f} GiB free"
+    if free < _LOW_DISK_BYTES:
+        return Check("dir", "warning", found, "free some space, or choose another `dir`")
+    return Check("dir", "ok", found)
+
+
+def _tools(needs: Needs, env: Mapping[str, str]) -> Iterator[Check]:
+    if needs.rsync:  # started by the login shell, so without the host's `env` and `setup`
+        version = toolchain.output_of(["rsync", "--version"], os.environ).partition("\n")[0]
+        if version:
+            yield Check("rsync", "ok", " ".join(version.split()))
+        else:
+            yield Check("rsync", "problem", "not found", "install rsync on the host")
+    python = needs.site.interpreter
+    if version := toolchain.output_of([python, "--version"], env).strip():
+        yield Check("python", "ok", f"{version} at {shutil.which(python, path=env['PATH'])}")
+    else:
+        fix = "scripts and servers need it: correct `python` in hosts.yaml"
+        yield Check("python", "problem" if needs.site.python else "warning", f"no {python}", fix)
+
+
+def _compilers(needs: Needs, env: Mapping[str, str], survey: Survey) -> Iterator[Check]:
+    names = needs.archs or sorted({gpu.arch for gpu in survey.gpus if gpu.arch}) or [arch.DEFAULT]
+    try:
+        tools = toolchain.choose(needs.site, env, [Arch.of(name) for name in names], survey.cuda)
+    except Error as error:
+        yield Check.failed("nvcc", error)
+        return
+    yield Check("nvcc", "ok", f"{tools.version} at {tools.nvcc}, for {', '.join(names)}")
+    ccbin = ["-ccbin", tools.ccbin] if tools.ccbin else []
+    if toolchain.output_of([tools.nvcc, *ccbin, "-M", "-x", "cu", os.devnull], env):
+        yield Check("compiler", "ok", tools.host_compiler)
+    else:
+        fix = "name a g++ that this nvcc supports as `ccbin` in hosts.yaml"
+        yield Check("compiler", "problem", f"nvcc cannot use {tools.host_compiler}", fix)
+
+
+def _gpus(survey: Survey, needs: Needs) -> Check:
+    if not survey.gpus and needs.gpu:
+        fix = "install the NVIDIA driver or give the container its GPUs; or `require_gpu: false`"
+        return Check("GPUs", "problem", "none", fix)
+    if not survey.gpus:
+        return Check("GPUs", "warning", "none: builds and CPU checks run, GPU work is skipped")
+    found = f"{len(survey.gpus)}, driver {survey.driver} for CUDA {survey.cuda}"
+    cards = [Arch.of(gpu.arch) for gpu in survey.gpus if gpu.arch]
+    if needs.archs and cards and not any(Arch.of(a).runs_on(c) for a in needs.archs for c in cards):
+        return Check("GPUs", "problem", f"{found}; none runs `arch`", f"set `arch: {cards[0]}`")
+    return Check("GPUs", "ok", found)

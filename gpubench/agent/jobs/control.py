@@ -1,0 +1,163 @@
+"""Handlers that start, follow, stop and tidy jobs."""
+
+import shutil
+import subprocess
+import time
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
+
+from gpubench.agent import codec, locks, processes, stored
+from gpubench.agent.context import Context
+from gpubench.agent.errors import BadInput, Error, HostError, Interrupted
+from gpubench.agent.jobs import journal
+from gpubench.agent.jobs.folder import JobFolder, Spec
+from gpubench.agent.jobs.journal import Finished, Journal
+from gpubench.agent.site import Site, agent_command, check_dir
+
+_SUPERVISE = "gpubench.agent.jobs.supervisor:supervise"
+_KEEP_COLLECTED = 20
+
+
+@codec.event
+class JournalLines(NamedTuple):
+    lines: bytes
+
+
+class JobRef(NamedTuple):
+    site: Site
+    job: str
+    offset: int = 0
+
+
+class JobSummary(NamedTuple):
+    id: str
+    title: str
+    running: bool
+
+
+def run(context: Context, spec: Spec) -> Finished:
+    """Runs a job for as long as this command lasts, and streams its journal."""
+    processes.become_subreaper()
+    folder, supervisor = _start(context, spec)
+    assert supervisor.stdin
+    with supervisor.stdin as lifeline:
+        try:
+            finished = _stream(context, folder, 0)
+        except _Cancelled as cancelled:
+            lifeline.close()
+            context.cancelled.clear()
+            finished = _stream(context, folder, cancelled.offset)
+    if spec.origin is None:
+        shutil.rmtree(folder.path, ignore_errors=True)
+    return finished
+
+
+def detach(context: Context, spec: Spec) -> None:
+    """Starts a job that outlives this command."""
+    context.spared.add(_start(context, spec)[1].pid)
+
+
+def follow(context: Context, ref: JobRef) -> Finished:
+    """Streams a job's journal to its end. Cancelling leaves the job running."""
+    folder = JobFolder.of(ref.site, ref.job)
+    folder.spec()
+    return _stream(context, folder, ref.offset)
+
+
+def stop(context: Context, ref: JobRef) -> None:
+    """Asks a job to end; `follow` tells when it has."""
+    folder = JobFolder.of(ref.site, ref.job)
+    folder.spec()
+    folder.stop.touch()
+
+
+def origin(context: Context, ref: JobRef) -> Any:
+    return JobFolder.of(ref.site, ref.job).spec().origin
+
+
+def survey(context: Context, site: Site) -> tuple[JobSummary, ...]:
+    """The jobs whose results are meant to be stored."""
+    found = []
+    for folder in JobFolder.all(site):
+        with suppress(BadInput):  # deleted meanwhile
+            if (spec := folder.spec()).origin is not None:
+                found.append(JobSummary(spec.id, spec.title, locks.is_held(folder.lock)))
+    return tuple(found)
+
+
+def mark_collected(context: Context, ref: JobRef) -> None:
+    """A laptop has the run. The latest few stay, for a second laptop."""
+    with suppress(FileNotFoundError):
+        JobFolder.of(ref.site, ref.job).collected.touch()
+    disposable = [folder for folder in JobFolder.all(ref.site) if folder.collected.exists()]
+    for folder in disposable[:-_KEEP_COLLECTED]:
+        shutil.rmtree(folder.path, ignore_errors=True)
+
+
+def _start(context: Context, spec: Spec) -> tuple[JobFolder, "subprocess.Popen[bytes]"]:
+    check_dir(spec.site)
+    stored.make_state_folder(spec.site.state)
+    _drop_abandoned(spec.site)
+    folder = JobFolder.of(spec.site, spec.id)
+    with locks.wait_for(folder.lock, context) as lock, folder.errors.open("wb") as errors:
+        folder.create(spec)
+        return folder, subprocess.Popen(
+            agent_command(_SUPERVISE, str(folder.path)),
+            stdin=subprocess.DEVNULL if spec.detached else subprocess.PIPE,
+            stdout=errors,
+            stderr=errors,
+            pass_fds=[lock.descriptor],
+            start_new_session=True,
+        )
+
+
+def _drop_abandoned(site: Site) -> None:
+    """Deletes the builds and `exec`s whose commands were killed before they could."""
+    for folder in JobFolder.all(site):
+        with suppress(Error, OSError):
+            # Its command may still be reading the end of the journal.
+            recent = time.time() - folder.journal.stat().st_mtime < 3600
+            if recent or folder.collected.exists() or locks.is_held(folder.lock):
+                continue
+            if folder.spec().origin is None:
+                shutil.rmtree(folder.path)
+
+
+class _Cancelled(Interrupted):
+    def __init__(self, offset: int) -> None:
+        super().__init__("interrupted; the job goes on")
+        self.offset = offset
+
+
+def _stream(context: Context, folder: JobFolder, offset: int) -> Finished:
+    started = time.monotonic()
+    while True:
+        supervised = locks.is_held(folder.lock)
+        lines = journal.read_lines(folder.journal, offset)
+        if lines:
+            context.emit(JournalLines(lines))
+            offset += len(lines)
+            if finished := journal.finish_in(lines):
+                return finished
+        elif not supervised:
+            if finished := journal.finish_of(folder.journal):
+                return finished
+            _record_loss(context, folder)
+        # Quick jobs deserve a quick answer; long ones, little load.
+        pause = 0 if lines else 0.004 if time.monotonic() - started < 1 else 0.04
+        if context.cancelled.wait(pause):
+            raise _Cancelled(offset)
+
+
+def _record_loss(context: Context, folder: JobFolder) -> None:
+    """The supervisor died. If we started it, what it left running has become ours."""
+    processes.end_descendants(spared=context.spared)
+    last_words = folder.errors.read_text(errors="replace").strip()
+    error = HostError(
+        "the job's supervisor ended without recording a result",
+        where=str(folder.path),
+        evidence=last_words.rpartition("\n")[2],
+        fix="see whether the host rebooted or ran out of memory or disk, then run it again",
+    )
+    with closing(Journal(folder.journal)) as writer:
+        writer.append(Finished(time.time(), error.problem, folder.out.is_dir()))

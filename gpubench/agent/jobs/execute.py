@@ -1,0 +1,41 @@
+"""The job behind `gpubench exec`."""
+
+import shutil
+from typing import NamedTuple
+
+from gpubench.agent.codec import event
+from gpubench.agent.errors import Failed
+from gpubench.agent.jobs.journal import Output
+from gpubench.agent.jobs.streaming import stream
+from gpubench.agent.jobs.supervisor import Job
+
+
+class Command(NamedTuple):
+    arguments: tuple[str, ...]
+
+
+@event
+class Exited(NamedTuple):
+    """With a shell's conventions: 127 for a missing program, 128 + n for signal n."""
+
+    status: int
+
+
+def execute(job: Job, command: Command) -> None:
+    program = command.arguments[0]
+    if "/" not in program and not shutil.which(program, path=job.env["PATH"]):
+        hint = ": for shell syntax, use bash -c '…'" if " " in program else ""
+        job.emit(Output(0, f"{program}: command not found{hint}\n", stderr=True))
+        job.emit(Exited(127))
+        return
+    end = stream(
+        job,
+        command.arguments,
+        job.site.mirror,
+        job.env,
+        lambda text: job.emit(Output(0, text)),
+        errors=lambda text: job.emit(Output(0, text, stderr=True)),
+    )
+    if end.cut_off:
+        raise Failed(f"{program} {end.cut_off}", fix="write it to a file, and `gpubench pull` that")
+    job.emit(Exited(end.returncode if end.returncode >= 0 else 128 - end.returncode))

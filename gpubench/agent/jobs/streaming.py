@@ -1,0 +1,147 @@
+"""Runs one program of a job, passing on its output as it appears."""
+
+import codecs
+import errno
+import os
+import select
+import subprocess
+import time
+import tty
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Callable, NamedTuple, Optional
+
+from gpubench.agent.errors import Failed
+from gpubench.agent.jobs.supervisor import Job
+
+MAX_OUTPUT_BYTES = 256 << 20
+
+Sink = Callable[[str], None]
+
+
+class Exit(NamedTuple):
+    returncode: int
+    seconds: float
+    cut_off: str = ""  # why we ended it
+
+
+def stream(
+    job: Job,
+    command: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    output: Sink,
+    *,
+    errors: Optional[Sink] = None,
+    reports: Optional[Sink] = None,
+    timeout_s: Optional[float] = None,
+) -> Exit:
+    """Returns when the program, and everything that it started, has ended.
+
+    Without `errors`, both streams go to `output` through a terminal, so that C programs write
+    each line at once. `reports` receives what is written to the descriptor in GPUBENCH_FD.
+    """
+    started = time.monotonic()
+    with ExitStack() as ours:
+        readers: dict[int, _Reader] = {}
+        with ExitStack() as theirs:
+
+            def channel(sink: Sink, ends: tuple[int, int]) -> int:
+                readers[ends[0]] = _Reader(ends[0], sink)
+                ours.callback(os.close, ends[0])
+                theirs.callback(os.close, ends[1])
+                return ends[1]
+
+            stdout = channel(output, os.pipe() if errors else _terminal())
+            stderr = channel(errors, os.pipe()) if errors else stdout
+            extra = [channel(reports, os.pipe())] if reports else []
+            env = {**env, "GPUBENCH_FD": str(extra[0])} if extra else env
+            try:
+                process = job.spawn(
+                    command, cwd=cwd, env=env, stdout=stdout, stderr=stderr, pass_fds=extra
+                )
+            except OSError as error:
+                raise Failed(
+                    f"cannot start {command[0]}: {error.strerror}", where=f"{job.site.name}:{cwd}"
+                ) from None
+        cut_off = _pump(process, readers, started, timeout_s)
+        seconds = time.monotonic() - started
+        job.end_processes()
+        while readers and (ready := select.select(list(readers), [], [], 0.5)[0]):
+            _read(readers, ready)
+    return Exit(process.wait(), seconds, cut_off)
+
+
+def _pump(
+    process: "subprocess.Popen[bytes]",
+    readers: dict[int, "_Reader"],
+    started: float,
+    timeout_s: Optional[float],
+) -> str:
+    total = 0
+    while process.poll() is None:
+        if timeout_s is not None and time.monotonic() - started > timeout_s:
+            return f"ran past its time limit of {timeout_s:g} s"
+        total += _read(readers, select.select(list(readers), [], [], 0.1 if readers else 0.005)[0])
+        if total > MAX_OUTPUT_BYTES:
+            return f"wrote more than {MAX_OUTPUT_BYTES >> 20} MiB of output"
+    return ""
+
+
+def _read(readers: dict[int, "_Reader"], ready: list[int]) -> int:
+    total = 0
+    for descriptor in ready:
+        size = readers[descriptor].read()
+        total += size
+        if not size:
+            del readers[descriptor]
+    return total
+
+
+class _Reader:
+    def __init__(self, descriptor: int, sink: Sink) -> None:
+        self._descriptor, self._sink = descriptor, sink
+        self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+
+    def read(self) -> int:
+        try:
+            data = os.read(self._descriptor, 1 << 16)
+        except OSError as error:
+            if error.errno != errno.EIO:  # how a terminal says that its other end has closed
+                raise
+            data = b""
+        if text := self._decoder.decode(data, final=not data):
+            self._sink(text)
+        return len(data)
+
+
+def _terminal() -> tuple[int, int]:
+    try:
+        ours, theirs = os.openpty()
+    except OSError:  # some containers have no /dev/pts
+        return os.pipe()
+    tty.setraw(theirs)
+    return ours, theirs
+
+
+class Lines:
+    """A sink that hands on whole lines, without their endings."""
+
+    _LONGEST = 16 << 20
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._rest = ""
+
+    def __call__(self, text: str) -> None:
+        *lines, self._rest = (self._rest + text).split("\n")
+        for line in lines:
+            self._sink(line.rstrip("\r"))
+        if len(self._rest) > self._LONGEST:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._rest:
+            self._sink(self._rest)
+        self._rest = ""

@@ -1,0 +1,116 @@
+"""The process that runs one job: it holds the job's locks, ends its processes, records its exit."""
+
+import os
+import select
+import shutil
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn, Optional
+
+from gpubench.agent import calls, codec, processes
+from gpubench.agent.errors import Error, Interrupted, Problem, problem_of
+from gpubench.agent.events import Note
+from gpubench.agent.jobs.folder import JobFolder
+from gpubench.agent.jobs.journal import Finished, Journal
+from gpubench.agent.site import environment
+from gpubench.agent.tree.snapshots import Snapshot
+
+_STOP_POLL_S = 0.2
+
+
+class Job:
+    """What a runner may use. Like Ctrl-C, a stop raises in the runner wherever it is."""
+
+    def __init__(self, folder: JobFolder) -> None:
+        self.folder = folder
+        self.spec = folder.spec()
+        self.site = self.spec.site
+        self.emit = Journal(folder.journal).append
+        self.sleep = time.sleep
+        # Released after the job's last process has ended.
+        self.held = ExitStack()
+        # Children that are meant to outlive the job.
+        self.spared: set[int] = set()
+        self._stop: Optional[Error] = None
+        self._stoppable = True
+        self._spawning = threading.RLock()
+
+    @cached_property
+    def env(self) -> dict[str, str]:
+        return environment(self.site)
+
+    def spawn(self, command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
+        """`Popen`, from any thread; refuses once the job is being stopped."""
+        with self._spawning:
+            if self._stop:
+                raise self._stop
+            return subprocess.Popen(command, stdin=subprocess.DEVNULL, **options)
+
+    def end_processes(self) -> None:
+        for process in processes.end_descendants(spared=self.spared):
+            self.emit(Note(f"process {process.pid} outlived SIGKILL", warning=True))
+
+    def stop(self, reason: Error) -> None:
+        """From any thread: ends the job's processes, then raises `reason` in the runner. Once."""
+        with self._spawning:
+            if self._stop:
+                return
+            self._stop = reason
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
+
+    def run(self) -> Optional[Problem]:
+        signal.signal(signal.SIGUSR1, self._unwind)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, self._signalled)
+        try:
+            try:
+                threading.Thread(target=self._watch, daemon=True).start()
+                for tree in self.spec.trees:
+                    self.held.enter_context(Snapshot(self.site.state, tree).pin(self))
+                runner = calls.named(self.spec.runner)
+                runner(self, codec.decode(calls.signature(runner)[0], self.spec.plan))
+            finally:
+                self._stoppable = False
+        except Exception as error:
+            return problem_of(self._stop or error)
+        return None
+
+    def finish(self, problem: Optional[Problem]) -> NoReturn:
+        self._spawning.acquire()  # a thread that is still at work must start nothing more
+        self.end_processes()
+        with suppress(OSError):
+            self.held.close()
+        shutil.rmtree(self.folder.bin, ignore_errors=True)
+        left_files = any(names for _, _, names in os.walk(self.folder.out))
+        self.emit(Finished(time.time(), problem, left_files))
+        os._exit(0)
+
+    def _signalled(self, number: int, _: object) -> None:
+        self.stop(Interrupted(f"the job was stopped by {signal.Signals(number).name}"))
+
+    def _unwind(self, *_: object) -> None:
+        if self._stop and self._stoppable:
+            self._stoppable = False
+            self.end_processes()
+            raise self._stop
+
+    def _watch(self) -> None:
+        """An attached job's standard input is a pipe from the agent, which is only ever closed."""
+        lifeline = [] if self.spec.detached else [0]
+        while not select.select(lifeline, [], [], _STOP_POLL_S)[0]:
+            if self.folder.stop.exists():
+                break
+        self.stop(Interrupted("interrupted; nothing of the job is left running"))
+
+
+def supervise(path: str) -> NoReturn:
+    """The entry point. Whoever starts it passes on the job's lock as an open descriptor."""
+    processes.become_subreaper()
+    job = Job(JobFolder(Path(path)))
+    job.finish(job.run())

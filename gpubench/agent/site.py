@@ -1,0 +1,119 @@
+"""A host as the agent sees it: where the project lives there, and the environment of its work."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple, Optional
+
+from gpubench.agent.errors import BadInput, HostError
+
+# The folder that holds this copy of the `gpubench` package.
+BUNDLE = Path(__file__).parents[2]
+HARNESS = BUNDLE / "gpubench" / "harness"
+
+_SETUP_TIMEOUT_S = 120
+
+
+class Service(NamedTuple):
+    """The host's own server, which gpubench did not start."""
+
+    url: str
+    engine: str = ""
+    log: str = ""
+    stop: str = ""  # bash
+    start: str = ""
+
+
+class Site(NamedTuple):
+    name: str
+    dir: str
+    in_place: bool = False  # `dir` is the user's own checkout, which a sync must not touch
+    python: str = ""
+    cuda: str = ""
+    ccbin: str = ""
+    env: dict[str, str] = {}  # noqa: RUF012
+    setup: str = ""
+    service: Optional[Service] = None
+
+    @property
+    def mirror(self) -> Path:
+        return host_path(self.dir)
+
+    @property
+    def state(self) -> Path:
+        return self.mirror / ".gpubench"
+
+    @property
+    def interpreter(self) -> str:
+        """The Python of the user's scripts and servers, which need not be the agent's."""
+        return program_path(self.python or "python3")
+
+
+def host_path(text: str) -> Path:
+    """`~` is the host's home, and so is the start of a relative path."""
+    return Path.home() / os.path.expanduser(text)
+
+
+def program_path(text: str) -> str:
+    """A bare name is left for the PATH to resolve."""
+    return str(host_path(text)) if "/" in text else text
+
+
+def check_dir(site: Site) -> None:
+    mirror, home = site.mirror.resolve(), Path.home().resolve()
+    if not site.in_place and (mirror == home or mirror in home.parents):
+        what = "the home folder" if mirror == home else "above the home folder"
+        raise BadInput(
+            f"dir {site.dir} is {what}, and a sync replaces files in it",
+            where=f"{site.name}:{mirror}",
+            fix="set `dir` to a folder of the project's own, such as ~/my-kernels",
+        )
+    if mirror.exists() and not mirror.is_dir():
+        raise HostError("dir is not a folder", where=f"{site.name}:{mirror}", fix="change `dir`")
+
+
+def environment(site: Site) -> dict[str, str]:
+    """The login environment, then `env`, then whatever the `setup` lines export."""
+    env = {**os.environ, **site.env, "GPUBENCH_DIR": str(site.mirror)}
+    if site.setup:
+        env = _after_setup(site, env)
+    first = [str(host_path(site.cuda) / "bin")] if site.cuda else []
+    if "/" in site.python:
+        first.insert(0, os.path.dirname(site.interpreter))
+    env["PATH"] = os.pathsep.join([*first, env.get("PATH", os.defpath)])
+    return env
+
+
+def _after_setup(site: Site, env: dict[str, str]) -> dict[str, str]:
+    # `module` is a shell function, which only a login shell would have defined.
+    script = (
+        "type module >/dev/null 2>&1 || for f in /etc/profile.d/{modules,lmod,z00_lmod}.sh; do\n"
+        '  [ -r "$f" ] && . "$f"; done >&2\n'
+        'set -e; gpubench_setup=$1; set --; eval "$gpubench_setup" >&2; exec /usr/bin/env -0'
+    )
+    try:
+        done = subprocess.run(
+            ["bash", "-c", script, "setup", site.setup],
+            env=env,
+            cwd=Path.home(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_SETUP_TIMEOUT_S,
+        )
+    except subprocess.TimeoutExpired:
+        raise HostError(f"`setup` took over {_SETUP_TIMEOUT_S} s", where=site.name) from None
+    if done.returncode or not done.stdout:
+        raise HostError(
+            f"`setup` ended early, with status {done.returncode}",
+            where=site.name,
+            evidence=os.fsdecode(done.stderr).strip(),
+            fix="correct the host's `setup` lines in hosts.yaml",
+        )
+    pairs = (os.fsdecode(item).partition("=") for item in done.stdout.split(b"\0") if item)
+    return {name: value for name, _, value in pairs}
+
+
+def agent_command(*arguments: str) -> list[str]:
+    """Starts another process of this agent; see `__main__`."""
+    return [sys.executable, "-IS", str(Path(__file__).with_name("__main__.py")), *arguments]

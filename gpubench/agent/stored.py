@@ -1,0 +1,64 @@
+"""Versioned JSON files, replaced atomically."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Optional, TypeVar
+
+from gpubench.agent import codec
+from gpubench.agent.errors import BadInput
+
+T = TypeVar("T")
+
+
+def unique_name() -> str:
+    return os.urandom(6).hex()
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{unique_name()}.draft")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        error.filename = str(path)
+        raise
+
+
+def save(path: Path, value: object, version: int = 1) -> None:
+    write_atomically(path, json.dumps({"format": version, **codec.encode(value)}).encode())
+
+
+def load(path: Path, kind: type[T], version: int = 1) -> Optional[T]:
+    """None if there is no such file. A damaged one, or one from a later gpubench, is an error."""
+    try:
+        data = json.loads(path.read_bytes())
+        if data["format"] > version:
+            raise BadInput(
+                f"this file has format {data['format']}, and this gpubench reads up to {version}",
+                where=str(path),
+                fix="upgrade gpubench",
+            )
+        return codec.decode(kind, data)
+    except FileNotFoundError:
+        return None
+    except (KeyError, TypeError, ValueError) as error:
+        raise BadInput(
+            "this file is damaged", where=str(path), evidence=str(error), fix="move it away"
+        ) from None
+
+
+def load_cached(path: Path, kind: type[T], version: int = 1) -> Optional[T]:
+    """For what can be worked out again: None if the file is unusable for any reason."""
+    with suppress(BadInput, OSError):
+        return load(path, kind, version)
+    return None
+
+
+def make_state_folder(path: Path) -> None:
+    """Creates a `.gpubench` folder that git ignores."""
+    if not (path / ".gitignore").exists():
+        write_atomically(path / ".gitignore", b"*\n")

@@ -1,0 +1,127 @@
+"""The host's half of a sync.
+
+The laptop offers a tree, as its difference from an earlier one. If the host lacks contents, it
+names them and a staging folder; the laptop fills that folder and offers the tree again.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Optional
+
+from gpubench.agent import locks, stored
+from gpubench.agent.context import Context
+from gpubench.agent.site import Site, check_dir
+from gpubench.agent.tree import snapshots
+from gpubench.agent.tree.contents import Contents, link_or_copy
+from gpubench.agent.tree.kept import Keeper, Kept
+from gpubench.agent.tree.manifest import Changes, Manifest, difference, size_of, tree_hash
+from gpubench.agent.tree.mirror import Mirror, Update
+from gpubench.agent.tree.scratch import scratch_folder
+from gpubench.agent.tree.snapshots import Snapshot
+
+# Above this size it pays to give rsync the previous version to work from.
+_DELTA_BYTES = 1 << 20
+
+
+class Offer(NamedTuple):
+    site: Site
+    tree: str
+    base: str  # a tree that the host should know; empty for none
+    entries: dict[str, str]  # those that differ from the base
+    removed: tuple[str, ...]
+    inline: dict[str, bytes]  # small contents, by entry
+    staging: str = ""
+    mirror: bool = True  # False for a tree that is not the working tree: only its snapshot is made
+    dry_run: bool = False
+
+
+class Outcome(NamedTuple):
+    dir: str
+    changes: Changes
+    restored: tuple[str, ...] = ()
+    kept: tuple[Kept, ...] = ()
+
+
+class Answer(NamedTuple):
+    """With neither an outcome nor missing files, the host does not know the base."""
+
+    outcome: Optional[Outcome] = None
+    missing: tuple[str, ...] = ()
+    staging: str = ""
+
+
+def receive(context: Context, offer: Offer) -> Answer:
+    site = offer.site
+    check_dir(site)
+    base = (Snapshot(site.state, offer.base).manifest() if offer.base else None) or {}
+    removed = set(offer.removed)
+    manifest = {**{p: e for p, e in base.items() if p not in removed}, **offer.entries}
+    if tree_hash(manifest) != offer.tree:
+        return Answer()
+    mirror, keeper = Mirror(site), Keeper(site.state)
+    update = Update(difference(base, manifest), (), ())
+    mirrored = offer.mirror and not site.in_place
+    if offer.dry_run:
+        update = mirror.compare(manifest) if mirrored else update
+        kept = tuple(Kept(path, "") for path in update.foreign)
+        return Answer(Outcome(str(site.mirror), update.changes, update.restored, kept))
+
+    stored.make_state_folder(site.state)
+    snapshot = Snapshot(site.state, offer.tree)
+    with scratch_folder(site.state) as scratch:
+        with locks.exclusively(site.state / "tree.lock", context, "a sync"):
+            missing = _complete(snapshot, manifest, offer, scratch, keeper)
+            if missing:
+                staging = _staging(context, site, missing, base)
+                return Answer(missing=missing, staging=str(staging))
+            context.held.enter_context(snapshot.pin(context))
+            snapshots.evict(site.state, keeper)
+        if mirrored:
+            with mirror.lock(context, "a sync"):
+                update = mirror.update(manifest, snapshot.path, scratch, keeper)
+    return Answer(Outcome(str(site.mirror), update.changes, update.restored, tuple(keeper.kept)))
+
+
+def _complete(
+    snapshot: Snapshot, manifest: Manifest, offer: Offer, scratch: Path, keeper: Keeper
+) -> tuple[str, ...]:
+    """Makes the snapshot whole, or returns one path for each content that the host lacks."""
+    wrong, strays = snapshot.flaws(manifest)
+    contents = Contents(offer.site.state)
+    lacking: dict[str, str] = {}
+    for path in sorted(wrong):
+        entry = manifest[path]
+        if contents.has(entry) or _obtain(contents, path, entry, offer, scratch):
+            lacking.pop(entry, None)
+        else:
+            lacking.setdefault(entry, path)
+    if lacking:
+        return tuple(lacking.values())
+    if not snapshot.path.exists():
+        snapshot.create(manifest, scratch)
+        return ()
+    snapshot.keep_strays(strays, keeper)
+    if wrong or offer.base != offer.tree:
+        snapshot.repair(manifest, wrong, keeper)
+    return ()
+
+
+def _obtain(contents: Contents, path: str, entry: str, offer: Offer, scratch: Path) -> bool:
+    if entry in offer.inline:
+        draft = scratch / stored.unique_name()
+        draft.write_bytes(offer.inline[entry])
+        return contents.take(draft, entry)
+    if offer.staging and contents.take(Path(offer.staging, path), entry):
+        return True
+    return contents.copy(offer.site.mirror / path, entry, scratch)
+
+
+def _staging(context: Context, site: Site, missing: tuple[str, ...], base: Manifest) -> Path:
+    staging = context.held.enter_context(scratch_folder(site.state))
+    for path in missing:
+        if path in base and size_of(base[path]) > _DELTA_BYTES:
+            with suppress(FileNotFoundError):
+                os.makedirs((staging / path).parent, exist_ok=True)
+                link_or_copy(Contents(site.state).path(base[path]), staging / path)
+    return staging
