@@ -1,0 +1,1 @@
+"""A byte pipe to a command on the host, and the session with the agent at its other end."""

@@ -1,0 +1,58 @@
+"""The agent and the harness as files, and the shell lines that install and start them."""
+
+import hashlib
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpubench.agent.__main__ import TOO_OLD
+
+MISSING = b"missing\n"
+INSTALLED = b"installed\n"
+NO_PYTHON = b"no-python\n"
+
+_PACKAGE = Path(__file__).parents[1]
+_PYTHONS = ("python3", *(f"python3.{minor}" for minor in range(14, 8, -1)), "python")
+
+
+class Bundle:
+    def __init__(self, pythons: Sequence[str]) -> None:
+        """`pythons` are tried in this order, and then the usual names."""
+        self._files = {"gpubench/__init__.py": (_PACKAGE / "__init__.py").read_bytes()}
+        for part in ("agent", "harness"):
+            for folder, folders, names in os.walk(_PACKAGE / part):
+                folders[:] = sorted(set(folders) - {"__pycache__"})
+                for path in (os.path.join(folder, name) for name in sorted(names)):
+                    with open(path, "rb") as file:
+                        self._files[path.removeprefix(f"{_PACKAGE.parent}/")] = file.read()
+        digest = hashlib.sha256()
+        for name, content in self._files.items():
+            digest.update(f"{name}\0{len(content)}\0".encode() + content)
+        home = "${XDG_CACHE_HOME:-$HOME/.cache}"
+        self._folder = f'"{home}/gpubench/agents/{digest.hexdigest()[:16]}"'
+        self._pythons = " ".join(map(_shell_word, dict.fromkeys([*pythons, *_PYTHONS])))
+
+    def start_script(self) -> str:
+        main = f"{self._folder}/gpubench/agent/__main__.py"
+        check = f"[ -f {main} ] || {{ echo {MISSING.decode().strip()}; exit; }}"
+        return f"{check}; {self._with_python(f'{main} serve')}"
+
+    def install_script(self) -> str:
+        return self._with_python(f"- {self._folder}")
+
+    def installer(self) -> bytes:
+        """The program that `install_script` reads."""
+        call = f"import sys\ninstall(sys.argv[1], {self._files!a})\nprint({INSTALLED.decode()!a})\n"
+        return self._files["gpubench/agent/install.py"] + call.encode()
+
+    def _with_python(self, arguments: str) -> str:
+        """Isolated and without `site`: the host's packages neither slow the agent nor break it."""
+        attempt = f'"$p" -IS {arguments}; s=$?; [ $s = {TOO_OLD} ] || exit $s'
+        found = 'command -v "$p" >/dev/null'
+        nothing = f"echo {NO_PYTHON.decode().strip()}"
+        return f"for p in {self._pythons}; do if {found}; then {attempt}; fi; done; {nothing}"
+
+
+def _shell_word(path: str) -> str:
+    return f'"$HOME"/{shlex.quote(path[2:])}' if path.startswith("~/") else shlex.quote(path)

@@ -1,0 +1,21 @@
+"""This machine as a host."""
+
+import os
+
+from gpubench.transport.pipe import BOOTSTRAP, Pipe
+from gpubench.transport.process import ProcessPipe
+
+
+class Local:
+    def open(self) -> Pipe:
+        home = os.path.expanduser("~")
+        return ProcessPipe(["/bin/sh", "-c", BOOTSTRAP], cwd=home if os.path.isdir(home) else "/")
+
+    def doubtful(self) -> bool:
+        return False
+
+    def reconnect(self) -> None:
+        """There is no connection."""
+
+    def close(self) -> None:
+        """There is no connection."""

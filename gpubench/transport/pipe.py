@@ -1,0 +1,66 @@
+"""The one interface that every transport has."""
+
+from typing import Literal, NamedTuple, Protocol
+
+# All that a login shell ever parses; sh, bash, fish and csh agree on it. The first line of the
+# pipe is the real command, in POSIX syntax.
+BOOTSTRAP = 'read -r gpubench && eval "$gpubench"'
+REMOTE_BOOTSTRAP = f"exec sh -c '{BOOTSTRAP}'"
+
+CONNECT_TIMEOUT_S = 8
+
+
+class Endpoint(NamedTuple):
+    """How to reach a host."""
+
+    name: str
+    transport: Literal["local", "openssh", "fabric"] = "local"
+    ssh: str = ""
+    ssh_config: str = ""
+    port: int | None = None
+    identity: str = ""
+    password_env: str = ""
+
+
+class Pipe(Protocol):
+    """To a shell on the host that runs `BOOTSTRAP`."""
+
+    def write(self, data: bytes) -> None:
+        """Raises OSError when the link is down or has stopped taking data."""
+
+    def read(self, timeout_s: float) -> bytes | None:
+        """What has arrived: None if nothing came in time, empty at the end."""
+
+    def close_input(self) -> None: ...
+
+    def close(self) -> None: ...
+
+    def errors(self) -> str:
+        """The end of what was written to standard error."""
+
+
+class Transport(Protocol):
+    def open(self) -> Pipe: ...
+
+    def doubtful(self) -> bool:
+        """Whether pipes go through a connection from before this command, which may be dead."""
+
+    def reconnect(self) -> None:
+        """Makes the next pipe use a new connection."""
+
+    def close(self) -> None: ...
+
+
+def transport_for(endpoint: Endpoint) -> Transport:
+    """Imports only the one that is used: Fabric alone takes longer than a whole build."""
+    if endpoint.transport == "fabric":
+        from gpubench.transport.fabric import Fabric
+
+        return Fabric(endpoint)
+    if endpoint.transport == "openssh":
+        from gpubench.transport.openssh import OpenSsh
+
+        return OpenSsh(endpoint)
+    from gpubench.transport.local import Local
+
+    return Local()

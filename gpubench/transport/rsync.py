@@ -1,0 +1,90 @@
+"""Moves named files into a folder on the host. Run as a module, it is rsync's remote shell."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpubench.agent import codec
+from gpubench.agent.errors import Error, HostError
+from gpubench.agent.frames import SILENCE_S
+from gpubench.transport.channel import Channel
+from gpubench.transport.pipe import Endpoint, transport_for
+
+# Only what macOS's rsync knows too. `--ignore-times`, because content has already decided.
+_OPTIONS = (
+    "--compress",
+    "--copy-links",
+    "--ignore-times",
+    "--no-implied-dirs",
+    "--from0",
+    "--files-from=-",
+    "--timeout=25",
+)
+# A file that has vanished or cannot be read; the check on the host then names it.
+_PARTIAL = (23, 24)
+
+
+def send(endpoint: Endpoint, root: Path, paths: Sequence[str], folder: str) -> str:
+    """Returns rsync's complaints, if it could not send every file."""
+    shell = [sys.executable, "-P", "-m", __name__, json.dumps(codec.encode(endpoint)), folder]
+    with tempfile.NamedTemporaryFile("w", dir="/tmp", prefix="gpubench-rsh-") as script:
+        script.write(f'exec {shlex.join(shell)} "$@"\n')
+        script.flush()
+        try:
+            done = subprocess.run(
+                ["rsync", *_OPTIONS, "-e", f"sh {script.name}", ".", "host:."],
+                cwd=root,
+                # With `./`, a name that starts with # or ; is not taken for a comment.
+                input=b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths),
+                capture_output=True,
+            )
+        except FileNotFoundError:
+            raise HostError("rsync is not installed here", fix="install rsync") from None
+    complaints = done.stderr.decode(errors="replace").strip()
+    if done.returncode == 0 or done.returncode in _PARTIAL:
+        return complaints
+    fix = "run the command again"
+    if "rsync: not found" in complaints or "command not found" in complaints:
+        fix = "install rsync on the host"
+    elif "No space left" in complaints:
+        fix = "free some space on the host, and run the command again"
+    raise HostError(
+        f"rsync failed with status {done.returncode}",
+        where=endpoint.name,
+        evidence=complaints,
+        fix=fix,
+    )
+
+
+def _remote_shell(endpoint: Endpoint, folder: str, command: Sequence[str]) -> None:
+    """Starts rsync's server inside `folder`, whose name thus never meets rsync's own quoting."""
+    script = f"cd {shlex.quote(folder)} && exec {shlex.join(command)}"
+    channel = Channel(transport_for(endpoint), endpoint.name, script)
+    os.set_blocking(0, True)
+    os.set_blocking(1, True)
+
+    def upstream() -> None:
+        while (data := os.read(0, 1 << 18)) and channel.write(data):
+            pass
+        channel.close_input()
+
+    threading.Thread(target=upstream, daemon=True).start()
+    channel.begin(SILENCE_S)
+    while data := channel.read_some(2 * SILENCE_S):
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    sys.stderr.write(channel.errors())
+
+
+if __name__ == "__main__":
+    _, _endpoint, _folder, _host, *_command = sys.argv
+    try:
+        _remote_shell(codec.decode(Endpoint, json.loads(_endpoint)), _folder, _command)
+    except (Error, OSError) as error:
+        sys.exit(str(error))
