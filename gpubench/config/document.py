@@ -1,0 +1,108 @@
+"""Reads YAML into nodes that know their line and keep their text exactly as it was written."""
+
+from pathlib import Path
+
+import yaml
+
+from gpubench.agent.errors import BadInput
+from gpubench.config.node import Node
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 50
+MAX_NODES = 100_000  # after aliases are expanded
+
+_STANDARD = "tag:yaml.org,2002:"
+
+
+def read(path: Path) -> Node:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read the file: {error.strerror}", where=str(path)) from None
+    if len(content) > MAX_BYTES:
+        raise BadInput(f"the file is larger than {MAX_BYTES >> 20} MiB", where=str(path))
+    return parse(content, str(path))
+
+
+def parse(content: bytes | str, source: str) -> Node:
+    try:
+        documents = list(yaml.compose_all(content, yaml.SafeLoader))
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, source) from None
+    except yaml.reader.ReaderError as error:
+        raise BadInput(
+            f"this is not text: {error.reason} at position {error.position}",
+            where=source,
+            fix="save the file as UTF-8",
+        ) from None
+    except RecursionError:
+        raise BadInput(f"this is nested deeper than {MAX_DEPTH} levels", where=source) from None
+    documents = [document for document in documents if document.tag != f"{_STANDARD}null"]
+    if not documents:
+        raise BadInput("the file is empty", where=source, fix="`gpubench init` writes examples")
+    if len(documents) > 1:
+        where = f"{source}:{documents[1].start_mark.line + 1}"
+        raise BadInput("a second document starts here", where=where, fix="remove the `---`")
+    return _Converter(source).convert(documents[0], "", 0)
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, source: str) -> BadInput:
+    mark = error.problem_mark or error.context_mark
+    where = f"{source}:{mark.line + 1}" if mark else source
+    evidence = (mark.get_snippet() or "") if mark else ""
+    if "'\\t'" in (error.problem or ""):
+        return BadInput("YAML does not allow a tab here", where=where, fix="indent with spaces")
+    what = ", ".join(filter(None, [error.context, error.problem]))
+    fix = "put quotes around text that holds `: ` or starts with one of * & ! { [ % @"
+    return BadInput(f"this is not valid YAML: {what}", where=where, evidence=evidence, fix=fix)
+
+
+class _Converter:
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._count = 0
+
+    def convert(self, raw: yaml.Node, name: str, depth: int) -> Node:
+        node = Node(f"{self._source}:{raw.start_mark.line + 1}", name, None)
+        self._count += 1
+        if depth > MAX_DEPTH:
+            raise node.error(f"is nested deeper than {MAX_DEPTH} levels, or contains itself")
+        if self._count > MAX_NODES:
+            raise BadInput(f"aliases expand to over {MAX_NODES} values", where=self._source)
+        if not raw.tag.startswith(_STANDARD):
+            raise node.error(f"has the YAML tag {raw.tag}", "put text that starts with ! in quotes")
+        if isinstance(raw, yaml.SequenceNode):
+            return node._replace(value=[self.convert(i, name, depth + 1) for i in raw.value])
+        if isinstance(raw, yaml.MappingNode):
+            return node._replace(value=self._mapping(raw, name, depth + 1))
+        if "\0" in raw.value:
+            raise node.error("holds a NUL character")
+        # A lone `~` is YAML's null, but in these files it can only mean the home folder.
+        null = raw.tag == f"{_STANDARD}null" and raw.value != "~"
+        return node._replace(
+            value=None if null else raw.value, quoted=bool(getattr(raw, "style", ""))
+        )
+
+    def _mapping(self, raw: yaml.MappingNode, name: str, depth: int) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        for raw_key, raw_value in raw.value:
+            if raw_key.tag == f"{_STANDARD}merge":
+                for base in self.convert(raw_value, name, depth).sequence():
+                    merged = base.mapping() | merged
+                continue
+            where = f"{self._source}:{raw_key.start_mark.line + 1}"
+            if not isinstance(raw_key, yaml.ScalarNode):
+                raise BadInput("a key must be text", where=where, fix="quote text that has braces")
+            key = raw_key.value
+            value = self.convert(raw_value, f"{name}.{key}" if name else key, depth)
+            if key in own:
+                first, second = (place.rpartition(":")[2] for place in (own[key].where, where))
+                raise BadInput(
+                    f"{value.name} is given twice, on lines {first} and {second}",
+                    where=where,
+                    fix="remove or rename one of them",
+                )
+            own[key] = value._replace(where=where)
+        return merged | own

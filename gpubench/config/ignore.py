@@ -1,0 +1,90 @@
+"""Git's rules for which files to leave out."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+# pathspec also lets a pattern match everything below a match. A walk never enters an excluded
+# folder, and must not let `!folder` bring back the files in it that other patterns exclude.
+_OR_BELOW = "(?:(?P<ps_d>/)|$)"
+_CLASSES = {
+    "[:alnum:]": "a-zA-Z0-9",
+    "[:alpha:]": "a-zA-Z",
+    "[:digit:]": "0-9",
+    "[:lower:]": "a-z",
+    "[:upper:]": "A-Z",
+    "[:xdigit:]": "0-9a-fA-F",
+}
+
+
+class Rules:
+    """The patterns of one file.
+
+    They see a path of the project with `outer` put before it, or its first `inner` characters cut.
+    """
+
+    def __init__(self, lines: Iterable[str], outer: str = "", inner: int = 0) -> None:
+        self._outer, self._inner = outer, inner
+        rules = [rule for line in lines if (rule := _translate(line))][::-1]  # the last one wins
+        self._folders = _Matcher([(regex, excludes) for regex, excludes, _ in rules])
+        self._files = _Matcher([(regex, excludes) for regex, excludes, only in rules if not only])
+
+    @classmethod
+    def read(cls, path: Path, outer: str = "", inner: int = 0) -> "Rules":
+        text = os.fsdecode(path.read_bytes()).removeprefix("\ufeff")
+        return cls(text.replace("\r\n", "\n").split("\n"), outer, inner)
+
+    def verdict(self, path: str, is_folder: bool) -> bool | None:
+        """Whether it is excluded, or None if no pattern speaks of it."""
+        matcher = self._folders if is_folder else self._files
+        return matcher.verdict(self._outer + path[self._inner :])
+
+
+class _Matcher:
+    """One expression for all the patterns, since a tree has thousands of files."""
+
+    def __init__(self, rules: Sequence[tuple[str, bool]]) -> None:
+        self._excludes = [excludes for _, excludes in rules]
+        self._regex = re.compile("|".join(f"({regex})" for regex, _ in rules) or "(?!)", re.DOTALL)
+
+    def verdict(self, path: str) -> bool | None:
+        match = self._regex.match(path)
+        return self._excludes[match.lastindex - 1] if match and match.lastindex else None
+
+
+def _translate(line: str) -> tuple[str, bool, bool] | None:
+    """Its expression, whether it excludes, and whether it applies to folders only."""
+    line = line if line.endswith("\\ ") else line.rstrip(" ")
+    only_folders = line.endswith("/")
+    line = line.removesuffix("/")
+    line += "/*" if line.endswith("/**") else ""
+    for name, members in _CLASSES.items():
+        line = line.replace(name, members)
+    try:
+        regex, excludes = GitIgnoreSpecPattern.pattern_to_regex(line)
+        if regex and "[" in line:
+            with warnings.catch_warnings(action="ignore"):
+                re.compile(regex)
+    except (ValueError, re.error):  # git passes over what it cannot read, too
+        return None
+    if regex is None or excludes is None:
+        return None
+    return regex.replace(_OR_BELOW, r"\Z"), excludes, only_folders
+
+
+def inherited(root: Path) -> list[Rules]:
+    """The rules of the repository around the project, the strongest first."""
+    repository = next((f for f in (root, *root.parents) if (f / ".git").exists()), None)
+    if repository is None:
+        return []
+    files = [(f, f / ".gitignore") for f in root.parents if f.is_relative_to(repository)]
+    files.append((repository, repository / ".git/info/exclude"))
+    return [
+        Rules.read(file, outer="".join(f"{part}/" for part in root.relative_to(folder).parts))
+        for folder, file in files
+        if file.is_file()
+    ]
