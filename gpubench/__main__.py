@@ -1,0 +1,3 @@
+from gpubench.cli.app import main
+
+main()

@@ -1,0 +1,62 @@
+"""The entry point, and the one handler of errors."""
+
+import gc
+import os
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+from gpubench.agent.errors import BadInput, Interrupted, problem_of
+from gpubench.render.terminal import Terminal
+
+_QUICK = ("build", "test", "bench", "exec")
+
+
+def main() -> NoReturn:
+    # A third of a quick command's time would go on collecting what its imports create.
+    gc.set_threshold(200_000, 20, 20)
+    arguments = sys.argv[1:]
+    options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    terminal = Terminal(as_json="--json" in options)
+    try:
+        try:
+            _run(arguments, options, terminal)
+        except BrokenPipeError:  # as in `gpubench runs | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(141)
+        except KeyboardInterrupt:
+            terminal.fail(Interrupted("interrupted").problem)
+        except Exception as error:
+            if os.environ.get("GPUBENCH_DEBUG"):
+                raise
+            terminal.fail(problem_of(error))
+    except SystemExit as exit:
+        _leave(exit.code)
+
+
+def _run(arguments: list[str], options: list[str], terminal: Terminal) -> NoReturn:
+    if arguments[:1] and arguments[0] in _QUICK and not any(o.startswith("--h") for o in options):
+        from gpubench.workflows.remote import start_early
+
+        start_early()
+    import typer
+
+    from gpubench.cli.commands import application
+
+    try:
+        app = application(arguments[0] if arguments else "")
+        status = app(arguments or ["--help"], "gpubench", standalone_mode=False, obj=terminal)
+    except typer.TyperException as error:
+        fix = f"see `gpubench {arguments[0]} --help`" if app.info.name else "see `gpubench --help`"
+        raise BadInput(error.format_message(), fix=fix) from None
+    if status == Interrupted.status:  # how typer reports Ctrl-C
+        raise KeyboardInterrupt
+    sys.exit(status)
+
+
+def _leave(status: object) -> NoReturn:
+    """Everything has been closed by now, and tearing the interpreter down only takes time."""
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(status if isinstance(status, int) else int(status is not None))

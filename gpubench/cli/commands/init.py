@@ -1,0 +1,19 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpubench.cli import options
+from gpubench.render.files import draw_initialised
+from gpubench.workflows.init import init
+
+PANEL = "Set up"
+
+
+def command(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path(),
+    as_json: options.Json = False,
+) -> None:
+    """Write hosts.yaml, an example kernel and a recipe. Overwrites nothing."""
+    options.terminal(context, as_json).finish(init(folder), draw_initialised)

@@ -1,0 +1,42 @@
+"""What several commands have in common."""
+
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+import typer
+
+from gpubench.agent.errors import BadInput
+from gpubench.render.progress import Narrator
+from gpubench.render.terminal import Terminal
+from gpubench.workflows.remote import Remote
+
+T = TypeVar("T")
+
+_HOST_HELP = "From hosts.yaml. Default: GPUBENCH_HOST, the host last synced, or `default`."
+
+Host = Annotated[str | None, typer.Option("--host", metavar="HOST", help=_HOST_HELP)]
+HostArgument = Annotated[str | None, typer.Argument(metavar="[HOST]", help=_HOST_HELP)]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan, and change nothing.")]
+
+
+def terminal(context: typer.Context, as_json: bool) -> Terminal:
+    screen: Terminal = context.obj
+    screen.as_json = as_json
+    return screen
+
+
+def connect(screen: Terminal, *names: str | None) -> Remote:
+    """`names` are the places where a command line can name its host."""
+    given = sorted({name for name in names if name is not None})
+    if len(given) > 1 or given == [""]:
+        raise BadInput(f"name one host, not {' and '.join(map(repr, given))}")
+    return Remote.open(given[0] if given else None, Narrator(screen))
+
+
+def parsed(flag: str, text: str, parse: Callable[[str], T]) -> T:
+    """With one of the parsers in config/units.py."""
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise BadInput(f"{flag} must be {error}, not {text!r}") from None

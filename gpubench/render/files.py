@@ -1,0 +1,21 @@
+"""Files that a command wrote on the laptop."""
+
+from gpubench.render import words
+from gpubench.render.terminal import Drawing
+from gpubench.workflows.init import Initialised
+from gpubench.workflows.pull import Pulled
+
+
+def draw_pulled(pulled: Pulled) -> Drawing:
+    yield from pulled.files
+    yield from (f"stored run {run}" for run in pulled.runs)
+    if pulled.running:
+        yield f"still running: {words.some(pulled.running)}"
+    if not (pulled.files or pulled.runs or pulled.running):
+        yield f"{pulled.host} has nothing to pull"
+
+
+def draw_initialised(result: Initialised) -> Drawing:
+    yield from (f"wrote {name}" for name in result.written)
+    yield from (f"kept {name}, which was already there" for name in result.kept)
+    yield f"next, in {result.root}: gpubench bench"

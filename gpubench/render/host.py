@@ -1,0 +1,61 @@
+"""A host's health and its cards."""
+
+import shlex
+from collections.abc import Sequence
+
+from gpubench.agent.gpus.smi import Gpu, Tenant
+from gpubench.render import words
+from gpubench.render.tables import status_cell, table
+from gpubench.render.terminal import Drawing
+from gpubench.workflows.host import Cards, Executed, Health
+
+
+def draw_health(health: Health) -> Drawing:
+    yield table(
+        ("check", "status", "finding"),
+        (
+            (c.subject, status_cell(c.status), c.finding + (f"\nnext: {c.fix}" if c.fix else ""))
+            for c in health.checks
+        ),
+    )
+    if health.gpus:
+        yield ""
+        yield from _gpus(health.gpus)
+
+
+def draw_cards(cards: Cards) -> Drawing:
+    if cards.gpus:
+        yield from _gpus(cards.gpus)
+        yield f"driver {cards.driver}, for CUDA up to {cards.cuda}"
+    elif not cards.problem:
+        yield f"{cards.host} has no GPU"
+
+
+def draw_executed(executed: Executed) -> Drawing:
+    if executed.status is None:
+        yield f"would run on {executed.host}: {shlex.join(executed.command)}"
+
+
+def _gpus(gpus: Sequence[Gpu]) -> Drawing:
+    yield table(
+        (">GPU", "name", "arch", ">free", ">total", ">load", ">clock", "tenants"),
+        (
+            (
+                str(gpu.number),
+                gpu.name + " (unified memory)" * gpu.unified + " (MIG)" * gpu.mig,
+                gpu.arch,
+                words.size(gpu.free_bytes),
+                words.size(gpu.total_bytes),
+                "unknown" if gpu.utilization is None else f"{gpu.utilization}%",
+                ", ".join([f"{gpu.sm_clock_mhz} MHz", *gpu.throttling]) if gpu.sm_clock_mhz else "",
+                "\n".join(map(_tenant, gpu.tenants))
+                or ("busy, owner unknown" if gpu.shared else "none"),
+            )
+            for gpu in gpus
+        ),
+    )
+
+
+def _tenant(tenant: Tenant) -> str:
+    owner = f"{tenant.user}, pid {tenant.pid}" if tenant.visible else "owner unknown"
+    return f"{tenant.name or 'a process'} ({owner}): {words.size(tenant.used_bytes)}"

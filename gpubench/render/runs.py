@@ -1,0 +1,151 @@
+"""Stored runs: the list, and one run with its figures."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from gpubench.agent.kernels.plan import Status
+from gpubench.render import words
+from gpubench.render.tables import Cell, status_cell, table
+from gpubench.render.terminal import Drawing
+from gpubench.results.figures import Figure
+from gpubench.results.record import Host, Process, Revision
+from gpubench.workflows.measure import Detached
+from gpubench.workflows.runs import Listing, Shown
+
+_FIGURES = (
+    *("case", "variant", ">time µs", ">spread", ">speed-up"),
+    *(">GB/s", ">of peak", ">TFLOP/s", "note"),
+)
+
+
+def draw_listing(listing: Listing) -> Drawing:
+    if not listing.total:
+        yield "there are no runs yet: `gpubench test` and `gpubench bench` store one"
+        return
+    yield table(
+        ("run", "started", "status", "host", "GPU", "commit", "command"),
+        (
+            (
+                run.id,
+                words.moment(run.started),
+                status_cell(run.status),
+                ", ".join(run.hosts),
+                ", ".join(run.gpus),
+                run.commit[:8] + "+" * run.uncommitted,
+                shlex.join(run.command[1:]),
+            )
+            for run in listing.runs
+        ),
+    )
+    if listing.total > len(listing.runs):
+        yield f"{len(listing.runs):,} of {listing.total:,}; --limit 0 lists all"
+
+
+def draw_detached(detached: Detached) -> Drawing:
+    yield f"run {detached.run} is under way on {detached.host}; `gpubench pull` fetches it"
+
+
+def draw_outcome(shown: Shown) -> Drawing:
+    """At the end of `test` or `bench`, whose progress has told the rest."""
+    yield from _results(shown, every_test=False)
+    yield f"stored as run {shown.run.id}"
+
+
+def draw_run(shown: Shown) -> Drawing:
+    run = shown.run
+    took = f", {words.duration(run.finished - run.started)}" if run.finished else ""
+    yield f"run {run.id}: {run.status}, {words.moment(run.started)}{took}"
+    yield f"command  {shlex.join(run.command)}"
+    for host in run.hosts:
+        yield from _circumstances(host)
+    yield f"folder   {shown.folder}"
+    yield from _results(shown, every_test=True)
+    if run.problem:
+        yield "\n".join(filter(None, [f"{run.status}: {run.problem.what}", run.problem.evidence]))
+
+
+def _circumstances(host: Host) -> Iterator[str]:
+    yield f"host     {host.name} ({host.hostname or 'unknown'}), {host.dir}"
+    if host.gpu:
+        use = "shared" if host.shared else "not shared"
+        yield f"GPU      {host.gpu.name}, {host.gpu.uuid}, driver {host.driver}, {use}"
+    if tools := host.toolchain:
+        yield f"nvcc     {tools.version} for {', '.join(host.archs)}, with {tools.host_compiler}"
+    for revision in host.revisions:
+        commit = f"commit {revision.commit[:12]}" if revision.commit else "no commit"
+        diff = f" plus {revision.diff}" if revision.diff else ""
+        yield f"code     {revision.label}: tree {revision.tree[:12]}, {commit}{diff}"
+        for flags in dict.fromkeys(revision.flags.values()):
+            names = [name for name, each in revision.flags.items() if each == flags]
+            yield f"flags    {shlex.join(flags)} ({words.some(names)})"
+
+
+def _results(shown: Shown, every_test: bool) -> Drawing:
+    tables = iter(shown.tables)
+    for host in shown.run.hosts:
+        for revision in host.revisions:
+            rows = next(tables).rows
+            for target in dict.fromkeys(row.target for row in rows):
+                yield f"\n{target} on {_place(host, revision)}"
+                yield from _figures([row for row in rows if row.target == target])
+            if revision.processes:
+                yield ""
+                yield from _programs(revision.processes, every_test)
+        yield from (f"warning: {text}" for text in host.warnings)
+
+
+def _place(host: Host, revision: Revision) -> str:
+    card = host.gpu.name + ", shared" * host.shared if host.gpu else "no GPU"
+    return f"{host.name} ({card})" + (f", {revision.label}" if len(host.revisions) > 1 else "")
+
+
+def _figures(rows: Sequence[Figure]) -> Drawing:
+    """A reason or warning is written out once, below the table, however many rows it concerns."""
+    notes: dict[str, int] = {}
+
+    def note(row: Figure) -> Cell:
+        texts = row.warnings if row.status == "passed" else [row.reason or "no reason given"]
+        marks = " ".join(f"[{notes.setdefault(text, len(notes) + 1)}]" for text in texts)
+        if row.status != "passed":
+            return f"{row.status} {marks}", "red" if row.status == "failed" else "yellow"
+        return marks, "yellow"
+
+    cases = [None, *(row.case for row in rows)]
+    yield table(
+        _FIGURES,
+        [
+            (
+                "" if row.case == previous else row.case,
+                row.variant + (f" ({row.program})" if row.program else ""),
+                words.significant(row.median_us),
+                "" if row.spread is None else f"±{row.spread:.1%}",
+                _speedup(row),
+                words.significant(row.gb_per_s),
+                "" if row.bandwidth_share is None else f"{row.bandwidth_share:.0%}",
+                words.significant(row.tflop_per_s),
+                note(row),
+            )
+            for previous, row in zip(cases, rows, strict=False)
+        ],
+    )
+    yield from (f"[{number}] {text}" for text, number in notes.items())
+
+
+def _speedup(row: Figure) -> Cell:
+    if row.speedup is None:
+        return ""
+    return ("baseline", "dim") if row.baseline else f"{words.significant(row.speedup)}×"
+
+
+def _programs(processes: Sequence[Process], every_test: bool) -> Drawing:
+    listed = [p for p in processes if p.status != "passed" or (every_test and p.kind == "test")]
+    if listed:
+        yield table(
+            ("program", "status", "reason", "log"),
+            ((p.name, status_cell(p.status), p.reason, p.log * every_test) for p in listed),
+        )
+    tests = Counter(process.status for process in processes if process.kind == "test")
+    if tests:
+        yield "tests: " + ", ".join(f"{tests[status]} {status}" for status in get_args(Status))

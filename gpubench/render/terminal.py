@@ -1,0 +1,133 @@
+"""The two streams: results go to standard output, and everything else to standard error.
+
+rich is imported only when something is drawn, since that takes a tenth of a quick command.
+"""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, NoReturn, TextIO, TypeVar
+
+from gpubench.agent import codec
+from gpubench.agent.errors import Problem
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+    from rich.progress import Progress
+
+Result = TypeVar("Result")
+Drawing = Iterable["RenderableType"]
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+
+
+def printable(text: str) -> str:
+    """Text from files and programs must not steer the terminal."""
+    text = _ESCAPES.sub("", text).encode(errors="backslashreplace").decode()
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+class Terminal:
+    def __init__(self, as_json: bool = False) -> None:
+        self.as_json = as_json
+        self.live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._progress: Progress | None = None
+
+    def say(self, text: str, style: str = "") -> None:
+        """One or more lines on standard error."""
+        if self.live:
+            self._bar().console.print(printable(text), style=style, soft_wrap=True)
+        else:
+            print(printable(text), file=sys.stderr, flush=True)
+
+    def status(self, text: str, done: int = 0, total: int = 0) -> None:
+        """A line that the next one replaces. Only a terminal shows it."""
+        if self.live:
+            bar = self._bar()
+            bar.tasks[0].total, bar.tasks[0].finished_time = total or None, None
+            bar.update(bar.tasks[0].id, description=printable(text), completed=done)
+            bar.start()
+
+    def pass_on(self, text: str, stderr: bool = False) -> None:
+        """A program's output, byte for byte."""
+        self._stop()
+        stream = sys.stderr if stderr else sys.stdout
+        stream.buffer.write(text.encode(errors="surrogateescape"))
+        stream.buffer.flush()
+
+    def finish(
+        self,
+        result: Result,
+        draw: Callable[[Result], Drawing],
+        problem: Problem | None = None,
+        status: int | None = None,
+    ) -> NoReturn:
+        """Shows a command's result, as JSON or drawn, and exits."""
+        self._stop()
+        status = (problem.status if problem else 0) if status is None else status
+        if self.as_json:
+            fields = codec.encode(result)
+            fields.pop("problem", None)
+            print(json.dumps({"ok": not status, "error": codec.encode(problem), **fields}))
+        else:
+            for part in draw(result):
+                if isinstance(part, str):
+                    print(printable(part))
+                else:
+                    _print_drawn(part)
+        sys.stdout.flush()
+        if problem:
+            self._explain(problem)
+        sys.exit(status)
+
+    def fail(self, problem: Problem) -> NoReturn:
+        self.finish({}, lambda nothing: (), problem)
+
+    def _explain(self, problem: Problem) -> None:
+        self.say(f"error: {problem.what}", "bold red")
+        if problem.where:
+            self.say(f"  at {problem.where}")
+        if problem.evidence:
+            self.say("\n".join(f"  {line}" for line in problem.evidence.splitlines()))
+        if problem.fix:
+            self.say(f"  next: {problem.fix}", "cyan")
+
+    def _bar(self) -> "Progress":
+        if self._progress is None:
+            from rich import progress
+
+            self._progress = progress.Progress(
+                progress.SpinnerColumn(finished_text=""),
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(bar_width=20),
+                progress.TaskProgressColumn(),
+                progress.TimeElapsedColumn(),
+                console=_console(sys.stderr),
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._progress.add_task("")
+        return self._progress
+
+    def _stop(self) -> None:
+        if self._progress:
+            self._progress.stop()
+
+
+def _print_drawn(part: "RenderableType") -> None:
+    console = _console(sys.stdout)
+    with console.capture() as drawn:
+        console.print(part)
+    print(re.sub(r" +$", "", drawn.get(), flags=re.MULTILINE), end="")
+
+
+def _console(stream: TextIO) -> "Console":
+    from rich.console import Console
+
+    # In a pipe or a file, a table is as wide as it needs to be.
+    width = None if stream.isatty() else 10_000
+    return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)

@@ -1,0 +1,112 @@
+"""A revision's samples as figures: one row for each variant of each case, over all processes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from gpubench.agent.kernels.plan import Status
+from gpubench.results.record import Case, Process, Revision, Variant
+from gpubench.results.statistics import summarize
+
+# A spread above this gets a warning.
+_NOISY = 0.1
+
+
+class Key(NamedTuple):
+    target: str
+    case: str
+    variant: str
+    program: str = ""  # set only where two programs of a target report the same case and variant
+
+
+class Figure(NamedTuple):
+    target: str
+    case: str
+    variant: str
+    program: str
+    params: dict[str, Any]
+    status: Status
+    reason: str = ""
+    baseline: bool = False
+    on: str = ""
+    median_us: float | None = None
+    spread: float | None = None  # see statistics.Summary; None for a single sample
+    speedup: float | None = None  # over the baseline of its case
+    gb_per_s: float | None = None
+    bandwidth_share: float | None = None  # of the card's peak
+    tflop_per_s: float | None = None
+    samples: int = 0
+    processes: int = 0
+    warnings: tuple[str, ...] = ()
+
+
+class Observation(NamedTuple):
+    process: Process
+    case: Case
+    variant: Variant
+
+
+def observations(revision: Revision) -> dict[Key, list[Observation]]:
+    """In the order of the cases, so that a script's variants stand beside a program's."""
+    grouped: dict[tuple[str, str], dict[str, list[Observation]]] = {}
+    for process in revision.processes:
+        for case in process.cases if process.kind == "bench" else ():
+            variants = grouped.setdefault((process.target, case.name), {})
+            for variant in case.variants:
+                variants.setdefault(variant.name, []).append(Observation(process, case, variant))
+    keyed: dict[Key, list[Observation]] = {}
+    for (target, name), variants in grouped.items():
+        for variant_name, seen in variants.items():
+            ambiguous = len({each.process.name for each in seen}) > 1
+            for each in seen:
+                key = Key(target, name, variant_name, each.process.name if ambiguous else "")
+                keyed.setdefault(key, []).append(each)
+    return keyed
+
+
+def figures(revision: Revision) -> list[Figure]:
+    rows = [_figure(key, seen) for key, seen in observations(revision).items()]
+    baselines: dict[tuple[str, ...], float | None] = {}
+    for row in rows:
+        if row.baseline:
+            baselines.setdefault((row.target, row.case, row.program), row.median_us)
+    return [
+        row._replace(speedup=baseline / row.median_us)
+        if row.median_us and (baseline := baselines.get((row.target, row.case, row.program)))
+        else row
+        for row in rows
+    ]
+
+
+def _figure(key: Key, seen: Sequence[Observation]) -> Figure:
+    process, case, variant = seen[0]
+    row = Figure(*key, case.params, "skipped", variant.reason, variant.baseline, variant.on)
+    # A check that fails in one process of five is a race: the other four prove nothing.
+    if failed := next((each.variant for each in seen if each.variant.status == "failed"), None):
+        return row._replace(status="failed", reason=failed.reason)
+    timed = [each for each in seen if each.variant.samples_us]
+    if not timed:
+        return row
+    process, _, variant = timed[0]
+    summary = summarize([each.variant.samples_us for each in timed])
+    warnings = [text for each in timed for text in (*each.variant.warnings, *each.process.warnings)]
+    warnings += [
+        f"{each.process.name} did not end well: {each.process.reason}"
+        for each in timed
+        if each.process.status != "passed"
+    ]
+    if summary.spread > _NOISY:
+        warnings.append(f"the spread is above {_NOISY:.0%}")
+    bytes_per_s = variant.bytes / summary.median * 1e6 if variant.bytes else None
+    peak = process.peak_bytes_per_s if variant.on == "gpu" else None
+    return row._replace(
+        status="passed",
+        reason="",
+        median_us=summary.median,
+        spread=summary.spread if summary.samples > 1 else None,
+        gb_per_s=bytes_per_s and bytes_per_s / 1e9,
+        bandwidth_share=bytes_per_s / peak if bytes_per_s and peak else None,
+        tflop_per_s=variant.flops / summary.median / 1e6 if variant.flops else None,
+        samples=summary.samples,
+        processes=summary.processes,
+        warnings=tuple(dict.fromkeys(warnings)),
+    )

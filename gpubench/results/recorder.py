@@ -1,0 +1,140 @@
+"""Builds a run's record and logs from its journal, live or long afterwards."""
+
+import math
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from gpubench.agent import codec
+from gpubench.agent.build.nvcc_output import Kernel
+from gpubench.agent.build.targets import Built
+from gpubench.agent.errors import Failed, Interrupted, Problem, Refused
+from gpubench.agent.events import Note
+from gpubench.agent.jobs.journal import Finished, Output
+from gpubench.agent.kernels.plan import Began, Ended, Equipped, Placed, Reported
+from gpubench.results.record import Case, Origin, Process, Run, RunStatus, Variant
+
+
+class Recorder:
+    def __init__(self, origin: Origin, folder: Path) -> None:
+        self._run, self._host, self._folder = origin.run, origin.run.hosts[0], folder
+        self._programs: dict[int, _Program] = {}
+        self._kernels: dict[str, list[Kernel]] = {}
+        for name, text in origin.files.items():
+            (folder / os.path.basename(name)).write_bytes(os.fsencode(text))
+
+    def take(self, event: object) -> None:
+        match event:
+            case Equipped(hostname, toolchain, archs):
+                self._host = self._host._replace(
+                    hostname=hostname, toolchain=toolchain, archs=archs
+                )
+            case Placed():
+                self._host = self._host._replace(**event._asdict())
+            case Note(text, warning=True):
+                self._host = self._host._replace(warnings=(*self._host.warnings, text))
+            case Built():
+                self._kernels.setdefault(event.tree, []).extend(event.kernels)
+            case Began():
+                self._programs[event.program] = _Program(event)
+            case Output(number, text):
+                self._log(self._programs[number].log() if number else "logs/build.log", text)
+            case Reported(number, report):
+                self._programs[number].take(report)
+            case Ended():
+                self._programs[event.program].ended = event
+
+    def result(self, finished: Finished) -> Run:
+        revisions = tuple(
+            revision._replace(
+                kernels=tuple(sorted(set(self._kernels.get(revision.tree, ())))),
+                processes=tuple(
+                    program.record(finished.problem)
+                    for program in self._programs.values()
+                    if program.began.tree == revision.tree
+                ),
+            )
+            for revision in self._host.revisions
+        )
+        processes = [process for revision in revisions for process in revision.processes]
+        problem = finished.problem or self._damage()
+        return self._run._replace(
+            finished=finished.time,
+            status=_status(problem, [p for p in processes if p.kind == self._run.kind]),
+            problem=problem,
+            hosts=(self._host._replace(revisions=revisions),),
+        )
+
+    def _damage(self) -> Problem | None:
+        damaged = next((program for program in self._programs.values() if program.damage), None)
+        return Failed(f"{damaged.began.name}: {damaged.damage}").problem if damaged else None
+
+    def _log(self, name: str, text: str) -> None:
+        (self._folder / "logs").mkdir(exist_ok=True)
+        with (self._folder / name).open("ab") as file:
+            file.write(text.encode(errors="surrogateescape"))
+
+
+def _status(problem: Problem | None, processes: Sequence[Process]) -> RunStatus:
+    if problem is None:
+        return "passed" if any(process.status == "passed" for process in processes) else "skipped"
+    if problem.status == Interrupted.status:
+        return "interrupted"
+    return "stopped" if problem.status == Refused.status else "failed"
+
+
+class _Program:
+    def __init__(self, began: Began) -> None:
+        self.began = began
+        self.ended: Ended | None = None
+        self.damage = ""
+        self._log = ""
+        self._peak: float | None = None
+        self._cases: dict[str, Case] = {}
+
+    def log(self) -> str:
+        label = re.sub(r"[^\w.=-]+", "_", self.began.name)[-100:]
+        self._log = f"logs/{self.began.program:03}-{label}.log"
+        return self._log
+
+    def take(self, report: dict[str, Any]) -> None:
+        """Any program can write these lines, so nothing about them is taken on trust."""
+        try:
+            if report["event"] == "start" and (
+                peak := (report["device"] or {}).get("peak_bytes_per_s")
+            ):
+                self._peak = float(peak)
+            elif report["event"] == "result":
+                self._add(report)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            self.damage = f"it wrote a damaged report: {error}"
+
+    def _add(self, report: dict[str, Any]) -> None:
+        variant = codec.decode(Variant, {**report, "name": report["variant"]})
+        if variant.status != "passed":
+            variant = variant._replace(samples_us=())
+        elif any(not 0 < sample < math.inf for sample in variant.samples_us):
+            raise ValueError("a sample is not a positive time")
+        blank = {"name": report["case"], "params": report.get("params") or {}, "variants": []}
+        case = self._cases.get(report["case"]) or codec.decode(Case, blank)
+        self._cases[case.name] = case._replace(variants=(*case.variants, variant))
+
+    def record(self, problem: Problem | None) -> Process:
+        cause = f"cut short: {problem.what}" if problem else "cut short"
+        ended = self.ended or Ended(self.began.program, "skipped", cause)
+        return Process(
+            self.began.name,
+            self.began.target,
+            self.began.kind,
+            "failed" if self.damage else ended.status,
+            self.damage or ended.reason,
+            ended.seconds,
+            ended.reused,
+            self._log,
+            ended.clocks,
+            self._peak,
+            ended.warnings,
+            tuple(self._cases.values()),
+        )

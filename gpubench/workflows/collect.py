@@ -1,0 +1,83 @@
+"""Turns a job into a stored run: while it runs, or when it is pulled later."""
+
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from gpubench import __version__
+from gpubench.agent import codec
+from gpubench.agent.errors import Error
+from gpubench.agent.events import Emit
+from gpubench.agent.jobs import control
+from gpubench.agent.jobs.control import JobRef
+from gpubench.agent.jobs.folder import Spec
+from gpubench.agent.jobs.journal import Finished
+from gpubench.results import record
+from gpubench.results.record import Origin, Run
+from gpubench.results.recorder import Recorder
+from gpubench.results.store import Store
+from gpubench.workflows import download, jobs
+from gpubench.workflows.remote import Remote
+
+
+def blank_run(spec: Spec, kind: str, host: record.Host) -> Run:
+    return Run(spec.id, kind, ("gpubench", *sys.argv[1:]), __version__, time.time(), hosts=(host,))
+
+
+def with_origin(spec: Spec, origin: Origin) -> Spec:
+    """Such a job stays on the host until a laptop has stored it."""
+    return spec._replace(origin=codec.encode(origin))
+
+
+def follow(remote: Remote, job: str, quietly: bool = False) -> Run:
+    """Stores a job that this command did not start, waiting for its end if need be."""
+    origin = codec.decode(Origin, remote.call(control.origin, JobRef(remote.site, job)))
+    return store(remote, origin, lambda take: jobs.follow(remote, job, take), quietly)
+
+
+def missed_runs(remote: Remote) -> tuple[list[str], list[str]]:
+    """Stores the runs that only the host has. Returns their ids, and those of running jobs."""
+    known = set(Store(remote.project.state).ids())
+    missed = [job for job in remote.call(control.survey, remote.site) if job.id not in known]
+    for job in missed:
+        if not job.running:
+            follow(remote, job.id, quietly=True)
+    return [j.id for j in missed if not j.running], [j.id for j in missed if j.running]
+
+
+def store(
+    remote: Remote, origin: Origin, stream: Callable[[Emit], object], quietly: bool = False
+) -> Run:
+    """Records the events that `stream` yields. What was measured before a Ctrl-C is stored too."""
+    runs, ends = Store(remote.project.state), []
+    with runs.draft() as folder:
+        recorder = Recorder(origin, folder)
+
+        def take(event: object) -> None:
+            recorder.take(event)
+            if not quietly:
+                remote.emit(event)
+            if isinstance(event, Finished):
+                ends.append(event)
+
+        try:
+            stream(take)
+        except KeyboardInterrupt:
+            if not ends:
+                raise
+        run = recorder.result(ends[-1])
+        if ends[-1].left_files:
+            _fetch_output(remote, run.id, folder)
+        runs.publish(run, folder)
+    with suppress(Error):  # the run is safe; the host merely keeps its copy
+        remote.call(control.mark_collected, JobRef(remote.site, run.id))
+    return run
+
+
+def _fetch_output(remote: Remote, job: str, folder: Path) -> None:
+    out = f".gpubench/jobs/{job}/out"
+    found = download.search(remote, [out])
+    files = [file._replace(name=file.name.removeprefix(f"{out}/")) for file in found.files]
+    download.fetch(remote, files, folder / "out")

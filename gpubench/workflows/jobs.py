@@ -1,0 +1,48 @@
+"""Starts jobs on the host, and follows their journals."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from gpubench.agent import calls, codec
+from gpubench.agent.events import Emit
+from gpubench.agent.jobs import control, journal
+from gpubench.agent.jobs.control import JobRef, JournalLines
+from gpubench.agent.jobs.folder import Spec
+from gpubench.agent.jobs.journal import Finished
+from gpubench.results.store import new_id
+from gpubench.workflows.remote import Remote
+
+Plan = TypeVar("Plan")
+
+
+def specify(
+    remote: Remote,
+    title: str,
+    runner: Callable[[Any, Plan], None],
+    plan: Plan,
+    trees: tuple[str, ...] = (),
+) -> Spec:
+    title = f"gpubench {title} from {remote.project.root.name}"
+    return Spec(new_id(), title, remote.site, calls.name_of(runner), codec.encode(plan), trees)
+
+
+def run(remote: Remote, spec: Spec, emit: Emit) -> Finished:
+    """Attached: the job ends if this command does."""
+    return remote.call(control.run, spec, _unpacking(emit))
+
+
+def detach(remote: Remote, spec: Spec) -> None:
+    remote.call(control.detach, spec._replace(detached=True))
+
+
+def follow(remote: Remote, job: str, emit: Emit) -> Finished:
+    """From its first event on."""
+    return remote.call(control.follow, JobRef(remote.site, job), _unpacking(emit))
+
+
+def _unpacking(emit: Emit) -> Emit:
+    def take(event: object) -> None:
+        for each in journal.events_in(event.lines) if isinstance(event, JournalLines) else [event]:
+            emit(each)
+
+    return take

@@ -1,0 +1,120 @@
+"""`build`, `test` and `bench`. Each first does the steps before it."""
+
+from typing import NamedTuple
+
+from gpubench.agent.build.targets import Built, Revision, Target
+from gpubench.agent.build.toolchain import Toolchain
+from gpubench.agent.errors import Problem
+from gpubench.agent.events import Emit
+from gpubench.agent.jobs.folder import Spec
+from gpubench.agent.jobs.journal import Finished, Output
+from gpubench.agent.kernels import runner
+from gpubench.agent.kernels.plan import Equipped, Goal, Plan, Running
+from gpubench.workflows import jobs, planning, sync
+from gpubench.workflows.diagnostics import localise
+from gpubench.workflows.remote import Remote
+from gpubench.workflows.scan import Tree
+from gpubench.workflows.sync import Synced
+
+
+class Request(NamedTuple):
+    goal: Goal
+    names: tuple[str, ...] = ()
+    archs: tuple[str, ...] = ()
+    jobs: int | None = None
+    rebuild: bool = False
+    gpus: tuple[str, ...] = ()
+    peers: bool = False
+    running: Running = Running()
+
+
+class Prepared(NamedTuple):
+    """A job whose tree is on the host."""
+
+    tree: Tree
+    synced: Synced
+    plan: Plan
+    spec: Spec
+
+
+class Preview(NamedTuple):
+    """The result under --dry-run."""
+
+    host: str
+    goal: Goal
+    sync: Synced
+    archs: tuple[str, ...]
+    targets: tuple[Target, ...]
+
+
+class Build(NamedTuple):
+    host: str
+    sync: Synced
+    toolchain: Toolchain | None
+    archs: tuple[str, ...]
+    steps: tuple[Built, ...]
+    problem: Problem | None
+
+
+def prepare(remote: Remote, request: Request, dry_run: bool = False) -> Prepared:
+    tree = sync.working_tree(remote, dry_run)
+    revision = planning.revision_of(tree, request.names, request.goal, request.peers)
+    synced = sync.send(remote, tree, dry_run)
+    remote.emit(synced)
+    plan = _plan(remote, request, (revision,))
+    title = " ".join([request.goal, *request.names])
+    return Prepared(tree, synced, plan, jobs.specify(remote, title, runner.run, plan, (tree.hash,)))
+
+
+def _plan(remote: Remote, request: Request, revisions: tuple[Revision, ...]) -> Plan:
+    building, gpu = remote.host.building, remote.host.gpu
+    archs = request.archs or building.archs
+    return Plan(
+        request.goal,
+        revisions,
+        building._replace(archs=archs, jobs=request.jobs, rebuild=request.rebuild),
+        gpu._replace(permitted=request.gpus or gpu.permitted),
+        request.running,
+    )
+
+
+def preview(remote: Remote, request: Request) -> Preview:
+    _, synced, plan, _ = prepare(remote, request, dry_run=True)
+    targets = plan.revisions[0].targets
+    return Preview(remote.host.name, plan.goal, synced, plan.building.archs, targets)
+
+
+def build(remote: Remote, prepared: Prepared) -> Build:
+    events: list[object] = []
+
+    def take(event: object) -> None:
+        events.append(event)
+        remote.emit(event)
+
+    jobs.run(remote, prepared.spec, with_local_paths(prepared, take))
+    equipped = next((event for event in events if isinstance(event, Equipped)), None)
+    return Build(
+        remote.host.name,
+        prepared.synced,
+        equipped.toolchain if equipped else None,
+        equipped.archs if equipped else (),
+        tuple(event for event in events if isinstance(event, Built)),
+        next(event.problem for event in events if isinstance(event, Finished)),
+    )
+
+
+def with_local_paths(prepared: Prepared, emit: Emit) -> Emit:
+    def local(text: str) -> str:
+        return localise(text, prepared.tree, prepared.synced.dir)
+
+    def take(event: object) -> None:
+        match event:
+            case Built(warnings=text) if text:
+                event = event._replace(warnings=local(text))
+            case Output(program=0, text=text):
+                event = event._replace(text=local(text))
+            case Finished(problem=Problem() as problem):
+                event = event._replace(problem=problem._replace(evidence=local(problem.evidence)))
+        emit(event)
+
+    return take

@@ -1,0 +1,57 @@
+"""From the names on a command line to the revision that a job builds."""
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from gpubench.agent.build.targets import Revision, Target
+from gpubench.agent.errors import BadInput
+from gpubench.agent.kernels.plan import Goal
+from gpubench.config import targets as target_files
+from gpubench.config.node import suggestion
+from gpubench.workflows.scan import Tree
+
+
+def revision_of(tree: Tree, names: Sequence[str], goal: Goal, peers: bool = False) -> Revision:
+    known = target_files.load(tree.root, tree.manifest)
+    if not known:
+        raise BadInput(
+            "the project has no kernels",
+            where=str(tree.root / "kernels"),
+            fix=f"put sources in kernels/NAME/, or describe them in {target_files.FILE}",
+        )
+    chosen = [_trimmed(target, goal, peers) for target in _named(known, names)]
+    if goal != "build":
+        idle = [t.name for t in chosen if not (t.tests if goal == "test" else t.benches)]
+        if idle and (names or len(idle) == len(chosen)):
+            raise BadInput(
+                f"{', '.join(idle)} has no {goal}",
+                fix=f"add a {goal}.cu or {goal}.py, or a `{goal}` entry in {target_files.FILE}",
+            )
+        chosen = [target for target in chosen if target.name not in idle]
+    # A script may load any kernel, so the library is always whole.
+    needs_library = (goal == "build" and not names) or any(t.has_scripts for t in chosen)
+    library = [target for target in known.values() if target.common and needs_library]
+    return Revision(tree.hash, tuple(chosen), tuple(library))
+
+
+def _named(known: dict[str, Target], names: Sequence[str]) -> list[Target]:
+    """A target's folder does as well as its name, since that is what a shell completes."""
+    wanted = dict.fromkeys(name.removeprefix("kernels/").rstrip("/") for name in names)
+    for name in wanted:
+        if name not in known:
+            raise BadInput(f"there is no target {name}", fix=suggestion(name, known))
+    return [known[name] for name in wanted or known]
+
+
+def _trimmed(target: Target, goal: Goal, peers: bool) -> Target:
+    """Without what this job will not run, so that it is not built either."""
+    if goal == "build":
+        return target
+    benches = tuple(
+        bench
+        for bench in target.benches
+        if goal == "bench" and (peers or not PurePosixPath(bench.script).match("bench_peers*"))
+    )
+    used = {program.binary for program in target.tests + benches}
+    binaries = tuple(binary for binary in target.binaries if binary.name in used)
+    return target._replace(benches=benches, binaries=binaries)

@@ -1,0 +1,100 @@
+"""The host that a command acts on."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+from gpubench.agent import stored
+from gpubench.agent.context import Context
+from gpubench.agent.errors import BadInput, Error
+from gpubench.agent.events import Emit
+from gpubench.config import hosts
+from gpubench.config.hosts import Host, Project
+from gpubench.transport.openssh import OpenSsh
+from gpubench.transport.pipe import Endpoint
+from gpubench.transport.session import Session
+
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
+
+_started: dict[tuple[Endpoint, str], Session] = {}
+
+
+class Acting(NamedTuple):
+    """An event: this is the host."""
+
+    host: str
+    dir: str
+
+
+class _Current(NamedTuple):
+    host: str
+
+
+def load_project() -> Project:
+    return hosts.load(hosts.find_root())
+
+
+def choose_host(project: Project, named: str | None) -> Host:
+    if named:
+        return project.host(named)
+    if variable := os.environ.get("GPUBENCH_HOST"):
+        return project.host(variable, named_by="GPUBENCH_HOST")
+    if current := stored.load_cached(project.state / "current-host.json", _Current):
+        # If it has left hosts.yaml, falling back to another host could be a nasty surprise.
+        return project.host(current.host, named_by="the last `gpubench sync`")
+    if not project.default:
+        fix = "name one with --host, or set `default` in hosts.yaml"
+        raise BadInput(f"which host: {', '.join(project.hosts)}?", fix=fix)
+    return project.hosts[project.default]
+
+
+def start_early() -> None:
+    """Starts the agent on the likely host, so that it loads while the command line is parsed.
+
+    This only ever uses a connection that is already open, and asks nothing of the agent.
+    """
+    with suppress(Error, OSError):
+        host = choose_host(load_project(), None)
+        if host.endpoint.transport == "openssh" and (ssh := OpenSsh(host.endpoint)).connected():
+            _started[host.endpoint, host.site.python] = Session(
+                host.endpoint, host.site.python, ssh
+            )
+
+
+class Remote:
+    """Connects at the first call, so that every file has been checked by then."""
+
+    def __init__(self, project: Project, host: Host, emit: Emit) -> None:
+        self.project, self.host, self.site, self.emit = project, host, host.site, emit
+        self._session: Session | None = None
+        emit(Acting(host.name, host.site.dir))
+
+    @classmethod
+    def open(cls, named: str | None, emit: Emit) -> "Remote":
+        project = load_project()
+        return cls(project, choose_host(project, named), emit)
+
+    def call(
+        self,
+        handler: Callable[[Context, Request], Reply],
+        request: Request,
+        emit: Emit | None = None,
+    ) -> Reply:
+        """See `Session.call`. After a lost connection, the next call makes a new one."""
+        if self._session is None or self._session.closed:
+            endpoint, python = self.host.endpoint, self.site.python
+            self._session = _started.pop((endpoint, python), None) or Session(endpoint, python)
+        return self._session.call(handler, request, emit or self.emit)
+
+    def make_current(self) -> None:
+        stored.make_state_folder(self.project.state)
+        stored.save(self.project.state / "current-host.json", _Current(self.host.name))
+
+    def __enter__(self) -> "Remote":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._session:
+            self._session.close()

@@ -1,0 +1,95 @@
+"""Reads the project's files into a tree."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gpubench.agent.errors import BadInput
+from gpubench.agent.events import Emit, Note
+from gpubench.agent.tree.manifest import Hasher, Manifest, tree_hash
+from gpubench.config import ignore
+from gpubench.config.ignore import Rules
+
+MAX_FILES = 200_000
+
+_NEVER = frozenset({".git", ".gpubench", "__pycache__"})
+
+
+class Tree(NamedTuple):
+    root: Path
+    hash: str
+    manifest: Manifest
+
+
+def scan(root: Path, exclude: Sequence[str], hasher: Hasher, emit: Emit) -> Tree:
+    manifest = {}
+    try:
+        walk = _Walk(root, Rules(exclude), emit)
+        for path, status in walk.files("", ignore.inherited(root), ()):
+            try:
+                manifest[path] = hasher.entry(path, status)
+            except FileNotFoundError:  # an editor's temporary file
+                continue
+            if len(manifest) > MAX_FILES:
+                raise BadInput(
+                    f"the project has more than {MAX_FILES} files",
+                    where=str(root / path),
+                    fix="leave data and environments out, in .gitignore or `exclude`",
+                )
+    except OSError as error:
+        raise BadInput(
+            f"cannot read this: {error.strerror}",
+            where=str(error.filename),
+            fix="make it readable, or add it to `exclude` in hosts.yaml",
+        ) from None
+    return Tree(root, tree_hash(manifest), manifest)
+
+
+class _Walk:
+    """Follows links, so that what they point to arrives even from outside the project."""
+
+    def __init__(self, root: Path, exclude: Rules, emit: Emit) -> None:
+        self._root, self._exclude, self._emit = root, exclude, emit
+
+    def files(
+        self, folder: str, rules: list[Rules], above: tuple[tuple[int, int], ...]
+    ) -> Iterator[tuple[str, os.stat_result]]:
+        """`folder` is empty or ends in a slash; `above` identifies the folders that lead to it."""
+        here = os.stat(f"{self._root}/{folder}")
+        if (here.st_dev, here.st_ino) in above:
+            self._pass_over(folder, "it is a link to a folder that contains it")
+            return
+        above = (*above, (here.st_dev, here.st_ino))
+        items = list(os.scandir(f"{self._root}/{folder}"))
+        if any(item.name == ".gitignore" and item.is_file() for item in items):
+            rules = [Rules.read(self._root / folder / ".gitignore", inner=len(folder)), *rules]
+        for item in items:
+            path = folder + item.name
+            try:
+                status = item.stat()
+            except OSError:
+                status = None
+            is_folder = status is not None and stat.S_ISDIR(status.st_mode)
+            if item.name in _NEVER or self._excluded(path, is_folder, rules):
+                continue
+            if is_folder:
+                yield from self.files(f"{path}/", rules, above)
+            elif status and stat.S_ISREG(status.st_mode):
+                yield path, status
+            elif status:
+                self._pass_over(path, "it is not a regular file")
+            elif item.is_symlink():
+                self._pass_over(path, f"it links to {os.readlink(item)}, which is not there")
+            elif os.path.lexists(item) or not os.access(os.path.dirname(item), os.X_OK):
+                item.stat()  # raises the reason
+
+    def _excluded(self, path: str, is_folder: bool, rules: list[Rules]) -> bool:
+        for level in (self._exclude, *rules):
+            if (verdict := level.verdict(path, is_folder)) is not None:
+                return verdict
+        return False
+
+    def _pass_over(self, path: str, reason: str) -> None:
+        self._emit(Note(f"{path.rstrip('/')} is not synced: {reason}", warning=True))

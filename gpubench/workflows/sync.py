@@ -1,0 +1,140 @@
+"""The laptop's half of a sync; see agent/tree/sync.py."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from gpubench.agent import stored
+from gpubench.agent.errors import Failed
+from gpubench.agent.events import Note, Progress
+from gpubench.agent.tree.kept import Kept
+from gpubench.agent.tree.manifest import Hasher, Manifest, difference, size_of
+from gpubench.agent.tree.sync import Offer, Outcome, receive
+from gpubench.workflows.remote import Remote
+from gpubench.workflows.scan import Tree, scan
+
+# Up to this much rides along with a request: starting rsync costs six round trips.
+_INLINE_BYTES = 256 << 10
+_LARGE_BYTES = 1 << 30
+_DELIVERIES = 2
+
+
+class Synced(NamedTuple):
+    """The result of `sync`, and an event of the commands that sync first."""
+
+    host: str
+    dir: str
+    tree: str
+    files: int
+    added: tuple[str, ...]
+    changed: tuple[str, ...]
+    removed: tuple[str, ...]
+    restored: tuple[str, ...]  # of those added or changed: what had been altered on the host
+    kept: tuple[Kept, ...]
+    dry_run: bool
+
+
+class _Sent(NamedTuple):
+    """The last tree that this host took. Only a guess at what it has: it verifies everything."""
+
+    tree: str = ""
+    files: Manifest = {}  # noqa: RUF012
+
+
+def working_tree(remote: Remote, dry_run: bool = False) -> Tree:
+    project = remote.project
+    hasher = Hasher(project.root, project.state / "hashes" / "project.json")
+    tree = scan(project.root, project.exclude, hasher, remote.emit)
+    if not dry_run:
+        stored.make_state_folder(project.state)
+        hasher.save()
+    return tree
+
+
+def sync(remote: Remote, dry_run: bool = False) -> Synced:
+    synced = send(remote, working_tree(remote, dry_run), dry_run)
+    if not dry_run:
+        remote.make_current()
+    return synced
+
+
+def send(remote: Remote, tree: Tree, dry_run: bool = False, mirror: bool = True) -> Synced:
+    """Afterwards the host has verified the tree, and keeps its snapshot while `remote` is open."""
+    record = remote.project.state / "sent" / f"{remote.host.name}.json"
+    sent = stored.load_cached(record, _Sent) or _Sent()
+    offer = _offer(remote, tree, sent)._replace(dry_run=dry_run, mirror=mirror)
+    answer = remote.call(receive, offer)
+    if answer.outcome is None and not answer.missing:
+        offer = offer._replace(base="", entries=tree.manifest, removed=())
+        answer = remote.call(receive, offer)
+    complaints = ""
+    for _ in range(_DELIVERIES):
+        if answer.missing:
+            inline = _inline(tree, answer.missing)
+            if not inline:
+                complaints = _deliver(remote, tree, answer.missing, answer.staging)
+            answer = remote.call(receive, offer._replace(inline=inline, staging=answer.staging))
+    if answer.outcome is None:
+        raise Failed(
+            f"what arrived of {', '.join(answer.missing[:3]) or 'the tree'} is not what was read",
+            where=remote.host.name,
+            evidence=complaints,
+            fix="if it was being written meanwhile, run the command again, or exclude it",
+        )
+    if mirror and not dry_run and sent.tree != tree.hash:
+        stored.save(record, _Sent(tree.hash, tree.manifest))
+    return _summary(remote, tree, answer.outcome, dry_run)
+
+
+def _offer(remote: Remote, tree: Tree, sent: _Sent) -> Offer:
+    changes = difference(sent.files, tree.manifest)
+    paths = changes.added + changes.changed
+    entries = {path: tree.manifest[path] for path in paths}
+    return Offer(remote.site, tree.hash, sent.tree, entries, changes.removed, _inline(tree, paths))
+
+
+def _inline(tree: Tree, paths: Sequence[str]) -> dict[str, bytes]:
+    """All of them, or none."""
+    if sum(size_of(tree.manifest[path]) for path in paths) <= _INLINE_BYTES:
+        with suppress(OSError):
+            return {tree.manifest[path]: (tree.root / path).read_bytes() for path in paths}
+    return {}
+
+
+def _deliver(remote: Remote, tree: Tree, paths: Sequence[str], staging: str) -> str:
+    sizes = {path: size_of(tree.manifest[path]) for path in paths}
+    total = sum(sizes.values())
+    if total >= _LARGE_BYTES:
+        largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:3]
+        names = ", ".join(f"{path} ({sizes[path] / (1 << 20):,.0f} MiB)" for path in largest)
+        text = (
+            f"sending {total / (1 << 30):.1f} GiB, most of all {names}; `exclude` leaves files out"
+        )
+        remote.emit(Note(text, warning=True))
+    remote.emit(Progress(f"sending {len(paths)} files, {total / (1 << 20):,.1f} MiB"))
+    if remote.host.endpoint.transport != "local":
+        from gpubench.transport import rsync
+
+        return rsync.send(remote.host.endpoint, tree.root, paths, staging)
+    for path in paths:
+        target = Path(staging, path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.unlink(missing_ok=True)  # it may be a link to the previous version
+        with suppress(FileNotFoundError):
+            shutil.copyfile(tree.root / path, target)
+    return ""
+
+
+def _summary(remote: Remote, tree: Tree, outcome: Outcome, dry_run: bool) -> Synced:
+    return Synced(
+        remote.host.name,
+        outcome.dir,
+        tree.hash,
+        len(tree.manifest),
+        *outcome.changes,
+        outcome.restored,
+        outcome.kept,
+        dry_run,
+    )
