@@ -1,0 +1,1 @@
+"""Reads which GPUs a library has code for, without CUDA's tools."""

@@ -1,0 +1,75 @@
+"""The host's record of pushed files, and their originals.
+
+A venv serves many projects, so the record belongs to the account and not to one `dir`.
+"""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from gpubench.agent import stored
+from gpubench.agent.codec import event
+from gpubench.agent.errors import Error
+from gpubench.agent.events import Emit, Note
+
+FORMAT = 1
+
+# `altered`: the file has been written since the push, perhaps by a reinstall.
+State = Literal["in place", "altered", "gone"]
+
+
+class Patch(NamedTuple):
+    """A stored format, here and in runs: fields with defaults may be added."""
+
+    path: str  # absolute, with links resolved
+    original: str  # SHA-256 of the file before the first push
+    patched: str  # and after the last
+    pushed: float  # seconds since 1970
+    diff: str = ""  # from the original
+    state: State = "in place"
+
+
+@event
+class Patched(NamedTuple):
+    patches: tuple[Patch, ...]
+
+
+def folder() -> Path:
+    return Path.home() / ".local/state/gpubench/patches"
+
+
+def record_of(path: str) -> Path:
+    return folder() / f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:24]}.json"
+
+
+def original_of(patch: Patch) -> Path:
+    return folder() / "originals" / patch.original
+
+
+def examined(patch: Patch) -> Patch:
+    """With the state that the file's content shows now."""
+    try:
+        digest = hashlib.sha256(Path(patch.path).read_bytes()).hexdigest()
+    except OSError:
+        return patch._replace(state="gone")
+    states: dict[str, State] = {patch.patched: "in place", patch.original: "gone"}
+    return patch._replace(state=states.get(digest, "altered"))
+
+
+def in_place(emit: Emit) -> tuple[Patch, ...]:
+    """The patches that a process started now would see. Never fails; costs one look without any."""
+    found = []
+    for record in sorted(folder().glob("*.json")):
+        try:
+            if patch := stored.load(record, Patch, FORMAT):
+                found.append(examined(patch))
+        except (Error, OSError) as error:
+            emit(Note(f"a patch may be in place, but {record} is unreadable: {error}", True))
+    return tuple(sorted(patch for patch in found if patch.state != "gone"))
+
+
+def announce(emit: Emit) -> None:
+    """For a job's journal, from which its run is recorded."""
+    if patches := in_place(emit):
+        emit(Patched(patches))

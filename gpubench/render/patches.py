@@ -1,0 +1,12 @@
+"""Pushed patches, as a run or a server shows them."""
+
+from collections.abc import Iterable, Iterator
+
+from gpubench.agent.patches import Patch
+from gpubench.render import words
+
+
+def patch_lines(patches: Iterable[Patch]) -> Iterator[str]:
+    for patch in patches:
+        altered = ", and written by something else since" if patch.state == "altered" else ""
+        yield f"patched: {patch.path} (pushed {words.moment(patch.pushed)}{altered})"
