@@ -1,0 +1,1 @@
+"""Programs that outlive the command: launching, watching, diagnosing and stopping them."""

@@ -1,0 +1,106 @@
+"""What gpubench knows of each inference engine. Adding one is adding an entry to `ENGINES`."""
+
+from typing import NamedTuple, Optional
+
+
+class Counter(NamedTuple):
+    """A page in Prometheus's text format, and the metrics on it to add up."""
+
+    path: str
+    metrics: tuple[str, ...]
+
+
+class Profiler(NamedTuple):
+    """Endpoints to POST to, around a torch profiler trace."""
+
+    start: str = "/start_profile"
+    stop: str = "/stop_profile"
+    # The key of the start request that names the trace's folder. Without one, the server must
+    # have been launched with `folder_argument`, a JSON object whose `torch_profiler_dir` does.
+    folder_key: str = ""
+    folder_argument: str = ""
+
+
+class Engine(NamedTuple):
+    name: str = ""
+    command: tuple[str, ...] = ()  # `python` is the recipe's or the host's
+    module: str = ""  # what that Python must be able to import
+    default_port: int = 0
+    ready: str = ""  # 200 once requests work; it may generate a token
+    # Paths that generate nothing, and so are safe to poll. The first that is not 404 counts.
+    passive: tuple[str, ...] = ("/health", "/v1/models", "/")
+    in_flight: tuple[Counter, ...] = ()  # the first that answers counts
+    fatal: tuple[str, ...] = ()  # regular expressions, besides those that any program may print
+    memory_advice: str = ""  # what to change after running out of memory
+    profiler: Optional[Profiler] = None
+
+
+_SGLANG = Engine(
+    "sglang",
+    command=("python", "-m", "sglang.launch_server"),
+    module="sglang",
+    default_port=30000,
+    ready="/health",
+    passive=("/ready", "/v1/models"),
+    in_flight=(
+        Counter(
+            "/v1/loads?include=core&format=prometheus",
+            ("sglang_num_running_reqs", "sglang_num_waiting_reqs"),
+        ),
+        Counter("/metrics", ("sglang:num_running_reqs",)),  # up to 30 s stale
+    ),
+    fatal=(
+        r"Scheduler hit an exception:",
+        r"Received sigquit from a child process",
+        r"scheduler died during initialization \(exit code:",
+        r"Not enough memory\. Please try to increase --mem-fraction-static",
+        r"Capture cuda graph failed:",
+        r"The memory capacity is unbalanced\.",
+    ),
+    memory_advice="change mem-fraction-static, or lower cuda-graph-max-bs or context-length",
+    profiler=Profiler(folder_key="output_dir"),
+)
+
+_VLLM = Engine(
+    "vllm",
+    command=("python", "-m", "vllm.entrypoints.cli.main", "serve"),
+    module="vllm",
+    default_port=8000,
+    ready="/health",
+    passive=("/health",),
+    in_flight=(Counter("/metrics", ("vllm:num_requests_running", "vllm:num_requests_waiting")),),
+    fatal=(
+        r"EngineCore failed to start\.",
+        r"WorkerProc failed to start\.",
+        r"died unexpectedly \(exit code:",
+        r"is less than desired GPU memory utilization",
+        r"No available memory for the cache blocks",
+    ),
+    memory_advice="change gpu-memory-utilization, or lower max-model-len or max-num-seqs",
+    profiler=Profiler(folder_argument="profiler-config"),
+)
+
+_LLAMA_CPP = Engine(
+    "llama.cpp",
+    command=("llama-server",),
+    default_port=8080,
+    ready="/health",
+    passive=("/health",),
+    in_flight=(Counter("/metrics", ("llamacpp:requests_processing",)),),
+    fatal=(
+        r"failed to open GGUF file",
+        r"invalid magic characters",
+        r"error loading model",
+        r"failed to load model",
+        r"couldn't bind HTTP server socket",
+        r"error while handling argument",
+    ),
+    memory_advice="lower ctx-size or n-gpu-layers",
+)
+
+ENGINES = {engine.name: engine for engine in (_SGLANG, _VLLM, _LLAMA_CPP)}
+
+
+def engine_named(name: str) -> Engine:
+    """For a program that is no known engine, one with general defaults."""
+    return ENGINES.get(name, Engine())
