@@ -15,10 +15,10 @@ __device__ inline uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-// Starts a 16-byte copy that bypasses registers and L1.
-__device__ inline void copy_async(void* shared, const void* global) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)),
-               "l"(global));
+// Starts a 16-byte copy that bypasses registers and L1. Unless `wanted`, it writes zeros instead.
+__device__ inline void copy_async(void* shared, const void* global, bool wanted) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)),
+               "l"(global), "r"(wanted ? 16 : 0));
 }
 
 // Closes a group of this thread's copies.

@@ -27,7 +27,7 @@ struct alignas(16) Path {
 };
 
 struct Shared {
-  float logprobs[kCachedDepths][kCachedRanks];
+  double logprobs[kCachedDepths][kCachedRanks];
   Path frontier[kMaxNodes];  // by slot
   Path nodes[kMaxNodes];
   int count;
@@ -43,10 +43,14 @@ struct Key {
 
   __device__ unsigned slot() const { return tag % kPlace; }
   __device__ bool operator<(Key other) const {
-    return cost < other.cost || (cost == other.cost && tag < other.tag);
+    return cost < other.cost + (tag < other.tag);  // by cost and then by tag, without a branch
   }
 };
 static_assert(kMaxNodes <= Key::kPlace && kMaxNodes <= INT16_MAX);
+
+__device__ uint64_t cost_of(Path path, double logprob) {
+  return __double_as_longlong(path.parent_cost - logprob);
+}
 
 template <int kFirst, int kCount, int kSlots>
 __device__ Key least_of(const Key (&keys)[kSlots]) {
@@ -69,17 +73,10 @@ __device__ Key least_in_warp(Key key) {
 // Slot s is keys[s / 32] in lane s % 32. Returns the number of nodes.
 template <int kLaneSlots>
 __device__ int search(const Problem& problem, int request, Shared& shared, unsigned lane) {
-  const auto cost_of = [&](Path path) -> uint64_t {
-    const bool cached = path.depth <= kCachedDepths && path.rank < kCachedRanks;
-    const float logprob = cached ? shared.logprobs[path.depth - 1][path.rank]
-                                 : problem.logprob(request, path.depth, path.rank);
-    return __double_as_longlong(path.parent_cost - logprob);
-  };
-
   Key keys[kLaneSlots];
   if (lane == 0) {
     shared.frontier[0] = {0, 0, 1, 0};
-    keys[0].cost = cost_of(shared.frontier[0]);
+    keys[0].cost = cost_of(shared.frontier[0], shared.logprobs[0][0]);
   }
 
   int count = 1;
@@ -94,8 +91,17 @@ __device__ int search(const Problem& problem, int request, Shared& shared, unsig
     // place.
     const Path child{__longlong_as_double(best.cost), int16_t(count), int16_t(path.depth + 1), 0};
     const Path sibling{path.parent_cost, path.parent, path.depth, path.rank + 1};
-    const Key child_key{cost_of(child), best.tag};
-    const Key sibling_key{cost_of(sibling), best.tag - best.slot() + Key::kPlace + count};
+    double child_logprob, sibling_logprob;
+    if (__builtin_expect(child.depth <= kCachedDepths && sibling.rank < kCachedRanks, true)) {
+      child_logprob = shared.logprobs[child.depth - 1][child.rank];
+      sibling_logprob = shared.logprobs[sibling.depth - 1][sibling.rank];
+    } else {
+      child_logprob = problem.logprob(request, child.depth, child.rank);
+      sibling_logprob = problem.logprob(request, sibling.depth, sibling.rank);
+    }
+    const Key child_key{cost_of(child, child_logprob), best.tag};
+    const Key sibling_key{cost_of(sibling, sibling_logprob),
+                          best.tag - best.slot() + Key::kPlace + count};
     if (lane == 0) {
       shared.nodes[count] = path;
       shared.frontier[best.slot()] = child;
@@ -132,7 +138,8 @@ __global__ void __launch_bounds__(kThreads) warp_kernel(const __grid_constant__ 
   }
   __syncthreads();
 
-  if (threadIdx.x < 32) {
+  // Through a shuffle, the compiler knows that a warp takes this branch whole.
+  if (__shfl_sync(~0u, threadIdx.x, 0) == 0) {
     const int count = search<kLaneSlots>(problem, request, shared, threadIdx.x);
     if (threadIdx.x == 0) shared.count = problem.counts[request] = count;
   } else {

@@ -15,6 +15,7 @@ namespace {
 __global__ void __launch_bounds__(kBlockThreads, 1)
     flash_kernel(const __grid_constant__ Problem problem, Partials partials, Grid grid) {
   extern __shared__ Shared shared[];
+  // Through a shuffle, the compiler knows that a warp takes its branch whole.
   const unsigned warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32;
   const int span = blockIdx.y, first_row = blockIdx.x * grid.group_rows;
   const Rows rows{first_row, min(first_row + grid.group_rows, problem.rows())};
@@ -53,11 +54,11 @@ cudaError_t launch_merge(const Problem& problem, Partials partials, Grid grid,
   cudaLaunchAttribute early_start = {cudaLaunchAttributeProgrammaticStreamSerialization};
   early_start.val.programmaticStreamSerializationAllowed = 1;
 
-  const int teams = merge_teams(grid.spans, problem.batch);
+  const int warps = merge_warps(grid.spans, problem.batch);
   cudaLaunchConfig_t launch = {};
-  launch.gridDim = dim3(problem.batch * problem.rows(), kQuads / kMergeQuads);
-  launch.blockDim = dim3(kMergeQuads, teams);
-  launch.dynamicSmemBytes = teams * kMergeQuads * sizeof(QuadResult);
+  launch.gridDim = dim3(problem.batch * problem.rows(), kQuads / 32);
+  launch.blockDim = dim3(32, warps);
+  launch.dynamicSmemBytes = warps * 32 * sizeof(Part);
   launch.stream = stream;
   launch.attrs = &early_start;
   launch.numAttrs = compiled.ptxVersion >= 90;

@@ -27,8 +27,11 @@ __device__ inline void load_keys(const Problem& problem, Segment segment, Shared
 
 #pragma unroll 1
   for (int step = 0; step < segment.tiles + kTilesAhead; ++step) {
-    if (step == kFirstQueryStage) ptx::block_barrier();
-    if (step >= kTilesAhead) {
+    // The first step starts as soon as q has left its stages, and the copies catch up during it.
+    if (step == kFirstQueryStage) {
+      ptx::await_copies<kFirstQueryStage - 1>();
+      ptx::block_barrier();
+    } else if (step > kTilesAhead) {
       ptx::await_copies<kTilesAhead - 1>();
       ptx::block_barrier();
     }
@@ -36,7 +39,7 @@ __device__ inline void load_keys(const Problem& problem, Segment segment, Shared
       const bf16* key = (position(step, token) < 0 ? tree_keys : problem.pool) + slot * kKeyDim;
       slot = slot_at(position(step + 1, token));
       prefetch_slot(position(step + kSlotsAhead, token));
-      copy_tile(shared.keys(step), key, lane);
+      copy_tile(shared.keys(step), key, kTileTokens, lane);
     }
     ptx::commit_copies();
   }

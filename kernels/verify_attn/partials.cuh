@@ -2,6 +2,7 @@
 // that merges those partial results.
 #pragma once
 
+#include <algorithm>
 #include <cfloat>
 
 #include "common/ptx.cuh"
@@ -28,11 +29,12 @@ __device__ inline void write_quad(bf16* first, float4 sums, float factor) {
   pairs[4] = ptx::pack_bf16(sums.z * factor, sums.w * factor);
 }
 
-// A span cuts at most two requests: one that began before it, and one that goes on after it.
+// A request's part in a span is stored at first_span + span. The next request to be cut begins no
+// earlier than this one's last span, so the places never collide, however large the batch.
 struct Partials {
-  float4* sums;        // [spans, 2, rows, kQuads]
-  Softmax* softmaxes;  // [spans, 2, rows]
-  int rows;
+  float4* sums;        // [rows, places, kQuads]
+  Softmax* softmaxes;  // [rows, places]
+  int places;
 
   static size_t bytes(int spans, int rows) {
     return size_t{2} * spans * rows * (kQuads * sizeof(float4) + sizeof(Softmax));
@@ -41,71 +43,80 @@ struct Partials {
   Partials(void* workspace, int spans, int rows)
       : sums(static_cast<float4*>(workspace)),
         softmaxes(reinterpret_cast<Softmax*>(sums + size_t{2} * spans * rows * kQuads)),
-        rows(rows) {}
+        places(2 * spans) {}
 
-  __device__ int64_t index(int span, bool begins_here, int row) const {
-    return int64_t{2 * span + begins_here} * rows + row;
+  __device__ int64_t index(int first_span, int span, int row) const {
+    return int64_t{row} * places + first_span + span;
   }
 };
 
 // One quad of a row's result over some of its tokens.
-struct QuadResult {
+struct Part {
   float4 sums = {};
   Softmax softmax;
-
-  __device__ void absorb(const QuadResult& other) {
-    const float peak = fmaxf(softmax.peak, other.softmax.peak);
-    const float a = ptx::exp2(softmax.peak - peak), b = ptx::exp2(other.softmax.peak - peak);
-    softmax = {peak, a * softmax.total + b * other.softmax.total};
-    sums = {a * sums.x + b * other.sums.x, a * sums.y + b * other.sums.y,
-            a * sums.z + b * other.sums.z, a * sums.w + b * other.sums.w};
-  }
 };
 
-constexpr int kMergeQuads = 64;  // of one row, in one block
-constexpr int kMergeLoads = 8;   // partial results that a thread loads at once
-constexpr int kMaxMergeTeams = 12;
+// The parts that a thread combines at once, and the most warps in a block.
+constexpr int kMergeWidth = 12;
 
-// Enough teams that one round of loads covers a typical request: latency is all that merging costs.
-inline int merge_teams(int spans, int batch) {
-  const int teams = ceil_div(ceil_div(spans, batch), kMergeLoads);
-  return teams < kMaxMergeTeams ? teams : kMaxMergeTeams;
+// Adds load(0) to load(count - 1) to `into`. All the loads are in flight before the first is used.
+template <typename Load>
+__device__ void combine(Part& into, int count, Load load) {
+  Part parts[kMergeWidth];
+  float peak = into.softmax.peak;
+#pragma unroll
+  for (int i = 0; i < kMergeWidth; ++i) {
+    if (i < count) parts[i] = load(i);
+  }
+#pragma unroll
+  for (const Part& part : parts) peak = fmaxf(peak, part.softmax.peak);
+
+  Part all{{}, {peak, 0}};
+  const auto add = [&](const Part& part) {
+    const float factor = ptx::exp2(part.softmax.peak - peak);
+    all.softmax.total += factor * part.softmax.total;
+    all.sums.x += factor * part.sums.x, all.sums.y += factor * part.sums.y;
+    all.sums.z += factor * part.sums.z, all.sums.w += factor * part.sums.w;
+  };
+  add(into);
+#pragma unroll
+  for (const Part& part : parts) add(part);
+  into = all;
 }
 
-// Grid (batch * rows, kQuads / kMergeQuads), block (kMergeQuads, teams). Teams take turns at spans.
-static __global__ void __launch_bounds__(kMergeQuads* kMaxMergeTeams)
+// Enough warps that one round of loads covers a typical request: latency is all that merging costs.
+inline int merge_warps(int spans, int batch) {
+  return std::min(ceil_div(ceil_div(spans, batch), kMergeWidth), kMergeWidth);
+}
+
+// Grid (batch * rows, kQuads / 32), block (32, warps). The warps share out the request's spans.
+static __global__ void __launch_bounds__(32 * kMergeWidth)
     merge_kernel(const __grid_constant__ Problem problem, Partials partials, int spans) {
   const int request = blockIdx.x / problem.rows(), row = blockIdx.x % problem.rows();
-  const int quad = blockIdx.y * kMergeQuads + threadIdx.x;
-  const int team = threadIdx.y, teams = blockDim.y;
+  const int lane = threadIdx.x, warp = threadIdx.y, warps = blockDim.y;
+  const unsigned quad = blockIdx.y * 32 + lane;
   const Schedule schedule(problem, spans);
   const int first = schedule.first_span(request), last = schedule.last_span(request);
 
-  // Even a block with nothing to merge waits, or the stream could move on before the output is
-  // whole.
-  ptx::await_previous_kernel();
+  // Some block must wait even with nothing to merge, or the stream could overtake flash.
+  if (first != last || blockIdx.x == 0) ptx::await_previous_kernel();
   if (first == last) return;
 
-  QuadResult result;
-  for (int round = first + team; round <= last; round += teams * kMergeLoads) {
-    QuadResult loaded[kMergeLoads];
-#pragma unroll
-    for (int i = 0; i < kMergeLoads; ++i) {
-      const int span = min(round + i * teams, last);
-      const int64_t at = partials.index(span, span == first, row);
-      loaded[i] = {partials.sums[at * kQuads + quad], partials.softmaxes[at]};
-    }
-#pragma unroll
-    for (int i = 0; i < kMergeLoads; ++i) {
-      if (round + i * teams <= last) result.absorb(loaded[i]);
-    }
+  Part result;
+  for (int span = first + warp * kMergeWidth; span <= last; span += warps * kMergeWidth) {
+    const int64_t at = partials.index(first, span, row);
+    const float4* sums = partials.sums + at * kQuads + quad;
+    const Softmax* softmaxes = partials.softmaxes + at;
+    combine(result, last + 1 - span, [&](int i) { return Part{sums[i * kQuads], softmaxes[i]}; });
   }
 
-  extern __shared__ QuadResult team_results[][kMergeQuads];
-  team_results[team][threadIdx.x] = result;
-  __syncthreads();
-  if (team != 0) return;
-  for (int other = 1; other < teams; ++other) result.absorb(team_results[other][threadIdx.x]);
+  if (warps > 1) {
+    extern __shared__ Part of_warp[][32];
+    of_warp[warp][lane] = result;
+    __syncthreads();
+    if (warp != 0) return;
+    combine(result, warps - 1, [&](int i) { return of_warp[i + 1][lane]; });
+  }
   write_quad(problem.output(request, row) + first_column(quad), result.sums,
              result.softmax.inverse_total());
 }

@@ -58,18 +58,19 @@ struct Rows {
   int first, end;
 };
 
-// Starts a warp's copy of 16 rows from anywhere, lane i giving row i's address.
-__device__ inline void copy_tile(Tile& tile, const bf16* lane_row, unsigned lane) {
+// Starts a warp's copy of `rows` rows from anywhere, lane i giving row i's address. The rest of the
+// tile gets zeros.
+__device__ inline void copy_tile(Tile& tile, const bf16* lane_row, int rows, unsigned lane) {
   constexpr int kLineChunks = 8;  // an instruction copies one 128-byte cache line of four rows
   static_assert(kKeyChunks % kLineChunks == 0);
 #pragma unroll
   for (int first = 0; first < kTileTokens; first += 32 / kLineChunks) {
-    const unsigned row = first + lane / kLineChunks;
+    const int row = first + lane / kLineChunks;
     const uintptr_t address = __shfl_sync(~0u, reinterpret_cast<uintptr_t>(lane_row), row);
     const uint4* from = reinterpret_cast<const uint4*>(address) + lane % kLineChunks;
     uint4* to = tile[row] + lane % kLineChunks;
 #pragma unroll
-    for (int i = 0; i < kKeyChunks; i += kLineChunks) ptx::copy_async(to + i, from + i);
+    for (int i = 0; i < kKeyChunks; i += kLineChunks) ptx::copy_async(to + i, from + i, row < rows);
   }
 }
 

@@ -51,7 +51,8 @@ inline Grid choose_grid(int rows, int sm_count) {
 // The part of one request that lies in one span.
 struct Segment {
   int request;
-  int tokens;  // in the whole request
+  int tokens;      // in the whole request
+  int first_span;  // of the whole request
   int first_tile, tiles;
 
   __host__ __device__ int first_token(int step) const { return (first_tile + step) * kTileTokens; }
@@ -77,7 +78,8 @@ class Schedule {
       const int origin = start(request), limit = end(request);
       if (origin >= to) break;
       const int first = from > origin ? from : origin, last = to < limit ? to : limit;
-      visit(Segment{request, problem_.tokens(request), first - origin, last - first});
+      visit(Segment{request, problem_.tokens(request), first_span(request), first - origin,
+                    last - first});
     }
   }
 

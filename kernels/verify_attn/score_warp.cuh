@@ -99,13 +99,13 @@ __device__ inline void weigh(const Scores& scores, Softmax (&softmax)[2], Handof
 
 __device__ inline void score_keys(const Problem& problem, Segment segment, Rows rows,
                                   Shared& shared, unsigned warp, unsigned lane) {
-  // Spare rows repeat the last one, and are never written out.
-  const auto row_of = [&](int i) {
-    return min(rows.first + int(warp) * kMmaRows + i, rows.end - 1);
-  };
+  // Spare rows get a query of zeros and the last row's mask, and are never written out.
+  const int first_row = rows.first + warp * kMmaRows;
+  const auto row_of = [&](int i) { return min(first_row + i, rows.end - 1); };
 
   Tile& borrowed = shared.stages[kFirstQueryStage + warp];
-  copy_tile(borrowed, problem.query(segment.request, row_of(lane % kMmaRows)), lane);
+  copy_tile(borrowed, problem.query(segment.request, row_of(lane % kMmaRows)), rows.end - first_row,
+            lane);
   ptx::commit_copies();
   const Mask mask{{problem.tree_mask(segment.request, row_of(lane / 4)),
                    problem.tree_mask(segment.request, row_of(lane / 4 + 8))},
@@ -118,7 +118,6 @@ __device__ inline void score_keys(const Problem& problem, Segment segment, Rows 
   ptx::await_copies<0>();
   __syncwarp();
   const Queries queries(borrowed, lane);
-  ptx::block_barrier();
 
   const float scale = problem.scale * static_cast<float>(M_LOG2E);
   Softmax softmax[2];

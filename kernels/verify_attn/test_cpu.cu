@@ -1,6 +1,7 @@
 // What needs no GPU: the reference on problems with known answers, and flash's division of the
 // work.
 #include <gpubench/test.cuh>
+#include <set>
 
 #include "verify_attn/inputs.cuh"
 #include "verify_attn/schedule.cuh"
@@ -32,14 +33,15 @@ static void expect_an_exact_cover(const std::vector<int32_t>& kv_indptr, int nod
   problem.kv_indptr = kv_indptr.data();
   const Schedule schedule(problem, spans);
   std::vector<int> tiles_done(problem.batch), segments(problem.batch);
+  std::set<int> places;
   for (int span = 0; span < spans; ++span) {
-    int cut[2] = {};
     schedule.for_each_segment(span, [&](Segment segment) {
       const int request = segment.request, first = schedule.first_span(request);
       expect(segment.tiles > 0 && segment.first_tile == tiles_done[request], "no gap or overlap");
       expect(span == first + segments[request], "a request's spans to follow each other");
       expect(segment.is_whole() == (first == schedule.last_span(request)), "a merge for every cut");
-      expect(segment.is_whole() || !cut[segment.first_tile == 0]++, "room for the partial result");
+      expect(segment.is_whole() || places.insert(segment.first_span + span).second,
+             "a free place for each part");
       tiles_done[request] += segment.tiles;
       ++segments[request];
     });

@@ -60,7 +60,6 @@ __device__ inline void sum_values(const Problem& problem, const Partials& partia
   WeightedSums result;
   ptx::block_barrier();
   ptx::block_barrier();
-  ptx::block_barrier();
 #pragma unroll 1
   for (int step = 0; step < segment.tiles; ++step) {
     const Values values(shared.keys(step), warp, lane);
@@ -85,13 +84,13 @@ __device__ inline void sum_values(const Problem& problem, const Partials& partia
       }
     }
   } else {
-    const int64_t at = partials.index(span, segment.first_tile == 0, first_row);
-    float4* sums = partials.sums + at * kQuads + first_quad;
 #pragma unroll
     for (int i = 0; i < kLaneRows && first_row + 8 * i < rows.end; ++i) {
-      if (first_quad == 0) partials.softmaxes[at + 8 * i] = softmaxes[8 * i];
+      const int64_t at = partials.index(segment.first_span, span, first_row + 8 * i);
+      if (first_quad == 0) partials.softmaxes[at] = softmaxes[8 * i];
+      float4* sums = partials.sums + at * kQuads + first_quad;
 #pragma unroll
-      for (int j = 0; j < kLaneQuads; ++j) sums[8 * i * kQuads + 4 * j] = result.quad(i, j);
+      for (int j = 0; j < kLaneQuads; ++j) sums[4 * j] = result.quad(i, j);
     }
   }
 }
