@@ -21,9 +21,10 @@ __device__ inline void load_keys(const Problem& problem, Segment segment, Shared
     if (at >= 0) ptx::prefetch_to_l2(slots + at);
   };
 
-  const int token = lane % kTileTokens;
-  int64_t slot = slot_at(position(0, token));
-  prefetch_slot(position(1, lane * (kSlotsAhead * kTileTokens / 32)));
+  // The lanes hold the slots of two tiles, and look up the next two a step early.
+  static_assert(2 * kTileTokens == 32);
+  int64_t slot = slot_at(position(0, lane));
+  prefetch_slot(position(2, lane * (kSlotsAhead * kTileTokens / 32)));
 
 #pragma unroll 1
   for (int step = 0; step < segment.tiles + kTilesAhead; ++step) {
@@ -36,10 +37,14 @@ __device__ inline void load_keys(const Problem& problem, Segment segment, Shared
       ptx::block_barrier();
     }
     if (step < segment.tiles) {
-      const bf16* key = (position(step, token) < 0 ? tree_keys : problem.pool) + slot * kKeyDim;
-      slot = slot_at(position(step + 1, token));
-      prefetch_slot(position(step + kSlotsAhead, token));
-      copy_tile(shared.keys(step), key, kTileTokens, lane);
+      const bf16* key = (position(step & ~1, lane) < 0 ? tree_keys : problem.pool) + slot * kKeyDim;
+      if (step % 2) {
+        slot = slot_at(position(step + 1, lane));
+        prefetch_slot(position(step + 1 + kSlotsAhead, lane));
+      }
+      shared.keys(step).copy(kTileTokens, lane, [&](int token) {
+        return __shfl_sync(~0u, reinterpret_cast<uintptr_t>(key), step % 2 * kTileTokens + token);
+      });
     }
     ptx::commit_copies();
   }

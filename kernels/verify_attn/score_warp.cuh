@@ -20,17 +20,16 @@ struct Queries {
   uint4 operands[kKeyChunks / 2];
 
   __device__ Queries(const Tile& tile, unsigned lane) {
-    const uint4* row = &tile[lane % 16][lane / 16];
 #pragma unroll
-    for (int k = 0; k < kKeyChunks / 2; ++k) operands[k] = ptx::load_matrices(row + 2 * k);
+    for (int k = 0; k < kKeyChunks / 2; ++k)
+      operands[k] = ptx::load_matrices(tile.at(lane % 16, k, lane / 16));
   }
 
   __device__ void multiply(const Tile& keys, float scale, unsigned lane, Scores& scores) const {
-    const uint4* row = &keys[lane / 16 * 8 + lane % 8][lane / 8 % 2];
     float dots[2][2][4] = {};  // two sums for each half of the tile, to hide mma's latency
 #pragma unroll
     for (int k = 0; k < kKeyChunks / 2; ++k) {
-      const uint4 key = ptx::load_matrices(row + 2 * k);
+      const uint4 key = ptx::load_matrices(keys.at(lane / 16 * 8 + lane % 8, k, lane / 8 % 2));
       ptx::mma(dots[0][k % 2], operands[k], key.x, key.y);
       ptx::mma(dots[1][k % 2], operands[k], key.z, key.w);
     }
@@ -104,16 +103,15 @@ __device__ inline void score_keys(const Problem& problem, Segment segment, Rows 
   const auto row_of = [&](int i) { return min(first_row + i, rows.end - 1); };
 
   Tile& borrowed = shared.stages[kFirstQueryStage + warp];
-  copy_tile(borrowed, problem.query(segment.request, row_of(lane % kMmaRows)), rows.end - first_row,
-            lane);
+  borrowed.copy(rows.end - first_row, lane,
+                [&](int i) { return problem.query(segment.request, row_of(i)); });
   ptx::commit_copies();
   const Mask mask{{problem.tree_mask(segment.request, row_of(lane / 4)),
                    problem.tree_mask(segment.request, row_of(lane / 4 + 8))},
                   problem.nodes,
                   segment.tokens};
   if (segment.first_token(0) < problem.nodes) {
-    for (const uint8_t* row : mask.tree_rows)
-      ptx::prefetch_to_l2(row + lane % 4 * (problem.nodes - 1) / 3);
+    for (const uint8_t* row : mask.tree_rows) ptx::prefetch_to_l2(row + segment.first_token(0));
   }
   ptx::await_copies<0>();
   __syncwarp();

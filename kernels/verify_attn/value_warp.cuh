@@ -11,9 +11,10 @@ struct Values {
   uint4 operands[kWarpChunks / 2];
 
   __device__ Values(const Tile& keys, unsigned warp, unsigned lane) {
-    const uint4* row = &keys[lane % 16][warp * kWarpChunks + lane / 16];
 #pragma unroll
-    for (int j = 0; j < kWarpChunks / 2; ++j) operands[j] = ptx::load_transposed(row + 2 * j);
+    for (int j = 0; j < kWarpChunks / 2; ++j)
+      operands[j] =
+          ptx::load_transposed(keys.at(lane % 16, warp * (kWarpChunks / 2) + j, lane / 16));
   }
 };
 
