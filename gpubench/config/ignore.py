@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -88,3 +89,17 @@ def inherited(root: Path) -> list[Rules]:
         for folder, file in files
         if file.is_file()
     ]
+
+
+def tracked(root: Path) -> set[str]:
+    """The files that git tracks whatever its rules say, and the folders that hold them."""
+    try:
+        listed = subprocess.run(["git", "ls-files", "-z"], cwd=root, capture_output=True).stdout
+    except FileNotFoundError:
+        return set()
+    found: set[str] = set()
+    for path in os.fsdecode(listed).split("\0"):
+        while path and path not in found:
+            found.add(path)
+            path = path.rpartition("/")[0]
+    return found

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from gpubench.config.ignore import Rules
 MAX_FILES = 200_000
 
 _NEVER = frozenset({".git", ".gpubench", "__pycache__"})
+# Inside an ignored folder, git keeps what it tracks and nothing else.
+_ONLY_TRACKED = Rules(["*"])
 
 
 class Tree(NamedTuple):
@@ -52,6 +55,7 @@ class _Walk:
 
     def __init__(self, root: Path, exclude: Rules, emit: Emit) -> None:
         self._root, self._exclude, self._emit = root, exclude, emit
+        self._tracked = cache(lambda: ignore.tracked(root))
 
     def files(
         self, folder: str, rules: list[Rules], above: tuple[tuple[int, int], ...]
@@ -63,7 +67,9 @@ class _Walk:
             return
         above = (*above, (here.st_dev, here.st_ino))
         items = list(os.scandir(f"{self._root}/{folder}"))
-        if any(item.name == ".gitignore" and item.is_file() for item in items):
+        if _ONLY_TRACKED not in rules and any(
+            i.name == ".gitignore" and i.is_file() for i in items
+        ):
             rules = [Rules.read(self._root / folder / ".gitignore", inner=len(folder)), *rules]
         for item in items:
             path = folder + item.name
@@ -72,10 +78,11 @@ class _Walk:
             except OSError:
                 status = None
             is_folder = status is not None and stat.S_ISDIR(status.st_mode)
-            if item.name in _NEVER or self._excluded(path, is_folder, rules):
+            below = None if item.name in _NEVER else self._admit(path, is_folder, rules)
+            if below is None:
                 continue
             if is_folder:
-                yield from self.files(f"{path}/", rules, above)
+                yield from self.files(f"{path}/", below, above)
             elif status and stat.S_ISREG(status.st_mode):
                 yield path, status
             elif status:
@@ -85,11 +92,15 @@ class _Walk:
             elif os.path.lexists(item) or not os.access(os.path.dirname(item), os.X_OK):
                 item.stat()  # raises the reason
 
-    def _excluded(self, path: str, is_folder: bool, rules: list[Rules]) -> bool:
+    def _admit(self, path: str, is_folder: bool, rules: list[Rules]) -> list[Rules] | None:
+        """None if it is left out; otherwise the rules for what is in it."""
         for level in (self._exclude, *rules):
-            if (verdict := level.verdict(path, is_folder)) is not None:
-                return verdict
-        return False
+            excluded = level.verdict(path, is_folder)
+            if excluded and level is not self._exclude and path in self._tracked():
+                return [_ONLY_TRACKED]
+            if excluded is not None:
+                return None if excluded else rules
+        return rules
 
     def _pass_over(self, path: str, reason: str) -> None:
         self._emit(Note(f"{path.rstrip('/')} is not synced: {reason}", warning=True))

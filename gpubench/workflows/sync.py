@@ -17,7 +17,7 @@ from gpubench.workflows.scan import Tree, scan
 
 # Up to this much rides along with a request: starting rsync costs six round trips.
 _INLINE_BYTES = 256 << 10
-_LARGE_BYTES = 1 << 30
+_LARGE_GIB = 1
 _DELIVERIES = 2
 
 
@@ -65,8 +65,10 @@ def send(remote: Remote, tree: Tree, dry_run: bool = False, mirror: bool = True)
     record = remote.project.state / "sent" / f"{remote.host.name}.json"
     sent = stored.load_cached(record, _Sent) or _Sent()
     offer = _offer(remote, tree, sent)._replace(dry_run=dry_run, mirror=mirror)
+    _warn_if_large(remote, offer.entries)
     answer = remote.call(receive, offer)
     if answer.outcome is None and not answer.missing:
+        _warn_if_large(remote, sent.files)
         offer = offer._replace(base="", entries=tree.manifest, removed=())
         answer = remote.call(receive, offer)
     complaints = ""
@@ -95,6 +97,15 @@ def _offer(remote: Remote, tree: Tree, sent: _Sent) -> Offer:
     return Offer(remote.site, tree.hash, sent.tree, entries, changes.removed, _inline(tree, paths))
 
 
+def _warn_if_large(remote: Remote, entries: Manifest) -> None:
+    sizes = {path: size_of(entry) / (1 << 30) for path, entry in entries.items()}
+    if (total := sum(sizes.values())) >= _LARGE_GIB:
+        largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:3]
+        names = ", ".join(f"{path} ({sizes[path]:.2f} GiB)" for path in largest)
+        text = f"{total:.1f} GiB is new to this host, most of all {names}; see `exclude`"
+        remote.emit(Note(text, warning=True))
+
+
 def _inline(tree: Tree, paths: Sequence[str]) -> dict[str, bytes]:
     """All of them, or none."""
     if sum(size_of(tree.manifest[path]) for path in paths) <= _INLINE_BYTES:
@@ -104,15 +115,7 @@ def _inline(tree: Tree, paths: Sequence[str]) -> dict[str, bytes]:
 
 
 def _deliver(remote: Remote, tree: Tree, paths: Sequence[str], staging: str) -> str:
-    sizes = {path: size_of(tree.manifest[path]) for path in paths}
-    total = sum(sizes.values())
-    if total >= _LARGE_BYTES:
-        largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:3]
-        names = ", ".join(f"{path} ({sizes[path] / (1 << 20):,.0f} MiB)" for path in largest)
-        text = (
-            f"sending {total / (1 << 30):.1f} GiB, most of all {names}; `exclude` leaves files out"
-        )
-        remote.emit(Note(text, warning=True))
+    total = sum(size_of(tree.manifest[path]) for path in paths)
     remote.emit(Progress(f"sending {len(paths)} files, {total / (1 << 20):,.1f} MiB"))
     if remote.host.endpoint.transport != "local":
         from gpubench.transport import rsync

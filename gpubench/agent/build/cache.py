@@ -87,7 +87,10 @@ class Cache:
         if before is None:
             return "no longer in the cache"
         changed = [part for part, value in recipe.items() if before.recipe.get(part) != value]
-        changed += [name for name, state in before.inputs.items() if state_of(name) != state]
+        for name, state in before.inputs.items():
+            if state_of(name) != state:
+                edited = state_of(name).split()[0] != state.split()[0]
+                changed.append(name if edited else f"the files named {os.path.basename(name)}")
         more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
         return f"{', '.join(changed[:3])}{more} changed" if changed else "asked for"
 

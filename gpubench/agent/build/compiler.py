@@ -66,13 +66,12 @@ class Compiler:
             _, *read = nvcc_output.dependencies(depfile)  # the first is the source
             return Made(
                 recipe,
-                self.inputs.states([*read, *self._files_named_in(flags)]),
+                self.inputs.states([*read, *self._files_named_in(flags)], source),
                 kernels=tuple(k._replace(name=name) for k, name in zip(kernels, names)),
                 warnings=warnings,
             )
 
-        content = self.inputs.states([self.inputs.path(source)])
-        recipe = self._recipe(flags, source=ascii(content))
+        recipe = self._recipe(flags, source=f"{source} {self.inputs.content(source)}")
         return self._step("compile", owner, source, recipe, run)
 
     def link(self, name: str, objects: Sequence[Made], flags: Sequence[str]) -> Made:

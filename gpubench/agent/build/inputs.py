@@ -25,7 +25,7 @@ class Inputs:
         self._manifest = manifest
         self._hasher = Hasher(Path("/"), state / "hashes" / "host.json")
         self._states: dict[str, str] = {}
-        self._reading = threading.Lock()
+        self._reading = threading.RLock()
 
     def name(self, path: str) -> str:
         """For a path as the compiler gave it, from the snapshot's root."""
@@ -41,9 +41,10 @@ class Inputs:
             return str(HARNESS / name.removeprefix(HARNESS_PREFIX))
         return os.path.join(".", name)
 
-    def states(self, paths: Iterable[str]) -> dict[str, str]:
+    def states(self, paths: Iterable[str], source: str = "") -> dict[str, str]:
+        """Of the files that a step read, beside the `source` that it was given."""
         names = [self.name(path) for path in paths]
-        if any(n in self._manifest and self._probes_for_headers(n) for n in names):
+        if any(n in self._manifest and self._probes_for_headers(n) for n in (source, *names)):
             names.append(FILE_LIST)
         return {name: self.state(name) for name in names}
 
@@ -53,21 +54,22 @@ class Inputs:
             if name not in self._states:
                 namesakes = self._by_basename.get(os.path.basename(name), [])
                 others = [path for path in namesakes if path != name]
-                self._states[name] = self._content(name) + (f" {key_of(others)}" if others else "")
+                self._states[name] = self.content(name) + (f" {key_of(others)}" if others else "")
             return self._states[name]
 
     def save(self) -> None:
         with self._reading:
             self._hasher.save(keep_unseen=True)
 
-    def _content(self, name: str) -> str:
+    def content(self, name: str) -> str:
         if name == FILE_LIST:
             return key_of(sorted(self._manifest))
         if not name.startswith((HARNESS_PREFIX, "/")):
             return content_of(self._manifest.get(name, "missing"))
         path = self.path(name)
         try:
-            return content_of(self._hasher.entry(path.lstrip("/"), os.stat(path)))
+            with self._reading:
+                return content_of(self._hasher.entry(path.lstrip("/"), os.stat(path)))
         except OSError:
             return "missing"
 

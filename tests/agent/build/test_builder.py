@@ -1,0 +1,196 @@
+"""Real nvcc. Sources are C++ where CUDA adds nothing but seconds."""
+
+import os
+import subprocess
+
+import pytest
+
+pytestmark = pytest.mark.usefixtures("nvcc")
+
+PRINT = '#include <stdio.h>\n#include "value.h"\nint main() { printf("value=%d\\n", VALUE); }\n'
+
+
+@pytest.fixture
+def small(project):
+    describe(project)
+    project.write("src/main.cpp", PRINT)
+    project.write("src/other.cpp", "int other() { return 1; }\n")
+    project.write("include/value.h", "#define VALUE 1\n")
+    return project
+
+
+def describe(project, more=""):
+    target = f"{{sources: [src/*.cpp], include: [include], test: [{{}}], {more}}}"
+    project.write("kernels/build.yaml", f"targets:\n  t: {target}\n")
+
+
+def rebuilt(project, *arguments):
+    steps = project.json("build", *arguments)["steps"]
+    return {step["name"]: step["reason"] for step in steps if step["reason"]}
+
+
+def value(project):
+    return project.run("test").stderr.partition("value=")[2].split()[0]
+
+
+def test_only_what_changed_is_rebuilt_and_going_back_builds_nothing(small):
+    assert rebuilt(small) == dict.fromkeys(["src/main.cpp", "src/other.cpp", "t/t"], "first build")
+    assert rebuilt(small) == {}
+    os.utime(small.write("include/value.h", "#define VALUE 2\n"), (1577836800, 1577836800))
+    assert rebuilt(small) == {"src/main.cpp": "include/value.h changed", "t/t": "objects changed"}
+    assert value(small) == "2"
+    small.write("include/value.h", "#define VALUE 1\n")
+    assert rebuilt(small) == {}
+    assert value(small) == "1"
+
+
+def test_each_reason_for_a_rebuild_is_named(small, nvcc):
+    small.run("build")
+    small.write("src/other.cpp", "int other() { return 2; }\n")
+    assert rebuilt(small)["src/other.cpp"] == "source changed"
+    describe(small, "flags: [-DX]")
+    assert rebuilt(small)["src/other.cpp"] == "flags changed"
+    assert rebuilt(small, "--arch", "sm_90")["src/other.cpp"] == "architecture changed"
+    assert rebuilt(small) == {}
+    assert rebuilt(small, "--rebuild")["src/other.cpp"] == "asked for"
+    small.stub("nvcc", f'[ "$1" = --version ] && echo "release 13.9, V13.9.1" || exec {nvcc} "$@"')
+    assert rebuilt(small)["src/other.cpp"] == "compiler changed"
+
+
+def test_a_new_header_that_hides_the_old_one_is_noticed(small):
+    assert value(small) == "1"
+    small.write("src/value.h", "#define VALUE 3\n")
+    small.write("elsewhere/other.cpp")
+    reasons = {"src/main.cpp": "the files named value.h changed", "t/t": "objects changed"}
+    assert rebuilt(small) == reasons
+    assert value(small) == "3"
+
+
+def test_a_new_header_that_has_include_asks_for_is_noticed(small):
+    probe = '#if __has_include("tuned.h")\n#define VALUE 2\n#else\n#define VALUE 1\n#endif\n'
+    small.write("include/value.h", probe)
+    assert value(small) == "1"
+    small.write("include/tuned.h")
+    assert value(small) == "2"
+
+
+def test_a_header_and_a_static_library_that_only_the_host_has_are_dependencies(small):
+    outside = small.home / "outside lib"
+    outside.mkdir()
+
+    def install(base, offset):
+        (outside / "x.h").write_text(f"int base();\n#define VALUE base() + {offset}\n")
+        (outside / "x.cpp").write_text(f"int base() {{ return {base}; }}\n")
+        subprocess.run("g++ -c x.cpp && ar rcs libx.a x.o", shell=True, cwd=outside, check=True)
+
+    small.write("include/value.h", "#include <x.h>\n")
+    describe(small, f"flags: ['-I{outside}'], libs: ['-L{outside}', x]")
+    for base, offset in ((10, 1), (10, 2), (20, 2)):
+        install(base, offset)
+        assert value(small) == str(base + offset)
+
+
+def test_odd_names_build_in_an_odd_dir(small):
+    small.hosts(dir=str(small.home / "gb work, $x"))
+    small.write("kernels/build.yaml", "targets: {t: {sources: ['**/*.cpp', '*.cu'], test: {}}}")
+    small.write("src/value.h", '#include "../my kernels/größe #1.h"\n')
+    small.write("-x.cu", "__global__ void x() {}\n")
+    small.write("k[1].cpp")
+    for number in "45":
+        small.write("my kernels/größe #1.h", f"#define VALUE {number}\n")
+        assert value(small) == number
+
+
+def test_resources_are_shown_for_each_kernel_and_architecture(project):
+    project.write(
+        "kernels/k/k.cu",
+        """
+        template <int N> __global__ void tiled(float* x) {
+          __shared__ float tile[N];
+          tile[threadIdx.x] = x[0]; __syncthreads(); x[1] = tile[3];
+        }
+        template __global__ void tiled<256>(float*);
+        __global__ void __launch_bounds__(1024, 2) hungry(volatile float* x) {
+          float held[100];
+        #pragma unroll
+          for (int i = 0; i < 100; ++i) held[i] = x[i];
+        #pragma unroll
+          for (int i = 0; i < 100; ++i) x[i] = held[99 - i];
+        }
+        """,
+    )
+    steps = project.json("build", "--arch", "sm_90,sm_120")["steps"]
+    kernels = {(k["name"], k["arch"]): k for step in steps for k in step["kernels"]}
+    assert set(kernels) == {(n, a) for n in ("tiled<256>", "hungry") for a in ("sm_90", "sm_120")}
+    tiled, hungry = kernels["tiled<256>", "sm_120"], kernels["hungry", "sm_90"]
+    assert (tiled["shared_bytes"], tiled["spill_store_bytes"]) == (1024, 0)
+    assert hungry["registers"] == 32
+    assert hungry["spill_store_bytes"] > 0
+    cached = project.run("build", "--arch", "sm_90", "--arch", "sm_120").stdout
+    assert "tiled<256>" in cached
+    assert "up to date" in cached
+
+
+@pytest.mark.parametrize(("arch", "status"), [("sm_120a", 0), ("sm_120f", 0), ("sm_120", 1)])
+def test_an_instruction_of_one_family_builds_only_for_its_own_targets(project, arch, status):
+    project.write(
+        "kernels/k/k.cu",
+        """
+        __global__ void to_fp4(float x, unsigned short* out) {
+          asm("{.reg .b8 t; cvt.rn.satfinite.e2m1x2.f32 t, %1, %1; mov.b16 %0, {t, t};}"
+              : "=h"(*out) : "f"(x));
+        }
+        """,
+    )
+    assert ("not supported" in project.run("build", "--arch", arch, expect=status).stderr) == status
+
+
+def test_device_code_links_across_files_with_rdc(project):
+    project.write("kernels/build.yaml", "targets: {k: {rdc: true}}")
+    project.write("kernels/k/twice.cu", "__device__ int twice(int x) { return 2 * x; }\n")
+    caller = "extern __device__ int twice(int);\n__global__ void k(int* x) { *x = twice(*x); }\n"
+    project.write("kernels/k/test.cu", caller + "int main() {}\n")
+    assert {"k/test", "libkernels.so"} <= set(rebuilt(project))
+
+
+def test_errors_have_local_paths_that_an_editor_can_open(ssh_project):
+    project = ssh_project
+    project.write("kernels/my k/a.cu", '#include "bad.cuh"\n')
+    project.write("kernels/my k/bad.cuh", "// 1\n// 2\n__global__ void k() { missing(); }\n")
+    said = project.run("build", cwd=project.root / "kernels", expect=1).stderr
+    assert '  my k/bad.cuh:3: error: identifier "missing" is undefined' in said
+    project.write("kernels/my k/bad.cuh", '// 1\n#include "absent.h"\n')
+    evidence = project.json("build", expect=1)["error"]["evidence"]
+    assert "In file included from kernels/my k/a.cu:1" in evidence
+    assert "\nkernels/my k/bad.cuh:2:10: fatal error: absent.h" in evidence
+
+
+def test_a_link_error_names_the_symbol_and_nothing_stale_runs(small):
+    assert value(small) == "1"
+    small.write("include/value.h", "int nowhere();\n#define VALUE nowhere()\n")
+    said = small.run("test", expect=1).stderr
+    assert "t/t does not link" in said
+    assert "undefined reference to `nowhere()'" in said
+    assert "value=" not in said
+    assert "libcudart_static" not in said
+
+
+def test_the_cache_keeps_to_its_bound_and_the_job_still_runs(small):
+    small.hosts(cache="200KiB")
+    for number in "123":
+        small.write("include/value.h", f"#define VALUE {number}\n")
+        assert value(small) == number
+        files = [path for path in (small.dir / ".gpubench/cache").rglob("*") if path.is_file()]
+        assert sum(path.stat().st_size for path in files) <= 200 << 10
+
+
+def test_a_damaged_cache_entry_is_built_again(small):
+    small.run("build")
+    for output in small.dir.glob(".gpubench/cache/*/*/output"):
+        output.write_bytes(b"")
+    assert value(small) == "1"
+
+
+def test_a_dry_run_names_the_work_and_leaves_the_host_alone(small):
+    assert "would build t/t" in small.run("test", "--dry-run").stdout
+    assert not small.dir.exists()

@@ -1,0 +1,96 @@
+"""Projects that were laid out before gpubench came along."""
+
+import os
+
+import pytest
+
+pytestmark = pytest.mark.usefixtures("nvcc")
+
+EXISTING = r"""
+flags: [-O3, -std=c++17]
+include: [third_party/include]
+targets:
+  lookup:
+    sources: [cuda/*.cu]
+    test: [{args: [-m, event], fail: "FAILED"}]
+    bench: [{args: [-m, event], rows: 'Runtime: +(?P<time>[\d.]+)', unit: s}]
+  engine:
+    make: bash scripts/build_nvcc.sh
+    prepare: python python/gen_refs.py
+    test: [{program: build/test_attn, each: tests/refs/*.kdtr}]
+    bench: [{program: build/bench, rows: '(?P<case>\S+) (?P<variant>\w+) (?P<time>[\d.]+)', unit: us}]
+"""  # noqa: E501
+
+
+def test_a_project_is_described_and_not_rearranged(ssh_project):
+    project = ssh_project
+    (project.bin / "python").symlink_to("python3")
+    project.write("kernels/build.yaml", EXISTING)
+    project.write("third_party/include/dep.h", "#include <stdio.h>\n")
+    main = '#include <dep.h>\nint main(int, char** v) { printf("%s Runtime:  0.25\\n", v[2]); }\n'
+    project.write("cuda/main.cu", main)
+    project.write(
+        "scripts/build_nvcc.sh",
+        """
+        mkdir -p build
+        "$NVCC" -arch="$GPUBENCH_ARCH" src/test.cpp -o build/test_attn
+        "$NVCC" -arch="$GPUBENCH_ARCH" src/bench.cpp -o build/bench
+        """,
+    )
+    opens = '#include <stdio.h>\nint main(int, char** v) { return !fopen(v[1], "r"); }\n'
+    project.write("src/test.cpp", opens)
+    times = '#include <stdio.h>\nint main() { puts("S=1 naive 80\\nS=1 flash 20"); }\n'
+    project.write("src/bench.cpp", times)
+    project.write(
+        "python/gen_refs.py",
+        """
+        import os
+        os.makedirs("tests/refs", exist_ok=True)
+        for name in "ab":
+            open(f"tests/refs/{name}.kdtr", "w")
+        """,
+    )
+    result = project.json("bench")
+    processes = result["run"]["hosts"][0]["revisions"][0]["processes"]
+    assert [p["name"] for p in processes if (p["kind"], p["status"]) == ("test", "passed")] == [
+        "engine/test tests/refs/a.kdtr",
+        "engine/test tests/refs/b.kdtr",
+        "lookup/test",
+    ]
+    rows = {r["variant"]: (r["median_us"], r["speedup"]) for r in result["tables"][0]["rows"]}
+    assert rows == {"naive": (80, 1), "flash": (20, 4), "time": (250_000, 1)}
+
+
+@pytest.fixture(params=["mirror", "in place"])
+def made(request, project):
+    """Its program prints the source and the architecture that it was made from."""
+    if request.param == "in place":
+        project.hosts(dir=None)
+        project.dir = project.root
+    project.write(".gitignore", "/out\n")
+    project.write("kernels/build.yaml", "targets: {t: {make: make, test: [out]}}")
+    recipe = "printf '#!/bin/sh\\necho made from %s for %s' $$(cat source) $$GPUBENCH_ARCH >out"
+    project.write("Makefile", f"out: source\n\t{recipe}\n\tchmod +x out\n")
+    project.write("source", "one")
+    return project
+
+
+def test_make_never_leaves_stale_code(made):
+    assert "made from one for sm_120" in made.run("test").stderr
+    os.utime(made.write("source", "two"), (1577836800, 1577836800))
+    assert "made from two for sm_120" in made.run("test").stderr
+    assert "made from two for sm_90" in made.run("test", "--arch", "sm_90").stderr
+
+
+def test_make_is_not_run_while_its_programs_are_current(made):
+    made.run("build")
+    assert made.json("build")["steps"][0]["reason"] == ""
+    (made.dir / "out").unlink()
+    assert "made from one" in made.run("test").stderr
+
+
+def test_a_failure_cannot_hide_behind_a_pipe(project):
+    project.write(
+        "kernels/build.yaml", "targets: {t: {make: 'false | tee log', test: [/bin/true]}}"
+    )
+    assert "the build of t exited with status 1" in project.run("test", expect=1).stderr
