@@ -7,6 +7,7 @@ from typing import get_args
 
 from gpubench.agent.kernels.plan import Status
 from gpubench.render import words
+from gpubench.render.patches import patch_lines
 from gpubench.render.tables import Cell, status_cell, table
 from gpubench.render.terminal import Drawing
 from gpubench.results.figures import Figure
@@ -73,6 +74,7 @@ def _circumstances(host: Host) -> Iterator[str]:
         yield f"GPU      {host.gpu.name}, {host.gpu.uuid}, driver {host.driver}, {use}"
     if tools := host.toolchain:
         yield f"nvcc     {tools.version} for {', '.join(host.archs)}, with {tools.host_compiler}"
+    yield from patch_lines(host.patches)
     for revision in host.revisions:
         commit = f"commit {revision.commit[:12]}" if revision.commit else "no commit"
         diff = f" plus {revision.diff}" if revision.diff else ""

@@ -1,4 +1,5 @@
 """`run.json`. A run nests host, revision, process, case, variant and samples.
+A run of a server nests setting, trial, measurement and samples.
 
 This is a stored format, and so are the agent's types that it holds. Fields with defaults may be
 added; any other change needs a new `FORMAT` and a migration.
@@ -11,6 +12,8 @@ from gpubench.agent.build.toolchain import Toolchain
 from gpubench.agent.errors import Problem
 from gpubench.agent.gpus.smi import Gpu
 from gpubench.agent.kernels.plan import Clocks, Status
+from gpubench.agent.load.plan import Answers, Attempt, Measurement, Workload
+from gpubench.agent.patches import Patch
 
 FORMAT = 1
 
@@ -77,6 +80,53 @@ class Host(NamedTuple):
     shared: bool = False
     warnings: tuple[str, ...] = ()
     revisions: tuple[Revision, ...] = ()
+    patches: tuple[Patch, ...] = ()  # pushed files that were in place
+
+
+class Trial(NamedTuple):
+    """One server, measured. In `ab`, one launch."""
+
+    round: int
+    finished: bool = False
+    problem: Problem | None = None
+    url: str = ""
+    engine: str = ""
+    startup_s: float | None = None
+    script: str = ""
+    log: str = ""  # from the run's folder
+    measurements: tuple[Measurement, ...] = ()
+    answers: Answers | None = None
+    attempts: tuple[Attempt, ...] = ()
+
+
+class Setting(NamedTuple):
+    """What `ab` calls a variant. `load` and `profile` have one, without a name."""
+
+    name: str
+    trials: tuple[Trial, ...] = ()
+
+
+class KernelTime(NamedTuple):
+    name: str
+    calls: int
+    total_us: float
+
+
+class Trace(NamedTuple):
+    file: str  # from the run's folder
+    span_us: float  # from the start of the GPU's first work to the end of its last
+    kernels: tuple[KernelTime, ...]
+
+
+class Serving(NamedTuple):
+    server: str  # a name, `service` or a URL
+    workload: Workload
+    settings: tuple[Setting, ...]
+    rounds: int = 1
+    command: str = ""  # the user's own measurement, in place of the workload
+    questions: tuple[str, ...] = ()  # what `Trial.answers` answer
+    gpus: tuple[str, ...] = ()  # the names of all the host's cards
+    traces: tuple[Trace, ...] = ()
 
 
 class Run(NamedTuple):
@@ -89,6 +139,7 @@ class Run(NamedTuple):
     status: RunStatus = "interrupted"
     problem: Problem | None = None
     hosts: tuple[Host, ...] = ()
+    serving: Serving | None = None
 
 
 class Origin(NamedTuple):

@@ -1,0 +1,1 @@
+"""Measures a server from its own host: a load, a comparison of settings, a profiler trace."""

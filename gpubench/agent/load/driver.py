@@ -1,0 +1,120 @@
+"""Takes one server through a workload."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Optional
+
+from gpubench.agent.errors import Failed, HostError
+from gpubench.agent.events import Emit, Note, Progress
+from gpubench.agent.load import prompts
+from gpubench.agent.load.exchange import Client, Exchange, Request
+from gpubench.agent.load.generator import Generator
+from gpubench.agent.load.plan import Answers, Measurement, Prompt, Workload
+from gpubench.agent.servers import probe
+
+_ANSWER_TOKENS = 64
+_LEAST_CROWD = 8
+
+
+class Driver:
+    def __init__(
+        self, client: Client, workload: Workload, lines: Sequence[Prompt], emit: Emit
+    ) -> None:
+        """`lines` are those of the prompts file; without any, prompts are generated."""
+        self._client, self._workload, self._emit = client, workload, emit
+        listed, vocabulary = _first_model(client)
+        self._model = workload.model or listed
+        self._requests = (
+            prompts.from_file(lines, workload, self._model) if lines else self._generate(vocabulary)
+        )
+
+    def measure(self) -> None:
+        """Emits each measurement. Gives up after one in which nothing was completed."""
+        workload = self._workload
+        for level in workload.concurrency:
+            self.warm_up(level)
+            for repeat in range(workload.repeats):
+                which = f" ({repeat + 1}/{workload.repeats})" * (workload.repeats > 1)
+                self.measure_once(level, f"concurrency {level}{which}")
+
+    def warm_up(self, level: int) -> None:
+        if count := self._workload.warmup_at(level):
+            found = self._send(level, count, f"warming up at concurrency {level}")
+            if failed := [sample for sample in found.samples if sample.outcome != "completed"]:
+                text = f"{len(failed)} of {count} warm-up requests failed: {failed[0].error}"
+                self._emit(Note(text, warning=True))
+
+    def measure_once(self, level: int, title: str) -> None:
+        found = self._send(level, self._workload.requests_at(level), title)
+        self._emit(found)
+        if all(sample.outcome != "completed" for sample in found.samples):
+            raise self._refusal(f"every request failed at concurrency {level}", found)
+
+    def answer(self, questions: Sequence[Prompt]) -> Answers:
+        """Each question by itself, twice, and then amid the workload's own requests."""
+        fields = {"max_tokens": _ANSWER_TOKENS, "ignore_eos": False}
+        asked = [prompts.request_for(q, self._workload, self._model, **fields) for q in questions]
+        self._emit(Progress("asking for answers"))
+        alone, again = (self._generator(1).run(asked).exchanges for _ in range(2))
+        crowd = max(_LEAST_CROWD, *self._workload.concurrency)
+        mixed = [*islice(self._requests, crowd - 1), *asked, *islice(self._requests, crowd - 1)]
+        loaded = self._generator(crowd).run(mixed).exchanges[crowd - 1 :][: len(asked)]
+        return Answers(*(tuple(map(_text, exchanges)) for exchanges in (alone, again, loaded)))
+
+    def _generator(self, concurrency: int) -> Generator:
+        return Generator(self._client, concurrency, self._workload.timeout_s)
+
+    def _send(self, concurrency: int, count: int, title: str) -> Measurement:
+        def progress(done: int) -> None:
+            self._emit(Progress(title, done, count))
+
+        progress(0)
+        requests = islice(self._requests, count)
+        return self._generator(concurrency).run(requests, progress).measurement()
+
+    def _generate(self, vocabulary: int) -> Iterator[Request]:
+        """Token ids if the server takes them, which one request with a prompt of its own tells."""
+        workload = self._workload
+        trial = workload._replace(output_len=1, shared_prefix=0, seed=workload.seed + 1)
+        with_tokens = self._try(prompts.as_tokens(trial, self._model, vocabulary))
+        if not with_tokens.samples[0].error.startswith("HTTP 4"):
+            return prompts.as_tokens(workload, self._model, vocabulary)
+        with_words = self._try(prompts.as_words(trial, self._model))
+        if with_words.samples[0].outcome != "completed":
+            raise self._refusal("the server refuses the workload", with_tokens)
+        self._emit(Note("the server takes no token ids, so --input-len counts words", warning=True))
+        return prompts.as_words(workload, self._model)
+
+    def _try(self, requests: Iterator[Request]) -> Measurement:
+        return self._generator(1).run(islice(requests, 1)).measurement()
+
+    def _refusal(self, what: str, found: Measurement) -> Failed:
+        error = found.samples[0].error
+        fix = _KEY_ADVICE if error.startswith(("HTTP 401", "HTTP 403")) else ""
+        return Failed(f"{what}: {error}", where=self._client.url, fix=fix)
+
+
+_KEY_ADVICE = "put the server's key in a variable, and name that with --api-key-env"
+
+
+def _first_model(client: Client) -> tuple[str, int]:
+    """Its name, and the size of its vocabulary, which only llama-server tells."""
+    answer = probe.request(f"{client.url}/v1/models", timeout_s=30, api_key=client.api_key)
+    if answer.status == 0 or answer.status >= 500:
+        raise HostError(
+            f"the server is not ready: {answer.describe()}",
+            where=f"{client.url}/v1/models",
+            fix="wait until it has loaded; `gpubench ps` tells",
+        )
+    name, vocabulary = "default", prompts.COMMON_VOCABULARY
+    with suppress(LookupError, TypeError, ValueError):
+        model = json.loads(answer.body)["data"][0]
+        name = str(model["id"])
+        vocabulary = max(16, int(model["meta"]["n_vocab"]))
+    return name, vocabulary
+
+
+def _text(exchange: Exchange) -> Optional[str]:
+    return "".join(exchange.completion.texts) if exchange.outcome == "completed" else None

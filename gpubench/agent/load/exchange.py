@@ -1,0 +1,136 @@
+"""One request on a connection of its own, which never blocks."""
+
+import socket
+import ssl
+from selectors import EVENT_READ, EVENT_WRITE
+from time import perf_counter
+from typing import Any, NamedTuple, Optional
+from urllib.parse import urlsplit
+
+from gpubench.agent.errors import HostError
+from gpubench.agent.load.plan import Outcome, Sample
+from gpubench.agent.load.response import Broken, Completion
+
+
+class Request(NamedTuple):
+    path: str
+    body: bytes
+
+
+class Client:
+    """A server's address, resolved once, so that no lookup is timed."""
+
+    def __init__(self, url: str, api_key: str = "") -> None:
+        self.url, self.api_key = url, api_key
+        self._parts = parts = urlsplit(url)
+        self._tls = ssl.create_default_context() if parts.scheme == "https" else None
+        try:
+            with socket.create_connection((parts.hostname, port_of(url)), timeout=10) as probe:
+                self.family, self.address = probe.family, probe.getpeername()
+        except OSError as error:
+            raise HostError(
+                f"nothing answers at {url}: {(error.strerror or str(error)).lower()}",
+                fix="the address is as the host sees it; `gpubench ps` lists the servers there",
+            ) from None
+
+    def encode(self, request: Request) -> bytes:
+        head = [
+            f"POST {self._parts.path}{request.path} HTTP/1.1",
+            f"Host: {self._parts.netloc}",
+            "Content-Type: application/json",
+            f"Content-Length: {len(request.body)}",
+            "Connection: close",
+            *([f"Authorization: Bearer {self.api_key}"] if self.api_key else []),
+        ]
+        return "\r\n".join([*head, "\r\n"]).encode() + request.body
+
+    def connect(self) -> socket.socket:
+        connection = socket.socket(self.family)
+        connection.setblocking(False)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.connect_ex(self.address)  # a failure shows at the first write
+        return connection
+
+    def secure(self, connected: socket.socket) -> socket.socket:
+        """It keeps its descriptor. The handshake happens within the first write."""
+        if self._tls is None or isinstance(connected, ssl.SSLSocket):
+            return connected
+        name = self._parts.hostname
+        return self._tls.wrap_socket(connected, server_hostname=name, do_handshake_on_connect=False)
+
+
+def port_of(url: str) -> int:
+    parts = urlsplit(url)
+    return parts.port or (443 if parts.scheme == "https" else 80)
+
+
+class Exchange:
+    def __init__(self, client: Client, request: Request) -> None:
+        self.completion = Completion()
+        self.outcome: Optional[Outcome] = None
+        self._client, self._error = client, ""
+        self._unsent = memoryview(client.encode(request))
+        self.started = perf_counter()
+        self.socket = client.connect()
+        self.descriptor = self.socket.fileno()
+
+    def advance(self) -> int:
+        """Does what the socket is ready for. Returns what to wait for next, or 0 at the end."""
+        try:
+            return self._send() if self._unsent else self._receive()
+        except ssl.SSLWantReadError:
+            return EVENT_READ
+        except ssl.SSLWantWriteError:
+            return EVENT_WRITE
+        except BlockingIOError:
+            return EVENT_WRITE if self._unsent else EVENT_READ
+        except Broken as broken:
+            return self.end("error", str(broken))
+        except OSError as error:
+            cause = (error.strerror or str(error)).lower()
+            return self.end("cut_off" if self.completion.last else "error", cause)
+
+    def end(self, outcome: Outcome, error: str = "") -> int:
+        key = self._client.api_key
+        self.outcome, self._error = outcome, error.replace(key, "***") if key else error
+        return 0
+
+    def sample(self, origin: float) -> Sample:
+        assert self.outcome
+        sample = Sample(self.outcome, self._error, round(self.started - origin, 6))
+        if self.outcome != "completed":
+            return sample
+        times, usage = self.completion.times, self.completion.usage
+        return sample._replace(
+            ttft_ms=self._ms(times[0]) if times else None,
+            latency_ms=self._ms(self.completion.last),
+            input_tokens=_count(usage, "prompt_tokens"),
+            output_tokens=_count(usage, "completion_tokens"),
+            cached_tokens=_count(usage.get("prompt_tokens_details"), "cached_tokens"),
+            chunks=len(times),
+        )
+
+    def _ms(self, moment: float) -> float:
+        return round((moment - self.started) * 1e3, 4)
+
+    def _send(self) -> int:
+        self.socket = self._client.secure(self.socket)
+        try:
+            self._unsent = self._unsent[self.socket.send(self._unsent) :]
+        except (BrokenPipeError, ConnectionResetError):  # it may have said why it stopped reading
+            self._unsent = self._unsent[:0]
+        return EVENT_WRITE if self._unsent else EVENT_READ
+
+    def _receive(self) -> int:
+        data = self.socket.recv(1 << 16)
+        now, completion = perf_counter(), self.completion
+        if completion.feed(data, now) if data else completion.close(now):
+            return self.end("completed")
+        if data and not completion.ended:
+            return EVENT_READ
+        return self.end("cut_off", "the stream ended before the answer did")
+
+
+def _count(parent: Any, key: str) -> Optional[int]:
+    value = parent.get(key) if isinstance(parent, dict) else None
+    return value if type(value) is int and 0 <= value < 1 << 40 else None

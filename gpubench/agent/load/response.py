@@ -1,0 +1,176 @@
+"""Reads a streamed completion from its bytes, in whatever pieces they arrive."""
+
+import json
+from typing import Any, Optional
+
+_LONGEST = 16 << 20
+_decode_json = json.JSONDecoder().decode
+
+
+class Broken(Exception):
+    """The request failed, for the reason given."""
+
+
+class Body:
+    """Takes the head and the chunked coding off an HTTP/1 response."""
+
+    def __init__(self) -> None:
+        self.status = 0
+        self.ended = False
+        self._pending = b""
+        self._chunked = False
+        self._left: Optional[int] = None  # of this chunk, or of a body that states its length
+
+    @property
+    def ends_by_closing(self) -> bool:
+        return bool(self.status) and self._left is None
+
+    def feed(self, data: bytes) -> bytes:
+        data, self._pending = self._pending + data, b""
+        while self.status < 200:
+            if not b"HTTP/".startswith(data[:5]):
+                raise Broken("the answer is not HTTP")
+            head, found, rest = data.partition(b"\r\n\r\n")
+            if not found:
+                self._pending = _bounded(data)
+                return b""
+            self._read_head(head)
+            data = rest
+        if self._chunked:
+            return self._unchunk(data)
+        if self._left is not None:
+            self._left -= len(data)
+            self.ended = self._left <= 0
+        return data
+
+    def _read_head(self, head: bytes) -> None:
+        first, *lines = head.lower().split(b"\r\n")
+        headers = dict(line.partition(b":")[::2] for line in lines)
+        self._chunked = b"chunked" in headers.get(b"transfer-encoding", b"")
+        length = b"0" if self._chunked else headers.get(b"content-length")
+        try:
+            self.status = int(first.split()[1])
+            self._left = None if length is None else int(length)
+        except (IndexError, ValueError):
+            raise Broken("the answer is not HTTP") from None
+
+    def _unchunk(self, data: bytes) -> bytes:
+        pieces, at, left = [], 0, self._left or 0
+        while at < len(data) and not self.ended:
+            if not left:
+                # From at + 2: past the line end that closes the chunk before, if it is there.
+                end = data.find(b"\n", at + 2)
+                if end < 0:
+                    self._pending = _bounded(data[at:])
+                    break
+                try:
+                    left = int(data[at:end].partition(b";")[0], 16)
+                except ValueError:
+                    left = -1
+                if left < 0:
+                    raise Broken("the answer's chunked coding is damaged")
+                at, self.ended = end + 1, not left
+            pieces.append(piece := data[at : at + left])
+            at += len(piece)
+            left -= len(piece)
+        self._left = left
+        return b"".join(pieces)
+
+
+class Completion:
+    """The server-sent events of /v1/completions or /v1/chat/completions."""
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.times: list[float] = []  # of each text
+        self.last = 0.0  # of the last event
+        self.usage: dict[str, Any] = {}
+        self._finished = False
+        self._body = Body()
+        self._pending = b""
+        self._stray = b""  # what is not an event: an error's message
+
+    def feed(self, data: bytes, now: float) -> bool:
+        """Whether the completion is whole now. Raises `Broken`."""
+        *lines, rest = (self._pending + self._body.feed(data)).split(b"\n")
+        self._pending = _bounded(rest)
+        for line in lines:
+            if self._line(line, now):
+                return True
+        return self._body.ended and self.close(now)
+
+    def close(self, now: float) -> bool:
+        """No more will come: whether it is whole, and not cut off. Raises `Broken`."""
+        orderly = self._body.ended or self._body.ends_by_closing
+        if self._pending.rstrip().endswith(b"[DONE]") and self._line(self._pending, now):
+            return True
+        stray = (self._stray + self._pending).decode(errors="replace")
+        if self._body.status > 200:
+            raise Broken(f"HTTP {self._body.status}: {_message(stray)}".rstrip(": "))
+        if orderly and not self.last and stray.strip() and not stray.startswith("data:"):
+            raise Broken(f"the answer is not a stream: {_message(stray)}")
+        return orderly and self._finished and not self._pending.strip()
+
+    @property
+    def ended(self) -> bool:
+        return self._body.ended
+
+    def _line(self, line: bytes, now: float) -> bool:
+        if line.startswith(b"data:") and self._body.status == 200:
+            payload = line[5:].strip().decode(errors="replace")
+            if payload == "[DONE]":
+                if not (self._finished or self.times):
+                    raise Broken("the stream ended without a token")
+                return True
+            if payload:
+                self._event(payload, now)
+        elif line.startswith(b"error:"):
+            raise Broken(f"in the stream: {_message(line[6:].decode(errors='replace'))}")
+        elif len(line) > 1 and len(self._stray) < 4096 and not line.startswith(b":"):
+            self._stray += line
+        return False
+
+    def _event(self, payload: str, now: float) -> None:
+        self.last = now
+        try:
+            event = _decode_json(payload)
+            if event.get("error") or event.get("object") == "error":
+                raise Broken(f"in the stream: {_message(payload)}")
+            if usage := event.get("usage"):
+                self.usage = {**usage}
+            for choice in event.get("choices") or ():
+                if text := choice.get("text") or _said(choice.get("delta")):
+                    self.texts.append(str(text))
+                    self.times.append(now)
+                if reason := choice.get("finish_reason"):
+                    if reason in ("abort", "error"):
+                        raise Broken(f"the server ended the request with '{reason}'")
+                    self._finished = True
+        except (AttributeError, RecursionError, TypeError, ValueError):
+            raise Broken(f"a chunk is not a completion's JSON: {payload[:60]}") from None
+
+
+def _said(delta: Any) -> object:
+    if not delta:
+        return ""
+    thought = delta.get("reasoning_content") or delta.get("reasoning")
+    calls = delta.get("tool_calls") or ()
+    return delta.get("content") or thought or "".join(str(call.get("function")) for call in calls)
+
+
+def _message(text: str) -> str:
+    """Each engine nests an error's message in its own way."""
+    try:
+        value = json.loads(text)
+    except (RecursionError, ValueError):
+        value = text
+    for key in ("error", "detail", "message"):
+        if isinstance(value, dict):
+            value = value.get(key, value)
+    return " ".join(str(value).split())[:300]
+
+
+def _bounded(pending: bytes) -> bytes:
+    if len(pending) > _LONGEST:
+        raise Broken(f"a line of the answer is longer than {_LONGEST >> 20} MiB")
+    return pending
