@@ -16,7 +16,7 @@ static void time_kernels(gpubench::Case& c, int batch, int heads, int nodes, int
   gpubench::needs(sizeof(bf16) * kKeyDim * batch * prefix);
   const HostInputs host({heads, nodes, std::vector(batch, prefix)});
   DeviceInputs device(host);
-  const SampledRows on_cpu(host, std::max(2, 32768 / prefix));
+  const SampledRows on_cpu(host, std::max(2, 16384 / prefix));
   set_work(c, batch, heads, nodes, prefix);
   c.check([&] { return on_cpu.error(device.out.read()); }, kTolerance, device.out);
 

@@ -47,6 +47,9 @@ cudaError_t launch_flash(const Problem& problem, Partials partials, Grid grid,
 
 cudaError_t launch_merge(const Problem& problem, Partials partials, Grid grid,
                          cudaStream_t stream) {
+  const int cuts = Schedule::max_cuts(problem.batch, grid.spans);
+  if (cuts == 0) return cudaSuccess;
+
   // It may start early only if it was compiled with the instruction that waits.
   cudaFuncAttributes compiled;
   const cudaError_t error = cudaFuncGetAttributes(&compiled, merge_kernel);
@@ -54,11 +57,10 @@ cudaError_t launch_merge(const Problem& problem, Partials partials, Grid grid,
   cudaLaunchAttribute early_start = {cudaLaunchAttributeProgrammaticStreamSerialization};
   early_start.val.programmaticStreamSerializationAllowed = 1;
 
-  const int warps = merge_warps(grid.spans, problem.batch);
   cudaLaunchConfig_t launch = {};
-  launch.gridDim = dim3(problem.batch * problem.rows(), kQuads / 32);
-  launch.blockDim = dim3(32, warps);
-  launch.dynamicSmemBytes = warps * 32 * sizeof(Part);
+  launch.blockDim = merge_block(grid.spans, problem.batch);
+  launch.gridDim = dim3(problem.rows(), kQuads / launch.blockDim.x, cuts);
+  launch.dynamicSmemBytes = launch.blockDim.x * launch.blockDim.y * sizeof(Part);
   launch.stream = stream;
   launch.attrs = &early_start;
   launch.numAttrs = compiled.ptxVersion >= 90;

@@ -159,11 +159,15 @@ struct DeviceInputs {
     gpubench::check_cuda(cudaDeviceSynchronize(), "filling the pool");
   }
 
-  void flash(cudaStream_t stream) const {
+  ddtree_status call_flash(size_t workspace_bytes, cudaStream_t stream) const {
     const Problem& p = problem;
-    ddtree::must_succeed(ddtree_verify(p.batch, p.heads, p.nodes, p.scale, p.q, p.pool, p.kv_indptr,
-                                       p.kv_indices, p.tree_keys, p.mask, p.mask_indptr, p.out,
-                                       workspace.data(), workspace.bytes(), stream));
+    return ddtree_verify(p.batch, p.heads, p.nodes, p.scale, p.q, p.pool, p.kv_indptr, p.kv_indices,
+                         p.tree_keys, p.mask, p.mask_indptr, p.out, workspace.data(),
+                         workspace_bytes, stream);
+  }
+
+  void flash(cudaStream_t stream) const {
+    ddtree::must_succeed(call_flash(workspace.bytes(), stream));
   }
 
   gpubench::Buffer<bf16> q, tree_keys, pool, out;

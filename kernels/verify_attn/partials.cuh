@@ -56,8 +56,9 @@ struct Part {
   Softmax softmax;
 };
 
-// The parts that a thread combines at once, and the most warps in a block.
+// The parts that a thread combines at once, and the most teams in a block.
 constexpr int kMergeWidth = 12;
+constexpr int kMaxMergeThreads = 32 * kMergeWidth;
 
 // Adds load(0) to load(count - 1) to `into`. All the loads are in flight before the first is used.
 template <typename Load>
@@ -84,38 +85,39 @@ __device__ void combine(Part& into, int count, Load load) {
   into = all;
 }
 
-// Enough warps that one round of loads covers a typical request: latency is all that merging costs.
-inline int merge_warps(int spans, int batch) {
-  return std::min(ceil_div(ceil_div(spans, batch), kMergeWidth), kMergeWidth);
+// Quads by teams. Latency is all that merging costs, so there are enough teams for one round of
+// loads to cover a typical request.
+inline dim3 merge_block(int spans, int batch) {
+  const int teams = std::min(ceil_div(ceil_div(spans, batch), kMergeWidth), kMergeWidth);
+  return dim3(teams == 1 ? kQuads : 32, teams);
 }
 
-// Grid (batch * rows, kQuads / 32), block (32, warps). The warps share out the request's spans.
-static __global__ void __launch_bounds__(32 * kMergeWidth)
+// Grid (rows, kQuads / blockDim.x, max_cuts). A block's teams share out the request's spans.
+static __global__ void __launch_bounds__(kMaxMergeThreads)
     merge_kernel(const __grid_constant__ Problem problem, Partials partials, int spans) {
-  const int request = blockIdx.x / problem.rows(), row = blockIdx.x % problem.rows();
-  const int lane = threadIdx.x, warp = threadIdx.y, warps = blockDim.y;
-  const unsigned quad = blockIdx.y * 32 + lane;
-  const Schedule schedule(problem, spans);
-  const int first = schedule.first_span(request), last = schedule.last_span(request);
+  const int row = blockIdx.x, team = threadIdx.y, teams = blockDim.y;
+  const unsigned quad = blockIdx.y * blockDim.x + threadIdx.x;
+  const Cut cut = Schedule(problem, spans).cut(blockIdx.z);
+  const auto [request, first, last] = cut;
 
   // Some block must wait even with nothing to merge, or the stream could overtake flash.
-  if (first != last || blockIdx.x == 0) ptx::await_previous_kernel();
-  if (first == last) return;
+  if (cut.needs_merge() || row == 0) ptx::await_previous_kernel();
+  if (!cut.needs_merge()) return;
 
   Part result;
-  for (int span = first + warp * kMergeWidth; span <= last; span += warps * kMergeWidth) {
+  for (int span = first + team * kMergeWidth; span <= last; span += teams * kMergeWidth) {
     const int64_t at = partials.index(first, span, row);
     const float4* sums = partials.sums + at * kQuads + quad;
     const Softmax* softmaxes = partials.softmaxes + at;
     combine(result, last + 1 - span, [&](int i) { return Part{sums[i * kQuads], softmaxes[i]}; });
   }
 
-  if (warps > 1) {
-    extern __shared__ Part of_warp[][32];
-    of_warp[warp][lane] = result;
+  if (teams > 1) {
+    extern __shared__ Part of_team[][32];
+    of_team[team][threadIdx.x] = result;
     __syncthreads();
-    if (warp != 0) return;
-    combine(result, warps - 1, [&](int i) { return of_warp[i + 1][lane]; });
+    if (team != 0) return;
+    combine(result, teams - 1, [&](int i) { return of_team[i + 1][threadIdx.x]; });
   }
   write_quad(problem.output(request, row) + first_column(quad), result.sums,
              result.softmax.inverse_total());

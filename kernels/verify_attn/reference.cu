@@ -1,6 +1,8 @@
 // The definition of verify_attn, one row at a time on the CPU.
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <vector>
 
 #include "verify_attn/problem.cuh"
@@ -8,14 +10,14 @@
 namespace verify_attn {
 
 void reference(const Problem& problem, int request, int row, float* out) {
-  const bf16* query = problem.query(request, row);
+  const std::vector<float> query(problem.query(request, row), problem.query(request, row + 1));
   std::vector<const bf16*> keys;
   std::vector<double> scores;
   for (int token = 0; token < problem.tokens(request); ++token) {
     if (!problem.sees(request, row, token)) continue;
     const bf16* key = problem.key(request, token);
-    double dot = 0;
-    for (int i = 0; i < kKeyDim; ++i) dot += double{float(query[i])} * float(key[i]);
+    const double dot = std::transform_reduce(query.begin(), query.end(), key, 0.0, std::plus(),
+                                             [](double q, bf16 k) { return q * float(k); });
     keys.push_back(key);
     scores.push_back(problem.scale * dot);
   }

@@ -59,15 +59,35 @@ struct Segment {
   __host__ __device__ bool is_whole() const { return tiles == tiles_for(tokens); }
 };
 
+// A request and the spans that it lies in.
+struct Cut {
+  int request, first_span, last_span;
+
+  __host__ __device__ bool needs_merge() const { return first_span != last_span; }
+};
+
 class Schedule {
  public:
-  __host__ __device__ Schedule(const Problem& problem, int spans) : problem_(problem) {
+  __host__ __device__ Schedule(const Problem& problem, int spans)
+      : problem_(problem), spans_(spans) {
     span_tiles_ = ceil_div<unsigned>(end(problem.batch - 1), spans);
     if (span_tiles_ < kMinSpanTiles) span_tiles_ = kMinSpanTiles;
   }
 
   __host__ __device__ int first_span(int request) const { return start(request) / span_tiles_; }
   __host__ __device__ int last_span(int request) const { return (end(request) - 1) / span_tiles_; }
+
+  // Each request that needs a merge is cut(i) for exactly one i below this.
+  __host__ __device__ static int max_cuts(int batch, int spans) {
+    return batch < spans ? batch : spans - 1;
+  }
+
+  __host__ __device__ Cut cut(int i) const {
+    const bool by_request = problem_.batch < spans_;  // or else by the span in which it begins
+    const int request = by_request ? i : first_ending_after((i + 1) * span_tiles_);
+    if (!by_request && (request == problem_.batch || first_span(request) != i)) return {};
+    return {request, first_span(request), last_span(request)};
+  }
 
   // Calls visit(Segment) for each request with tiles in the span.
 #pragma nv_exec_check_disable
@@ -107,6 +127,7 @@ class Schedule {
   }
 
   const Problem& problem_;
+  int spans_;
   unsigned span_tiles_;
 };
 

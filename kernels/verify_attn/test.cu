@@ -113,6 +113,13 @@ int main() {
     std::fill(host.mask.begin(), host.mask.end(), 0);
     run_and_check(host);
   });
+  tests.gpu("a workspace that is too small is refused", [] {
+    const HostInputs host({8, 9, {100}});
+    const DeviceInputs device(host);
+    gpubench::expect(
+        device.call_flash(device.workspace.bytes() - 1, nullptr) == DDTREE_SMALL_WORKSPACE,
+        "DDTREE_SMALL_WORKSPACE");
+  });
   tests.gpu("offsets past 32 bits match", offsets_past_32_bits);
   tests.gpu("one captured graph follows prefixes that grow", growing_prefixes_in_one_graph);
   return tests.finish();

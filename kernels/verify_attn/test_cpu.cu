@@ -39,14 +39,20 @@ static void expect_an_exact_cover(const std::vector<int32_t>& kv_indptr, int nod
       const int request = segment.request, first = schedule.first_span(request);
       expect(segment.tiles > 0 && segment.first_tile == tiles_done[request], "no gap or overlap");
       expect(span == first + segments[request], "a request's spans to follow each other");
-      expect(segment.is_whole() == (first == schedule.last_span(request)), "a merge for every cut");
+      expect(segment.is_whole() == (first == schedule.last_span(request)),
+             "a part only if it is cut");
       expect(segment.is_whole() || places.insert(segment.first_span + span).second,
              "a free place for each part");
       tiles_done[request] += segment.tiles;
       ++segments[request];
     });
   }
+  std::multiset<int> merged;
+  for (int i = 0; i < Schedule::max_cuts(problem.batch, spans); ++i) {
+    if (schedule.cut(i).needs_merge()) merged.insert(schedule.cut(i).request);
+  }
   for (int request = 0; request < problem.batch; ++request) {
+    expect(merged.count(request) == (segments[request] > 1), "one merge for each cut request");
     expect(tiles_done[request] == tiles_for(problem.tokens(request)), "every tile to be done");
     expect(segments[request] == schedule.last_span(request) - schedule.first_span(request) + 1,
            "the merge to read every part");
