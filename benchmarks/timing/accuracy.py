@@ -69,6 +69,8 @@ def matmul(harness: Path, shared: bool) -> Figure:
     """Not in the table: the wait for PyTorch to load would flatter the neighbour's cost."""
     command = [sys.executable, programs.HERE / "matmul.py"]
     settings = {"GPUBENCH_HARNESS_LIB": str(harness), "GPUBENCH_PROCESSES": "1"}
+    # Paced on the idle GPU too, where a run of them would lower the clocks.
+    settings["GPUBENCH_DUTY"] = str(programs.DUTY)
     return figure(programs.run(command, shared=shared, **settings))
 
 

@@ -13,7 +13,8 @@ Processes = Sequence[Sequence[float]]
 Verdict = Literal["faster", "slower", "same", "unsure"]
 
 CONFIDENCE = 0.99
-# A smaller change is not called one, however sure it is.
+# The whole interval must lie beyond this. Excluding 1 is not enough: a short kernel's medians fall
+# on the timer's ticks, and agree by chance more often than Student's t allows for.
 LEAST_EFFECT = 0.01
 # "same" rules out any change larger than this.
 SAME_WITHIN = 0.02
@@ -101,7 +102,7 @@ def ratio(
     margin = math.exp(_half_width(first, second))
     low, high = change / margin, change * margin
     verdict: Verdict = "unsure"
-    if (low > 1 or high < 1) and abs(change - 1) > LEAST_EFFECT:
+    if low > 1 + LEAST_EFFECT or high < 1 - LEAST_EFFECT:
         verdict = "faster" if (change > 1) == higher_is_better else "slower"
     elif low >= 1 - SAME_WITHIN and high <= 1 + SAME_WITHIN:
         verdict = "same"

@@ -197,10 +197,10 @@ class Sampler {
     return timing;
   }
 
-  // Saving and restoring a full SM at each turn takes time that no watcher can see.
+  // Each turn also empties the caches and the SMs, and no watcher can see what refilling costs.
   static constexpr const char* kCorrected =
-      "corrected: the other process's turns are taken out, but a kernel that fills the SMs, as a "
-      "large matmul does, can still read several percent high";
+      "corrected: the other process's turns are taken out, but not the cost of resuming after "
+      "them, so a kernel that reuses L2 or fills the SMs reads high";
   static constexpr const char* kUpperBound =
       "only an upper bound: the work outlasts a turn on the shared GPU, and leaves no room for the "
       "thread that measures the other process's turns";
