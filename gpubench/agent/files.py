@@ -1,6 +1,6 @@
 """Handlers that list the host's files and send them to the laptop."""
 
-import glob
+import errno
 import hashlib
 import os
 import stat
@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from gpubench.agent.codec import event
 from gpubench.agent.context import Context
-from gpubench.agent.errors import Failed
+from gpubench.agent.locate import Locator, Match, below, within
 from gpubench.agent.site import Site
 
 _CHUNK_BYTES = 1 << 19
@@ -18,25 +18,33 @@ _UNKNOWN_SIZE = 64 << 20  # files in /proc claim to be empty
 
 class Search(NamedTuple):
     site: Site
-    patterns: tuple[str, ...]  # paths or globs; relative ones start at the host's `dir`
+    patterns: tuple[str, ...]  # paths, globs or `package:path`; relative ones start at `dir`
 
 
 class HostFile(NamedTuple):
     path: str  # absolute
-    name: str  # from `dir` if it is in there; else from the folder of what the pattern matched
+    name: str  # from `dir` or from above its package; else from where the pattern's matches differ
     size: int
     executable: bool = False
+    in_package: str = ""  # as `package:path`
+    elsewhere: bool = False  # in neither `dir` nor a package
 
 
 class Found(NamedTuple):
     files: tuple[HostFile, ...]
     passed_over: tuple[str, ...] = ()  # what is neither a file nor a folder to enter
+    unreadable: tuple[str, ...] = ()  # folders, each with the reason
+
+
+class Content(NamedTuple):
+    size: int = 0
+    digest: str = ""  # SHA-256
 
 
 class Wanted(NamedTuple):
     path: str
-    offset: int = 0  # the laptop has this much already…
-    digest: str = ""  # …with this SHA-256
+    begun: Content = Content()  # the start that the laptop has from an earlier attempt
+    known: tuple[Content, ...] = ()  # whole contents that need not be sent
 
 
 @event
@@ -49,64 +57,88 @@ class Chunk(NamedTuple):
     digest: str = ""
 
 
+@event
+class NotSent(NamedTuple):
+    """Because the laptop knows this content, or else because of an error."""
+
+    file: int
+    digest: str = ""
+    error: str = ""
+
+
+def open_regular(path: str) -> BinaryIO:
+    """Never a device, which opening may disturb, and never waiting on a pipe."""
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise OSError(errno.EINVAL, "not a regular file", path)
+    return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb")
+
+
+def describe(site: Site, match: Match, path: str) -> HostFile:
+    status = os.stat(path)
+    elsewhere = not match.package and not within(path, os.path.normpath(site.mirror))
+    executable = bool(status.st_mode & 0o100)
+    return HostFile(
+        path, match.name(path), status.st_size, executable, match.in_package(path), elsewhere
+    )
+
+
 def search(context: Context, request: Search) -> Found:
-    root = os.path.join(request.site.mirror, "")
-    files, passed_over = {}, []
+    locator = Locator(request.site)
+    files: dict[str, HostFile] = {}
+    passed_over = []
+    closed: dict[str, OSError] = {}
     for pattern in request.patterns:
-        for match in _matches(request.site, root, pattern):
-            base = root if f"{match}/".startswith(root) else os.path.dirname(match)
-            for path in _below(match):
-                try:
-                    status = os.stat(path)
-                except OSError:
-                    status = os.lstat(path)
-                if stat.S_ISREG(status.st_mode):
-                    name = os.path.relpath(path, base)
-                    files[path] = HostFile(path, name, status.st_size, bool(status.st_mode & 0o100))
+        for match in locator.find(pattern, bare_packages=False):
+            for path in below(match.path, closed.__setitem__, ["__pycache__"]):
+                context.sleep(0)
+                if os.path.isfile(path):
+                    files.setdefault(path, describe(request.site, match, path))
                 else:
                     passed_over.append(path)
-    return Found(tuple(files.values()), tuple(passed_over))
-
-
-def _matches(site: Site, root: str, pattern: str) -> list[str]:
-    """A path that exists is taken as it is, whatever characters it has."""
-    pattern = os.path.expanduser(pattern)
-    literal = os.path.join(root, pattern)
-    if os.path.lexists(literal):
-        return [os.path.normpath(literal)]
-    matches = glob.glob(os.path.join(glob.escape(root), pattern), recursive=True)
-    if not matches:
-        raise Failed(f"nothing matches {pattern}", where=f"{site.name}:{root}")
-    return sorted(map(os.path.normpath, matches))
-
-
-def _below(path: str) -> Iterator[str]:
-    """Links to folders are listed, not entered. gpubench's own state comes only when named."""
-    if not os.path.isdir(path):
-        yield path
-        return
-    for item in sorted(os.scandir(path), key=lambda item: item.name):
-        if not item.is_dir(follow_symlinks=False):
-            yield item.path
-        elif item.name != ".gpubench":
-            yield from _below(item.path)
+    unreadable = tuple(f"{path}: {error.strerror}" for path, error in closed.items())
+    return Found(tuple(files.values()), tuple(dict.fromkeys(passed_over)), unreadable)
 
 
 def send(context: Context, files: tuple[Wanted, ...]) -> None:
-    """A file that is growing is sent up to the size that it had when it was opened."""
+    """A file that cannot be read does not stop the rest."""
     for number, wanted in enumerate(files):
-        with open(wanted.path, "rb") as file:
-            size = os.fstat(file.fileno()).st_size or _UNKNOWN_SIZE
-            digest = hashlib.sha256()
-            for data in _chunks(context, file, wanted.offset):
-                digest.update(data)
-            if digest.hexdigest() != wanted.digest:  # not what the laptop has: start over
-                digest = hashlib.sha256()
-                file.seek(0)
-            for data in _chunks(context, file, size):
-                digest.update(data)
-                context.emit(Chunk(number, file.tell() - len(data), data))
-            context.emit(Chunk(number, file.tell(), b"", digest.hexdigest()))
+        try:
+            with open_regular(wanted.path) as file:
+                _send(context, number, wanted, file)
+        except OSError as error:
+            context.emit(NotSent(number, error=error.strerror or str(error)))
+
+
+def _send(context: Context, number: int, wanted: Wanted, file: BinaryIO) -> None:
+    """A file that is growing is sent up to the size that it had when it was opened."""
+    opened = os.fstat(file.fileno())
+    size = opened.st_size or _UNKNOWN_SIZE
+    if any(known.size == opened.st_size for known in wanted.known):
+        whole = _hashed(context, file, size).hexdigest()
+        if Content(opened.st_size, whole) in wanted.known:
+            context.emit(NotSent(number, whole))
+            return
+    digest = _hashed(context, file, wanted.begun.size)
+    if digest.hexdigest() != wanted.begun.digest:  # not what the laptop has: start over
+        digest = _hashed(context, file, 0)
+    for data in _chunks(context, file, size):
+        digest.update(data)
+        context.emit(Chunk(number, file.tell() - len(data), data))
+    end = file.tell()
+    # Growth at its end is harmless; after any other write, what was sent may never have existed.
+    written = opened.st_size and os.fstat(file.fileno()).st_mtime_ns != opened.st_mtime_ns
+    if written and _hashed(context, file, size).digest() != digest.digest():
+        context.emit(NotSent(number, error="it was rewritten while it was being sent"))
+    else:
+        context.emit(Chunk(number, end, b"", digest.hexdigest()))
+
+
+def _hashed(context: Context, file: BinaryIO, end: int) -> "hashlib._Hash":
+    digest = hashlib.sha256()
+    file.seek(0)
+    for data in _chunks(context, file, end):
+        digest.update(data)
+    return digest
 
 
 def _chunks(context: Context, file: BinaryIO, end: int) -> Iterator[bytes]:

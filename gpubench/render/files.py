@@ -8,10 +8,11 @@ from gpubench.workflows.pull import Pulled
 
 def draw_pulled(pulled: Pulled) -> Drawing:
     yield from pulled.files
+    yield from (f"kept {path}, which has your changes" for path in pulled.kept)
     yield from (f"stored run {run}" for run in pulled.runs)
     if pulled.running:
         yield f"still running: {words.some(pulled.running)}"
-    if not (pulled.files or pulled.runs or pulled.running):
+    if not (pulled.files or pulled.kept or pulled.runs or pulled.running or pulled.problem):
         yield f"{pulled.host} has nothing to pull"
 
 

@@ -3,84 +3,164 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 
 from gpubench.agent import files as host_files
+from gpubench.agent import locks
 from gpubench.agent.errors import BadInput, Failed
 from gpubench.agent.events import Note, Progress
-from gpubench.agent.files import Chunk, Found, HostFile, Search, Wanted
+from gpubench.agent.files import Chunk, Content, Found, HostFile, NotSent, Search, Wanted
 from gpubench.agent.tree.manifest import key_of
 from gpubench.workflows.remote import Remote
+
+
+class Receiver:
+    """Decides what becomes of each file. This one replaces whatever has its name."""
+
+    def known(self, file: HostFile, target: Path) -> tuple[Content, ...]:
+        """Contents that need not be sent."""
+        return ()
+
+    def receive(self, file: HostFile, target: Path, digest: str, whole: Path | None) -> None:
+        """`whole` is the verified file, which is deleted afterwards; None for a known content."""
+        if whole:
+            whole.replace(target)
 
 
 def search(remote: Remote, patterns: Sequence[str]) -> Found:
     found = remote.call(host_files.search, Search(remote.site, tuple(patterns)))
     for path in found.passed_over:
         remote.emit(Note(f"{path} is not pulled: it is not a regular file", warning=True))
+    for text in found.unreadable:
+        remote.emit(Note(f"cannot list {text}", warning=True))
     return found
 
 
 def fetch(remote: Remote, files: Sequence[HostFile], destination: Path) -> list[Path]:
-    """A file takes its name only once it is whole; a part is continued by the next attempt."""
-    targets = [_target(destination, file.name) for file in files]
+    """Into a folder that is gpubench's own."""
+    if failures := transfer(remote, files, destination, Receiver()):
+        raise Failed("some files could not be pulled", evidence="\n".join(failures))
+    return [target_of(destination, file.name) for file in files]
+
+
+def transfer(
+    remote: Remote, files: Sequence[HostFile], destination: Path, receiver: Receiver
+) -> list[str]:
+    """Returns what could not be read, and why. A part is continued by the next attempt."""
+    targets = _targets(files, destination)
+    parts = [target.with_name(f".{key_of(target.name)}.part") for target in targets]
+    wanted = tuple(
+        Wanted(file.path, content_of(part) or Content(), receiver.known(file, target))
+        for file, target, part in zip(files, targets, parts, strict=True)
+    )
+    total, finished = sum(file.size for file in files), 0
+    failures: list[str] = []
+    writing: _Part | None = None
+
+    def take(event: object) -> None:
+        nonlocal finished, writing
+        assert isinstance(event, Chunk | NotSent)
+        file, target = files[event.file], targets[event.file]
+        if isinstance(event, Chunk):
+            if writing is None:
+                writing = _Part(parts[event.file], file, held)
+                if event.offset:
+                    remote.emit(Note(f"resuming {file.name} at byte {event.offset:,}"))
+            writing.write(event)
+            remote.emit(Progress(f"pulling {file.name}", finished + event.offset, total))
+            if not event.digest:
+                return
+            receiver.receive(file, target, event.digest, writing.verified(event.digest))
+        elif event.error:
+            failures.append(f"{file.path}: {event.error}")
+        else:
+            receiver.receive(file, target, event.digest, None)
+        if writing:
+            writing.discard()
+        held.close()
+        finished, writing = finished + file.size, None
+
+    with ExitStack() as held:
+        remote.call(host_files.send, wanted, take)
+    return failures
+
+
+def content_of(path: Path) -> Content | None:
+    """None unless it is a regular file."""
+    if path.is_symlink() or not path.is_file():
+        return None
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+        return Content(file.tell(), digest)
+
+
+def target_of(destination: Path, name: str) -> Path:
+    relative = PurePosixPath(name)
+    if relative.is_absolute() or ".." in relative.parts or not relative.parts:
+        raise Failed(f"the host names a file {name!r}, which would leave {destination}")
+    target, fix = destination / relative, "move that away, or choose another folder with --to"
+    for folder in (destination / parent for parent in relative.parents[:-1]):
+        if folder.is_symlink():
+            raise BadInput(f"{name} would be written through a link", where=str(folder), fix=fix)
+    for folder in (destination / parent for parent in relative.parents):
+        if folder.exists() and not folder.is_dir():
+            raise BadInput(f"{name} needs a folder where a file is", where=str(folder), fix=fix)
+    if target.is_dir() and not target.is_symlink():
+        raise BadInput(f"{name} would replace a folder", where=str(target), fix=fix)
+    return target
+
+
+def _targets(files: Sequence[HostFile], destination: Path) -> list[Path]:
     sources: dict[Path, str] = {}
-    for file, target in zip(files, targets, strict=True):
-        if sources.setdefault(target, file.path) != file.path:
+    for file in files:
+        target = target_of(destination, file.name)
+        if target in sources:
             raise BadInput(
                 f"{sources[target]} and {file.path} would both become {target}",
                 fix="pull the folder that holds them both, or pull them one at a time",
             )
-    parts = [target.with_name(f".{key_of(target.name)}.part") for target in targets]
-    wanted = tuple(_wanted(file, part) for file, part in zip(files, parts, strict=True))
-    total, finished = sum(file.size for file in files), 0
-
-    def take(chunk: object) -> None:
-        nonlocal finished
-        assert isinstance(chunk, Chunk)
-        file, part = files[chunk.file], parts[chunk.file]
-        part.parent.mkdir(parents=True, exist_ok=True)
-        with open(os.open(part, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666), "wb") as stream:
-            stream.truncate(chunk.offset)
-            stream.seek(chunk.offset)
-            stream.write(chunk.data)
-        remote.emit(Progress(f"pulling {file.name}", finished + chunk.offset, total))
-        if chunk.digest:
-            _publish(file, part, chunk.digest, targets[chunk.file])
-            finished += file.size
-
-    remote.call(host_files.send, wanted, take)
-    return targets
+        sources[target] = file.path
+    return list(sources)
 
 
-def _target(destination: Path, name: str) -> Path:
-    relative = PurePosixPath(name)
-    if relative.is_absolute() or ".." in relative.parts or not relative.parts:
-        raise Failed(f"the host names a file {name!r}, which would leave {destination}")
-    for parent in relative.parents[:-1]:
-        if (destination / parent).is_symlink():
-            raise BadInput(
-                f"{name} would be written through a link",
-                where=str(destination / parent),
-                fix="remove the link, or choose another folder with --to",
-            )
-    return destination / relative
+class _Part:
+    """Locked, or a second pull could cut it short between its check and its rename."""
 
+    def __init__(self, path: Path, file: HostFile, held: ExitStack) -> None:
+        self._path, self._file = path, file
+        if path.is_symlink():
+            path.unlink()
+        lock = locks.try_lock(path)
+        if lock:
+            self._descriptor = held.enter_context(lock).descriptor
+        if not lock or not self._is_ours():
+            raise Failed(f"another command is pulling {file.name}", fix="wait for it to end")
 
-def _wanted(file: HostFile, part: Path) -> Wanted:
-    if part.is_file():
-        return Wanted(file.path, part.stat().st_size, _sha256(part))
-    return Wanted(file.path)
+    def write(self, chunk: Chunk) -> None:
+        try:
+            with open(self._descriptor, "r+b", closefd=False) as stream:
+                stream.truncate(chunk.offset)
+                stream.seek(chunk.offset)
+                stream.write(chunk.data)
+        except OSError as error:
+            error.filename = str(self._path)
+            raise
 
+    def verified(self, digest: str) -> Path:
+        if (content_of(self._path) or Content()).digest != digest:
+            self.discard()
+            raise Failed(f"{self._file.name} arrived damaged", fix="pull it again")
+        if self._file.executable:
+            self._path.chmod(self._path.stat().st_mode | 0o111)
+        return self._path
 
-def _publish(file: HostFile, part: Path, digest: str, target: Path) -> None:
-    if _sha256(part) != digest:
-        part.unlink()
-        raise Failed(f"{file.name} arrived damaged", fix="pull it again")
-    if file.executable:
-        part.chmod(part.stat().st_mode | 0o111)
-    part.replace(target)
+    def discard(self) -> None:
+        if self._is_ours():
+            self._path.unlink()
 
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    def _is_ours(self) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self._descriptor), self._path.lstat())
+        except FileNotFoundError:
+            return False

@@ -4,25 +4,41 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubench.agent import stored
-from gpubench.workflows import collect, download
+from gpubench.agent.errors import BadInput, Failed, Problem, Refused
+from gpubench.workflows import collect, copies, download
 from gpubench.workflows.remote import Remote
 
 
 class Pulled(NamedTuple):
     host: str
-    files: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  # each the same as the host's
+    kept: tuple[str, ...] = ()  # left as the user has them
     runs: tuple[str, ...] = ()
     running: tuple[str, ...] = ()  # runs that are not finished yet
+    problem: Problem | None = None
 
 
-def pull(remote: Remote, patterns: Sequence[str], destination: Path | None) -> Pulled:
+def pull(
+    remote: Remote, patterns: Sequence[str], destination: Path | None, force: bool = False
+) -> Pulled:
     if not patterns:
+        if destination or force:
+            raise BadInput("--to and --force are for files", fix="name what to pull")
         runs, running = collect.missed_runs(remote)
         return Pulled(remote.host.name, runs=tuple(runs), running=tuple(running))
     found = download.search(remote, patterns)
-    # Not into the project by default: that would overwrite work, and sync the files back.
-    destination = destination or remote.project.state / "pulled" / remote.host.name
-    stored.make_state_folder(remote.project.state)
-    files = download.fetch(remote, found.files, destination.absolute())
-    return Pulled(remote.host.name, files=tuple(map(str, files)))
+    brought = copies.bring(remote, found.files, destination, force)
+    kept = (*brought.patched, *brought.conflicts)
+    files = tuple(path for path in brought.local.values() if path not in kept)
+    problem = None
+    if missing := (*found.unreadable, *brought.failures):
+        problem = Failed("not everything could be pulled", evidence="\n".join(missing)).problem
+    elif brought.conflicts:
+        problem = Refused(
+            "the host's version would overwrite changes made here",
+            evidence="\n".join(brought.conflicts),
+            fix="--force pulls it and keeps yours beside it; --to pulls it elsewhere",
+        ).problem
+    elif found.passed_over and not found.files:
+        problem = Failed("none of that is a regular file").problem
+    return Pulled(remote.host.name, files, kept, problem=problem)

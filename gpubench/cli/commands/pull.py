@@ -3,18 +3,24 @@ from typing import Annotated
 
 import typer
 
-from gpubench.cli import options
+from gpubench.cli import host_files, options
 from gpubench.render.files import draw_pulled
 from gpubench.workflows.pull import pull
 
-PANEL = "Look around the host"
+PANEL = host_files.PANEL
 
 Paths = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[PATH]...", help="Files, folders or globs, from the host's `dir`."),
+    typer.Argument(
+        metavar="[PATH]...",
+        help="Files, folders or globs from the host's `dir`, or `package:path`.",
+    ),
 ]
 To = Annotated[
     Path | None, typer.Option("--to", metavar="DIR", help="Default: .gpubench/pulled/HOST.")
+]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace files that you changed, keeping each as FILE.mine.")
 ]
 
 
@@ -22,10 +28,13 @@ def command(
     context: typer.Context,
     paths: Paths = None,
     to: To = None,
+    force: Force = False,
+    python: host_files.Python = None,
     host: options.Host = None,
     as_json: options.Json = False,
 ) -> None:
     """Fetch files. Without a path, fetch the runs that finished while you were away."""
     screen = options.terminal(context, as_json)
-    with options.connect(screen, host) as remote:
-        screen.finish(pull(remote, paths or (), to), draw_pulled)
+    with host_files.connect(screen, host, python) as remote:
+        pulled = pull(remote, paths or (), to, force)
+        screen.finish(pulled, draw_pulled, pulled.problem)

@@ -1,0 +1,107 @@
+"""Decompresses images with the system's liblz4 and libzstd, or else with cuobjdump."""
+
+import ctypes
+import glob
+import mmap
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Optional
+
+from gpubench.agent.binaries import fatbin
+from gpubench.agent.binaries.fatbin import Image
+from gpubench.agent.binaries.span import Span, Unreadable
+from gpubench.agent.build.toolchain import candidates
+from gpubench.agent.site import Site
+
+_TIMEOUT_S = 60
+_IN_PACKAGES = ("nvidia/cu*/bin", "triton/backends/nvidia/bin")
+
+
+class Hidden(Exception):
+    """An image may be sound, but we cannot look inside it. The text says why."""
+
+
+class Unpacker:
+    def __init__(self, site: Site, env: Mapping[str, str]) -> None:
+        self._site, self._env = site, env
+
+    def open(self, image: Image, largest: int) -> Span:
+        """`largest` bounds the memory that this may take."""
+        if not image.compression:
+            return image.payload
+        if not image.size:
+            raise Unreadable(f"damaged: its {image} image claims to be empty")
+        if image.size + image.payload.size > largest:
+            raise Hidden("too large to decompress")
+        if function := _system_function(image.compression):
+            return _in_memory(function, image)
+        if self._cuobjdump:
+            return self._extracted(self._cuobjdump, image)
+        raise Hidden(f"compressed, and the host has neither lib{image.compression} nor cuobjdump")
+
+    @cached_property
+    def _cuobjdump(self) -> Optional[str]:
+        folders = [self._env["PATH"], *map(os.path.dirname, candidates(self._site, self._env))]
+        if python := shutil.which(self._site.interpreter, path=self._env["PATH"]):
+            site_packages = f"{glob.escape(str(Path(python).parents[1]))}/lib/python*/site-packages"
+            folders += [
+                f for inside in _IN_PACKAGES for f in glob.glob(f"{site_packages}/{inside}")
+            ]
+        return shutil.which("cuobjdump", path=os.pathsep.join(folders))
+
+    def _extracted(self, cuobjdump: str, image: Image) -> Span:
+        """Hands it this one image, so that its time does not grow with the library."""
+        with tempfile.TemporaryDirectory(prefix="gpubench-") as folder:
+            source = Path(folder, "image.fatbin")
+            header = (fatbin.MAGIC, fatbin.VERSION, fatbin.CONTAINER.size, image.entry.size)
+            with source.open("wb") as file:
+                file.write(fatbin.CONTAINER.pack(*header))
+                file.writelines(image.entry.blocks(1 << 20))
+            with suppress(OSError, subprocess.SubprocessError, ValueError):
+                subprocess.run(
+                    [cuobjdump, "-xptx" if image.kind == "ptx" else "-xelf", "all", source.name],
+                    cwd=folder,
+                    env=self._env,
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    timeout=_TIMEOUT_S,
+                    check=True,
+                )
+                (extracted,) = set(Path(folder).iterdir()) - {source}
+                return Span.of_bytes(extracted.read_bytes())
+        raise Hidden(f"compressed, and {cuobjdump} cannot read it")
+
+
+@cache
+def _system_function(compression: str) -> Any:
+    """Both functions check their input, and write no more than they are allowed to."""
+    pointer, size, number = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+    try:
+        if compression == "lz4":
+            function = ctypes.CDLL("liblz4.so.1").LZ4_decompress_safe
+            function.argtypes, function.restype = [pointer, pointer, number, number], number
+        else:
+            function = ctypes.CDLL("libzstd.so.1").ZSTD_decompress
+            function.argtypes, function.restype = [pointer, size, pointer, size], size
+    except (OSError, AttributeError):
+        return None
+    return function
+
+
+def _in_memory(function: Any, image: Image) -> Span:
+    packed = image.payload.head(image.payload.size)
+    unpacked = mmap.mmap(-1, image.size)  # pages that a false size leaves untouched cost nothing
+    address = ctypes.addressof(ctypes.c_char.from_buffer(unpacked))
+    if image.compression == "lz4":
+        written = function(packed, address, len(packed), image.size)
+    else:
+        written = function(address, image.size, packed, len(packed))
+    if written != image.size:
+        raise Unreadable(f"damaged: its {image} image does not decompress")
+    return Span.of_bytes(unpacked)

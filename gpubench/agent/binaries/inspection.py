@@ -1,0 +1,114 @@
+"""The handler of `gpubench inspect`."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from gpubench.agent.binaries import formats
+from gpubench.agent.binaries.compression import Unpacker
+from gpubench.agent.binaries.library import Examiner, Library
+from gpubench.agent.binaries.span import Span
+from gpubench.agent.binaries.verdict import Machine
+from gpubench.agent.build import arch
+from gpubench.agent.context import Context
+from gpubench.agent.errors import HostError
+from gpubench.agent.events import Note, Progress
+from gpubench.agent.files import open_regular
+from gpubench.agent.gpus import smi
+from gpubench.agent.locate import Locator, Match, below
+from gpubench.agent.locks import Waiter
+from gpubench.agent.site import Site
+
+
+class Question(NamedTuple):
+    site: Site
+    targets: tuple[str, ...]
+    archs: tuple[str, ...] = ()  # empty: the host's GPUs, with its driver
+    cuda: str = ""
+    symbol: str = ""
+    configured: tuple[str, ...] = ()  # from hosts.yaml, for a host without a GPU
+    gpu_required: bool = True
+
+
+class Answer(NamedTuple):
+    machines: tuple[Machine, ...]
+    libraries: tuple[Library, ...]
+
+
+def inspect(context: Context, question: Question) -> Answer:
+    locator = Locator(question.site)
+    matches = [match for target in question.targets for match in locator.find(target)]
+    machines = _machines(context, question, locator.env)
+    cpu = "" if question.archs else os.uname().machine
+    inspector = Inspector(context, question.site, locator.env, machines, cpu)
+    return Answer(machines, tuple(inspector.libraries(matches, question.symbol)))
+
+
+def machines_of(survey: smi.Survey) -> tuple[Machine, ...]:
+    return tuple(dict.fromkeys(Machine(gpu.arch, survey.cuda) for gpu in survey.gpus if gpu.arch))
+
+
+def _machines(context: Context, question: Question, env: Mapping[str, str]) -> tuple[Machine, ...]:
+    archs = question.archs
+    if not archs:
+        if found := machines_of(smi.survey(env)):
+            return tuple(machine._replace(cuda=question.cuda or machine.cuda) for machine in found)
+        if question.gpu_required and not question.configured:
+            fix = "name the card to judge for, as in --arch sm_120"
+            raise HostError("no GPU was found", where=question.site.name, fix=fix)
+        archs = question.configured or (arch.DEFAULT,)
+        context.emit(Note(f"no GPU was found, so the verdicts are for {', '.join(archs)}"))
+    # A suffix describes code, and a card has none.
+    return tuple(dict.fromkeys(Machine(name.rstrip("af"), question.cuda) for name in archs))
+
+
+class Inspector:
+    def __init__(
+        self,
+        waiter: Waiter,
+        site: Site,
+        env: Mapping[str, str],
+        machines: Sequence[Machine],
+        cpu: str = "",
+    ) -> None:
+        self._waiter = waiter
+        unpacker = Unpacker(site, env)
+        self._examiner = Examiner(tuple(machines), unpacker, env, lambda: waiter.sleep(0), cpu)
+
+    def libraries(self, matches: Iterable[Match], symbol: str = "") -> Iterator[Library]:
+        """A file with several names comes once; one that cannot be read comes as `unknown`."""
+        seen: set[str] = set()
+        for match in matches:
+            closed: dict[str, OSError] = {}
+            for path in sorted(below(match.path, closed.__setitem__, [".git"]), key=os.path.islink):
+                self._waiter.sleep(0)
+                if (real := os.path.realpath(path)) not in seen:
+                    seen.add(real)
+                    yield from self._file(match, path, symbol)
+            for path, error in closed.items():
+                yield self._unopened(match, path, error, symbol)
+
+    def _file(self, match: Match, path: str, symbol: str) -> Iterator[Library]:
+        name, asked_for = match.name(path), path == match.path and not match.wild
+        try:
+            with open_regular(path) as file:
+                span = Span.of_file(file.fileno())
+                start = file.read(8)
+                if path.endswith(".whl") or (asked_for and start.startswith(b"PK\3\4")):
+                    for member, size, binary in formats.in_wheel(path, self._unpacking):
+                        inside = member if asked_for else f"{name}/{member}".rstrip("/")
+                        yield self._examiner.examine(path, inside or name, size, binary, symbol)
+                elif asked_for or formats.is_candidate(path, start):
+                    self._waiter.emit(Progress(f"reading {name}"))
+                    yield self._examiner.examine(path, name, span.size, formats.read(span), symbol)
+        except OSError as error:
+            if asked_for or (formats.is_candidate(path, b"") and not os.path.isdir(path)):
+                yield self._unopened(match, path, error, symbol)
+
+    def _unopened(self, match: Match, path: str, error: OSError, symbol: str) -> Library:
+        binary = formats.unreadable(f"cannot be read: {error.strerror}")
+        return self._examiner.examine(path, match.name(path), 0, binary, symbol)
+
+    def _unpacking(self, name: str, done: int, size: int) -> None:
+        self._waiter.sleep(0)
+        self._waiter.emit(Progress(f"unpacking {name}", done, size))

@@ -1,0 +1,196 @@
+"""One library's targets, verdicts and symbols."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import Callable, Literal, NamedTuple, Optional
+
+from gpubench.agent.binaries import images, verdict
+from gpubench.agent.binaries.compression import Hidden, Unpacker
+from gpubench.agent.binaries.demangle import demangled
+from gpubench.agent.binaries.elf import Elf
+from gpubench.agent.binaries.fatbin import Container, Image
+from gpubench.agent.binaries.formats import Binary
+from gpubench.agent.binaries.span import Unreadable
+from gpubench.agent.binaries.verdict import Finding, Machine, Outcome
+from gpubench.agent.build.arch import version_key
+
+MOST_NAMED = 200
+
+# How much is decompressed to see whether an image is empty, to name what lacks code, and to search.
+_GLANCE_BYTES, _NAMING_BYTES, _SEARCH_BYTES = 1 << 16, 56 << 20, 1 << 30
+# The link step's cubin takes 1 to 2 KiB, and one with a kernel more.
+_EMPTY_CUBIN_BYTES = 2560
+
+
+class Verdict(NamedTuple):
+    arch: str
+    outcome: Outcome
+    reason: str
+    lacking: tuple[str, ...] = ()  # for `partly`: the first kernels that have no code
+    lacking_count: int = 0
+    hidden: str = ""  # why there may be more of them
+
+
+class Symbol(NamedTuple):
+    name: str
+    mangled: str
+    kind: Literal["kernel", "exported"]
+    verdicts: tuple[Verdict, ...] = ()  # a kernel's
+
+
+class Library(NamedTuple):
+    path: str
+    name: str
+    size: int
+    machine_code: tuple[str, ...] = ()
+    ptx: tuple[str, ...] = ()
+    lto: tuple[str, ...] = ()
+    cuda: str = ""  # the newest release that compiled any of it, as far as it says
+    verdicts: tuple[Verdict, ...] = ()
+    symbols: tuple[Symbol, ...] = ()
+    unsearched: str = ""  # why there may be more symbols
+
+    @property
+    def runs(self) -> bool:
+        return all(found.outcome in verdict.RUNS for found in self.verdicts)
+
+
+class Examiner(NamedTuple):
+    machines: tuple[Machine, ...]
+    unpacker: Unpacker
+    env: Mapping[str, str]
+    tick: Callable[[], None]  # raises if the command has been cancelled
+    cpu: str = ""  # empty: any
+
+    def examine(self, path: str, name: str, size: int, binary: Binary, symbol: str = "") -> Library:
+        reading = _Reading(self, binary)
+        found = [image for container in reading.containers for image in container.images]
+        targets = (verdict.names(i for i in found if i.kind == k) for k in ("cubin", "ptx", "lto"))
+        machine_code, ptx, lto = targets
+        verdicts = tuple(map(reading.verdict_for, self.machines))
+        library = Library(path, name, size, machine_code, ptx, lto, reading.cuda, verdicts)
+        if not symbol:
+            return library
+        symbols = tuple(sorted(reading.symbols(symbol)))
+        return library._replace(symbols=symbols, unsearched=reading.hidden)
+
+
+class _Reading:
+    def __init__(self, examiner: Examiner, binary: Binary) -> None:
+        self._examiner, self._binary = examiner, binary
+        self._releases: set[str] = set()
+        self.hidden = ""
+        counted = map(self._without_empty_images, binary.containers)
+        self.containers = [c for c in counted if c.images or c.unknown]
+        self.cuda = self._release()
+
+    def verdict_for(self, machine: Machine) -> Verdict:
+        findings = [self._judge(container, machine) for container in self.containers]
+        found = verdict.combine(findings)
+        if found.outcome == "no" and all(f.reason.startswith("has only") for f in findings):
+            found = Finding("no", f"none of its code suits {machine.arch}")
+        if objection := self._cpu_objection():
+            found = Finding("no", objection)
+        if found.outcome != "partly":
+            return Verdict(machine.arch, *found)
+        self.hidden = ""
+        lacking: set[str] = set()
+        for container, finding in zip(self.containers, findings):
+            if finding.outcome == "no":
+                cheapest = sorted(container.images, key=lambda i: (bool(i.compression), i.size))
+                listed = (self._kernels(image, _NAMING_BYTES) for image in cheapest)
+                lacking |= next((names for names in listed if names is not None), set())
+        named = demangled(sorted(lacking)[:MOST_NAMED], self._examiner.env)
+        names = tuple(sorted(readable for _, readable in named))
+        return Verdict(machine.arch, *found, names, len(lacking), self.hidden)
+
+    def symbols(self, pattern: str) -> Iterator[Symbol]:
+        """A kernel is judged by the images that hold it, since `#if` can leave it out of some."""
+        self.hidden = next((c.unknown for c in self.containers if c.unknown), "")
+        kernels: dict[str, list[Container]] = defaultdict(list)
+        for container in self.containers:
+            listed = [(image, self._kernels(image, _SEARCH_BYTES)) for image in container.images]
+            for name in {name for _, names in listed for name in names or ()}:
+                holders = tuple(image for image, names in listed if names is None or name in names)
+                kernels[name].append(container._replace(images=holders))
+        for mangled, name in demangled(kernels.keys() | self._exported(), self._examiner.env):
+            self._examiner.tick()
+            if not any(_matches(pattern, text) for text in (name, mangled)):
+                continue
+            if mangled in kernels:
+                verdicts = (self._of_kernel(kernels[mangled], m) for m in self._examiner.machines)
+                yield Symbol(name, mangled, "kernel", tuple(verdicts))
+            else:
+                yield Symbol(name, mangled, "exported")
+
+    def _of_kernel(self, copies: Sequence[Container], machine: Machine) -> Verdict:
+        if objection := self._cpu_objection():
+            return Verdict(machine.arch, "no", objection)
+        return Verdict(machine.arch, *verdict.combine([self._judge(c, machine) for c in copies]))
+
+    def _judge(self, container: Container, machine: Machine) -> Finding:
+        found = verdict.judge(container, machine)
+        objection = verdict.driver_objection(self.cuda, machine)
+        return Finding("no", objection) if objection and found.outcome in verdict.RUNS else found
+
+    def _cpu_objection(self) -> str:
+        own, wanted = self._binary.machine, self._examiner.cpu
+        return (
+            f"built for {own}, and the host is {wanted}" if own and wanted not in ("", own) else ""
+        )
+
+    def _without_empty_images(self, container: Container) -> Container:
+        """Such as the one that nvcc's link step adds, for an architecture that nobody asked for."""
+        self._examiner.tick()
+        kept, unknown = [], container.unknown
+        for image in container.images:
+            try:
+                if image.kind == "lto" or self._glance(image, _GLANCE_BYTES).has_code:
+                    kept.append(image)
+            except Unreadable as error:
+                unknown = str(error)
+            except Hidden as error:
+                if image.kind == "cubin" and image.size <= _EMPTY_CUBIN_BYTES:
+                    unknown = f"a small {image} image may hold no kernel, but it is {error}"
+                else:
+                    kept.append(image)
+        return Container(tuple(kept), unknown)
+
+    def _glance(self, image: Image, largest: int) -> images.Glance:
+        seen = images.glance(image.kind, self._examiner.unpacker.open(image, largest))
+        self._releases.add(seen.cuda)
+        return seen
+
+    def _release(self) -> str:
+        found = [image for container in self.containers for image in container.images]
+        self._releases |= {images.cuda_for_ptx(i.version) for i in found if i.kind == "ptx"}
+        cubins = [image for image in found if image.kind == "cubin"]
+        if cubins and not any(self._releases):
+            with suppress(Hidden, Unreadable):
+                self._glance(min(cubins, key=lambda image: image.size), _NAMING_BYTES)
+        return max(self._releases, key=version_key, default="")
+
+    def _kernels(self, image: Image, largest: int) -> Optional[set[str]]:
+        self._examiner.tick()
+        try:
+            if image.kind == "lto":
+                raise Hidden("link-time code names no kernels")
+            return images.kernels(image.kind, self._examiner.unpacker.open(image, largest))
+        except (Hidden, Unreadable) as error:
+            self.hidden = str(error)
+            return None
+
+    def _exported(self) -> set[str]:
+        names: set[str] = set()
+        for span in self._binary.objects:
+            try:
+                names.update(Elf(span).exported())
+            except Unreadable as error:
+                self.hidden = str(error)
+        return names
+
+
+def _matches(pattern: str, name: str) -> bool:
+    return pattern in name or fnmatchcase(name, f"*{pattern}*")

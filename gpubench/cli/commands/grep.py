@@ -1,0 +1,65 @@
+from typing import Annotated
+
+import typer
+
+from gpubench.agent.grep import Query
+from gpubench.cli import host_files, options
+from gpubench.render.grep import draw_lines, draw_names
+from gpubench.workflows.grep import grep
+
+PANEL = host_files.PANEL
+
+Pattern = Annotated[
+    str, typer.Argument(metavar="PATTERN", help="A regular expression, in Python's syntax.")
+]
+Targets = Annotated[
+    list[str],
+    typer.Argument(metavar="TARGET...", help="A path or glob on the host, or `package[:path]`."),
+]
+Fixed = Annotated[bool, typer.Option("--fixed", "-F", help="PATTERN is plain text.")]
+IgnoreCase = Annotated[bool, typer.Option("--ignore-case", "-i", help="Match either case.")]
+Around = Annotated[
+    int,
+    typer.Option("--context", "-C", metavar="N", min=0, max=10_000, help="Lines around a match."),
+]
+Include = Annotated[
+    list[str] | None, typer.Option("--include", metavar="GLOB", help="Only files of this name.")
+]
+Names = Annotated[bool, typer.Option("--files", "-l", help="Print only the files' names.")]
+Most = Annotated[
+    int, typer.Option("--max", metavar="N", min=0, help="Stop after N matches; 0 never does.")
+]
+Pull = Annotated[bool, typer.Option("--pull", help="Fetch the files, and print local paths.")]
+
+
+def command(
+    context: typer.Context,
+    pattern: Pattern,
+    targets: Targets,
+    fixed: Fixed = False,
+    ignore_case: IgnoreCase = False,
+    around: Around = 2,
+    include: Include = None,
+    names: Names = False,
+    most: Most = 1000,
+    pull: Pull = False,
+    python: host_files.Python = None,
+    host: options.Host = None,
+    as_json: options.Json = False,
+) -> None:
+    """Search the text files of a path or a package on the host. Exits 1 if nothing matches."""
+    screen = options.terminal(context, as_json)
+    with host_files.connect(screen, host, python) as remote:
+        query = Query(
+            remote.site,
+            pattern,
+            tuple(targets),
+            fixed,
+            ignore_case,
+            0 if names else around,
+            tuple(include or ()),
+            most,
+            first_only=names,
+        )
+        searched = grep(remote, query, pull)
+        screen.finish(searched, draw_names if names else draw_lines, searched.problem)

@@ -1,0 +1,60 @@
+import re
+from typing import Annotated
+
+import typer
+
+from gpubench.agent.errors import BadInput
+from gpubench.cli import host_files, options
+from gpubench.config import units
+from gpubench.render.inspect import draw
+from gpubench.workflows.inspect import inspect
+
+PANEL = host_files.PANEL
+
+Targets = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="TARGET...", help="A library, folder or wheel on the host, or `package[:path]`."
+    ),
+]
+Archs = Annotated[
+    list[str] | None,
+    typer.Option("--arch", metavar="ARCH", help="Such as sm_120. Default: the host's GPUs."),
+]
+Cuda = Annotated[
+    str | None,
+    typer.Option(
+        "--cuda", metavar="VERSION", help="Judge for a driver of this CUDA, such as 12.8."
+    ),
+]
+Symbol = Annotated[
+    str | None,
+    typer.Option("--symbol", metavar="PATTERN", help="Find kernels and exported symbols."),
+]
+
+
+def command(
+    context: typer.Context,
+    targets: Targets,
+    arch: Archs = None,
+    cuda: Cuda = None,
+    symbol: Symbol = None,
+    python: host_files.Python = None,
+    host: options.Host = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say whether libraries have code for the host's GPU. Exits 1 unless all of it runs."""
+    screen = options.terminal(context, as_json)
+    archs = [a for text in arch or () for a in options.parsed("--arch", text, units.architectures)]
+    release = "" if cuda is None else options.parsed("--cuda", cuda, _release)
+    if symbol == "":
+        raise BadInput("--symbol cannot be empty", fix="'*' matches every symbol")
+    with host_files.connect(screen, host, python) as remote:
+        inspected = inspect(remote, targets, archs, release, symbol or "")
+        screen.finish(inspected, draw, inspected.problem)
+
+
+def _release(text: str) -> str:
+    if not re.fullmatch(r"[1-9]\d?\.\d{1,2}", text, re.ASCII):
+        raise ValueError("the CUDA version that nvidia-smi shows, such as 12.8")
+    return text

@@ -1,0 +1,49 @@
+from typing import Annotated
+
+import typer
+
+from gpubench.agent.errors import BadInput
+from gpubench.cli import host_files, options
+from gpubench.render.push import draw_patches, draw_pushed
+from gpubench.workflows import push
+from gpubench.workflows.remote import load_project
+
+PANEL = host_files.PANEL
+
+File = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[FILE]", help="A pulled file; to revert or forget, the host's will do."
+    ),
+]
+Revert = Annotated[bool, typer.Option("--revert", help="Put the original back.")]
+Forget = Annotated[bool, typer.Option("--forget", help="Drop the record; leave the file as it is.")]
+List = Annotated[bool, typer.Option("--list", help="Show the patches that are in place.")]
+Host = Annotated[
+    str | None, typer.Option("--host", metavar="HOST", help="Default: the one FILE came from.")
+]
+
+
+def command(
+    context: typer.Context,
+    file: File = None,
+    revert: Revert = False,
+    forget: Forget = False,
+    listing: List = False,
+    python: host_files.Python = None,
+    host: Host = None,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """Return a pulled file that you have patched. The host keeps the original."""
+    screen = options.terminal(context, as_json)
+    if revert + forget + listing > 1 or listing == bool(file):
+        raise BadInput("give FILE, --revert FILE, --forget FILE or --list")
+    if host is None and file and (source := push.origin(load_project(), file)):
+        host = source.host
+    with host_files.connect(screen, host, python) as remote:
+        if not file:
+            screen.finish(push.listing(remote), draw_patches)
+        if revert or forget:
+            screen.finish(push.undo(remote, file, python, forget, dry_run), draw_pushed)
+        screen.finish(push.push(remote, file, python, dry_run), draw_pushed)

@@ -1,0 +1,15 @@
+"""A recipe's `must_run`."""
+
+from gpubench.agent.binaries.requirements import Requirement
+from gpubench.config.node import Node
+
+
+def read_requirements(node: Node) -> tuple[Requirement, ...]:
+    return tuple(map(_requirement, node.sequence()))
+
+
+def _requirement(node: Node) -> Requirement:
+    if not isinstance(node.value, dict):
+        return Requirement(node.line())
+    fields = node.fields("library", "kernel")
+    return Requirement(fields["library"].line(), fields.get("kernel", Node.line, ""))

@@ -1,0 +1,37 @@
+"""What a push changed."""
+
+from gpubench.render.patches import patch_lines
+from gpubench.render.terminal import Drawing, printable
+from gpubench.workflows.push import Patches, Pushed
+
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_RESTART = "a running process keeps the code that it has loaded"
+
+
+def draw_pushed(pushed: Pushed) -> Drawing:
+    from rich.text import Text
+
+    place = f"{pushed.host}:{pushed.path}"
+    if pushed.diff:
+        lines = printable(pushed.diff.replace("\r\n", "\n")).splitlines(keepends=True)
+        yield Text.assemble(*((line, _COLOURS.get(line[0], "")) for line in lines), end="")
+    match pushed.action, pushed.dry_run:
+        case "unchanged", _:
+            yield f"{place} is the same already"
+        case "pushed", True:
+            yield f"would push to {place}"
+        case "pushed", False:
+            yield f"pushed to {place}; --revert takes it out, and {_RESTART}"
+        case "reverted", True:
+            yield f"would revert {place}"
+        case "reverted", False:
+            yield f"reverted {place}; {_RESTART}"
+        case _:
+            verb = "would forget" if pushed.dry_run else "forgot"
+            yield f"{verb} the patch to {place}; its original stays in {pushed.original}"
+
+
+def draw_patches(found: Patches) -> Drawing:
+    yield from patch_lines(found.patches)
+    if not found.patches:
+        yield f"no patch is in place on {found.host}"
