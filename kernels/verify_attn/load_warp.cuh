@@ -48,8 +48,8 @@ __device__ inline void load_keys(const Problem& problem, Segment segment, Shared
     }
     ptx::commit_copies();
   }
-  ptx::block_barrier();
-  ptx::block_barrier();
+  ptx::block_barrier();  // the last tile has been scored
+  ptx::block_barrier();  // and every stage is free
 }
 
 }  // namespace verify_attn

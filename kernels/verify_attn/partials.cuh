@@ -57,7 +57,7 @@ struct Part {
 };
 
 // The parts that a thread combines at once, and the most teams in a block.
-constexpr int kMergeWidth = 12;
+constexpr int kMergeWidth = 11;
 constexpr int kMaxMergeThreads = 32 * kMergeWidth;
 
 // Adds load(0) to load(count - 1) to `into`. All the loads are in flight before the first is used.

@@ -8,9 +8,10 @@
 
 namespace verify_attn {
 
-// A row's peak moves only when a score passes it by this many powers of two. Weights may then
-// exceed 1, which costs no precision, and most tiles need neither a row maximum nor a rescaling.
-constexpr float kPeakSlack = 8;
+// A row's peak moves only when a score passes it by this many powers of two, which spares most
+// tiles a row maximum and a rescaling. More slack would cost accuracy: the weight at the peak is
+// exactly 1, and all others are rounded.
+constexpr float kPeakSlack = 2;
 
 using Scores = float[2][4];  // [row][token]
 
@@ -111,7 +112,8 @@ __device__ inline void score_keys(const Problem& problem, Segment segment, Rows 
                   problem.nodes,
                   segment.tokens};
   if (segment.first_token(0) < problem.nodes) {
-    for (const uint8_t* row : mask.tree_rows) ptx::prefetch_to_l2(row + segment.first_token(0));
+    const int part = lane % 4 * (problem.nodes - 1) / 3;  // a row's four lanes cover its length
+    for (const uint8_t* row : mask.tree_rows) ptx::prefetch_to_l2(row + part);
   }
   ptx::await_copies<0>();
   __syncwarp();
@@ -119,12 +121,12 @@ __device__ inline void score_keys(const Problem& problem, Segment segment, Rows 
 
   const float scale = problem.scale * static_cast<float>(M_LOG2E);
   Softmax softmax[2];
-  ptx::block_barrier();
+  ptx::block_barrier();  // the borrowed stage is free, and the first tile has arrived
 #pragma unroll 1
   for (int step = 0; step < segment.tiles; ++step) {
     Scores scores;
     queries.multiply(shared.keys(step), scale, lane, scores);
-    ptx::block_barrier();
+    ptx::block_barrier();  // the next tile has arrived, and the value warps take the tensor cores
     mask.apply(scores, segment.first_token(step), lane);
     weigh(scores, softmax, shared.handoff(step), warp, lane);
   }

@@ -5,28 +5,31 @@
 
 namespace verify_attn {
 
-constexpr int kWarpChunks = kValueDim / 8 / kValueWarps;  // of 8 columns: one mma's width
+// The warp's columns come in strips of 16, each two mma wide. Of every strip, a lane holds one quad
+// in each of its rows: lane / 4, and every eighth from there.
+constexpr int kStrips = kValueDim / 16 / kValueWarps;
+constexpr int kLaneRows = kBlockRows / 8;
 
 struct Values {
-  uint4 operands[kWarpChunks / 2];
+  uint4 strips[kStrips];
 
   __device__ Values(const Tile& keys, unsigned warp, unsigned lane) {
 #pragma unroll
-    for (int j = 0; j < kWarpChunks / 2; ++j)
-      operands[j] =
-          ptx::load_transposed(keys.at(lane % 16, warp * (kWarpChunks / 2) + j, lane / 16));
+    for (int j = 0; j < kStrips; ++j) {
+      strips[j] = ptx::load_transposed(keys.at(lane % 16, warp * kStrips + j, lane / 16));
+    }
   }
 };
 
 struct WeightedSums {
-  float sums[kScoreWarps][kWarpChunks][4] = {};
+  float sums[kScoreWarps][2 * kStrips][4] = {};
 
   __device__ void add(const Values& values, const Handoff& from, bool is_first, unsigned lane) {
     uint4 weights[kScoreWarps];
     bool rescales[kScoreWarps];
 #pragma unroll
     for (int m = 0; m < kScoreWarps; ++m) {
-      rescales[m] = from.peak_moved[m] & !is_first;
+      rescales[m] = from.peak_moved[m] & !is_first;  // the first tile finds only zeros
       weights[m] = from.weights[m][lane];
     }
 #pragma unroll
@@ -40,14 +43,14 @@ struct WeightedSums {
         }
       }
 #pragma unroll
-      for (int j = 0; j < kWarpChunks / 2; ++j) {
-        ptx::mma(sums[m][2 * j], weights[m], values.operands[j].x, values.operands[j].y);
-        ptx::mma(sums[m][2 * j + 1], weights[m], values.operands[j].z, values.operands[j].w);
+      for (int j = 0; j < kStrips; ++j) {
+        ptx::mma(sums[m][2 * j], weights[m], values.strips[j].x, values.strips[j].y);
+        ptx::mma(sums[m][2 * j + 1], weights[m], values.strips[j].z, values.strips[j].w);
       }
     }
   }
 
-  // The lane's j-th quad of its i-th row, which is the block's row 8 * i + lane / 4.
+  // Of strip j, in the lane's i-th row.
   __device__ float4 quad(int i, int j) const {
     const auto &left = sums[i / 2][2 * j], &right = sums[i / 2][2 * j + 1];
     const int at = i % 2 * 2;
@@ -55,32 +58,20 @@ struct WeightedSums {
   }
 };
 
-__device__ inline void sum_values(const Problem& problem, const Partials& partials, int span,
-                                  Segment segment, Rows rows, Shared& shared, unsigned warp,
-                                  unsigned lane) {
-  WeightedSums result;
-  ptx::block_barrier();
-  ptx::block_barrier();
-#pragma unroll 1
-  for (int step = 0; step < segment.tiles; ++step) {
-    const Values values(shared.keys(step), warp, lane);
-    ptx::block_barrier();
-    result.add(values, shared.handoff(step), step == 0, lane);
-  }
-
-  // The other warps have gone on to the next segment.
-  constexpr int kLaneRows = kBlockRows / 8, kLaneQuads = kWarpChunks / 2;
-  const Softmax* softmaxes = shared.softmaxes + lane / 4;
-  // The lane's quads are every fourth, so 16 columns apart.
-  const unsigned first_quad = warp * (kQuads / kValueWarps) + lane % 4;
+// A request that lies in one span goes straight to the output; any other is left for the merge.
+__device__ inline void write_sums(const WeightedSums& result, const Softmax* softmaxes,
+                                  const Problem& problem, const Partials& partials, int span,
+                                  Segment segment, Rows rows, unsigned warp, unsigned lane) {
+  const unsigned first_quad = 4 * warp * kStrips + lane % 4;
   const int first_row = rows.first + lane / 4;
+  softmaxes += lane / 4;
   if (segment.is_whole()) {
     bf16* out = problem.output(segment.request, first_row) + first_column(first_quad);
 #pragma unroll
     for (int i = 0; i < kLaneRows && first_row + 8 * i < rows.end; ++i) {
       const float factor = softmaxes[8 * i].inverse_total();
 #pragma unroll
-      for (int j = 0; j < kLaneQuads; ++j) {
+      for (int j = 0; j < kStrips; ++j) {
         write_quad(out + 8 * i * kValueDim + 16 * j, result.quad(i, j), factor);
       }
     }
@@ -91,9 +82,25 @@ __device__ inline void sum_values(const Problem& problem, const Partials& partia
       if (first_quad == 0) partials.softmaxes[at] = softmaxes[8 * i];
       float4* sums = partials.sums + at * kQuads + first_quad;
 #pragma unroll
-      for (int j = 0; j < kLaneQuads; ++j) sums[4 * j] = result.quad(i, j);
+      for (int j = 0; j < kStrips; ++j) sums[4 * j] = result.quad(i, j);
     }
   }
+}
+
+__device__ inline void sum_values(const Problem& problem, const Partials& partials, int span,
+                                  Segment segment, Rows rows, Shared& shared, unsigned warp,
+                                  unsigned lane) {
+  WeightedSums result;
+  ptx::block_barrier();  // the first tile has arrived
+  ptx::block_barrier();  // and has been scored
+#pragma unroll 1
+  for (int step = 0; step < segment.tiles; ++step) {
+    const Values values(shared.keys(step), warp, lane);
+    ptx::block_barrier();  // its weights are ready, and its stage is free
+    result.add(values, shared.handoff(step), step == 0, lane);
+  }
+  // The other warps are already starting the next segment.
+  write_sums(result, shared.softmaxes, problem, partials, span, segment, rows, warp, lane);
 }
 
 }  // namespace verify_attn
