@@ -10,7 +10,7 @@ from gpubench.config import hosts, units
 from gpubench.render import build as render_build
 from gpubench.render.terminal import Terminal
 from gpubench.workflows import kernels
-from gpubench.workflows.kernels import Request
+from gpubench.workflows.kernels import Prepared, Request
 from gpubench.workflows.remote import Remote
 
 Names = Annotated[
@@ -40,6 +40,26 @@ Timeout = Annotated[
 Detach = Annotated[
     bool, typer.Option("--detach", help="Leave it running on the host; `pull` fetches the run.")
 ]
+Variants = Annotated[
+    list[str] | None, typer.Option("--variant", metavar="PATTERN", help="Only these variants.")
+]
+Duty = Annotated[
+    str | None,
+    typer.Option(
+        "--duty", metavar="SHARE", help="Of a shared GPU's time. Default: the host's, or 5%."
+    ),
+]
+WhenIdle = Annotated[
+    bool, typer.Option("--when-idle", help="Start each process at a moment without requests.")
+]
+Patience = Annotated[
+    str | None,
+    typer.Option(
+        "--patience",
+        metavar="DURATION",
+        help="How long a program that cannot be paced waits for a quiet moment. Default: 1m.",
+    ),
+]
 
 
 def request(
@@ -65,6 +85,16 @@ def request(
     )
 
 
+def beside_others(
+    asked: Request, duty: str | None, when_idle: bool, patience: str | None
+) -> Request:
+    if duty is not None:
+        asked = asked._replace(duty=parsed("--duty", duty, hosts.duty))
+    if patience is not None:
+        asked = asked.running_with(patience_s=parsed("--patience", patience, units.seconds))
+    return asked.running_with(when_idle=when_idle)
+
+
 def carry_out(
     screen: Terminal, remote: Remote, asked: Request, dry_run: bool, detach: bool = False
 ) -> NoReturn:
@@ -73,13 +103,27 @@ def carry_out(
             screen.finish(kernels.preview(remote, asked), render_build.draw_preview)
         prepared = kernels.prepare(remote, asked)
         if asked.goal == "build":
-            built = kernels.build(remote, prepared)
+            built = kernels.build(remote, prepared, named=bool(asked.names))
             screen.finish(built, render_build.draw, built.problem)
+        _measure(screen, remote, asked, prepared, detach)
 
-        from gpubench.render import runs as render_runs
-        from gpubench.workflows import measure
 
-        if detach:
-            screen.finish(measure.detach(remote, prepared), render_runs.draw_detached)
-        shown = measure.run(remote, prepared)
-        screen.finish(shown, render_runs.draw_outcome, shown.run.problem)
+def _measure(
+    screen: Terminal, remote: Remote, asked: Request, prepared: Prepared, detach: bool
+) -> NoReturn:
+    """Its imports are its own, to keep them off the path of a build with nothing to do."""
+    from gpubench.render import against, profile_kernel, runs
+    from gpubench.results.comparison import regression
+    from gpubench.workflows import measure
+    from gpubench.workflows.profile_kernel import profiled
+
+    if detach:
+        screen.finish(measure.detach(remote, prepared), runs.draw_detached)
+    shown = measure.run(remote, prepared)
+    if asked.goal == "profile":
+        screen.finish(profiled(shown), profile_kernel.draw, shown.run.problem)
+    if asked.against is not None:
+        contested = measure.contested(shown)
+        problem = shown.run.problem or regression(contested.comparison, asked.fail_slower)
+        screen.finish(contested, against.draw, problem)
+    screen.finish(shown, runs.draw_outcome, shown.run.problem)

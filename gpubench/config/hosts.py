@@ -21,7 +21,7 @@ _KEYS = (
     *("ssh", *_SSH_KEYS),
     *("dir", "python", "cuda", "ccbin", "env", "setup", "service"),
     *("arch", "cache"),
-    *("require_gpu", "gpus"),
+    *("require_gpu", "gpus", "duty", "reserve"),
 )
 
 
@@ -90,8 +90,16 @@ def _host(name: str, node: Node, root: Path) -> Host:
     policy = GpuPolicy(
         required=fields.get("require_gpu", Node.boolean, True),
         permitted=tuple(item.parsed(gpu_name) for item in fields["gpus"].sequence()),
+        duty=fields.get("duty", lambda n: n.parsed(duty), GpuPolicy().duty),
+        reserve_bytes=fields["reserve"].parsed(units.size) if "reserve" in fields else None,
     )
     return Host(name, _endpoint(name, fields, root), _site(name, fields, root), building, policy)
+
+
+def duty(text: str) -> float:
+    if (share := units.fraction(text)) < 0.001:
+        raise ValueError("at least 0.1%")
+    return share
 
 
 def gpu_name(text: str) -> str:

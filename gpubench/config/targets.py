@@ -5,6 +5,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from gpubench.agent.build.targets import MICROSECONDS, Binary, Program, Target
 from gpubench.agent.errors import BadInput
@@ -19,6 +20,7 @@ _SOURCES = (".cu", ".cpp", ".cc", ".cxx", ".c")
 # nvcc hands paths to a shell, in double quotes.
 _UNSAFE = re.compile(r'["$`\\\n]')
 _PROGRAM_KEYS = ("name", "program", "args", "each", "fail", "timeout")
+_FORMATS: tuple[Literal["nvbench", "google-benchmark"], ...] = ("nvbench", "google-benchmark")
 
 
 def load(root: Path, files: Collection[str]) -> dict[str, Target]:
@@ -133,10 +135,14 @@ def _programs(target: Target, node: Node, kind: str) -> tuple[Program, ...]:
     for number, entry in enumerate(entries, 1):
         if isinstance(entry.value, str):
             entry = entry._replace(value={"program": entry})
-        fields = entry.fields(*_PROGRAM_KEYS, *(("rows", "unit") if kind == "bench" else ()))
+        fields = entry.fields(
+            *_PROGRAM_KEYS, *(("rows", "unit", "format") if kind == "bench" else ())
+        )
         label = fields.get("name", Node.line, f"{kind}{number if len(entries) > 1 else ''}")
         if label in programs:
             raise entry.error(f"has two entries named {label}")
+        if "format" in fields and "rows" in fields:
+            raise fields["rows"].error("has no effect beside `format`", "remove one of them")
         programs[label] = _program(target, entry, fields, kind)._replace(
             name=f"{target.name}/{label}",
             args=fields["args"].texts(),
@@ -145,6 +151,7 @@ def _programs(target: Target, node: Node, kind: str) -> tuple[Program, ...]:
             rows=_rows(fields["rows"], "unit" in fields) if "rows" in fields else "",
             unit=fields.get("unit", lambda unit: unit.choice(MICROSECONDS), "us"),
             timeout_s=fields["timeout"].parsed(units.seconds) if "timeout" in fields else None,
+            format=fields["format"].choice(_FORMATS) if "format" in fields else "",
         )
     return tuple(programs.values())
 

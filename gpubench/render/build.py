@@ -12,7 +12,8 @@ def draw(build: Build) -> Drawing:
     if build.problem:
         return
     rows = []
-    for step in sorted(build.steps, key=lambda step: step.name):
+    listed = [step for step in build.steps if step.reason or build.named]
+    for step in sorted(listed, key=lambda step: step.name):
         for number, kernel in enumerate(sorted(step.kernels) if step.name[0] != "<" else ()):
             spills = kernel.spill_store_bytes
             rows.append(
@@ -45,4 +46,7 @@ def draw_preview(preview: Preview) -> Drawing:
             if target.prepare:
                 yield f"would prepare {target.name}: {target.prepare}"
             yield from (f"would test {program.name}" for program in target.tests)
-            yield from (f"would bench {program.name}" for program in target.benches)
+            verb = "profile" if preview.goal == "profile" else "bench"
+            yield from (f"would {verb} {program.name}" for program in target.benches)
+    if preview.against:
+        yield f"would do the same for commit {preview.against[:12]}, and alternate the two"

@@ -4,6 +4,7 @@ from gpubench.agent.build.targets import Built
 from gpubench.agent.events import Note, Progress
 from gpubench.agent.jobs.journal import Finished, Output
 from gpubench.agent.kernels.plan import Began, Ended, Equipped, Placed, Reported
+from gpubench.agent.patches import Patched
 from gpubench.render import words
 from gpubench.render.sync import summary, warnings
 from gpubench.render.terminal import Terminal
@@ -20,6 +21,7 @@ class Narrator:
         self._terminal, self._say = terminal, terminal.say
         self._running: Began | None = None
         self._partial_line = ""
+        self._paced = False
 
     def __call__(self, event: object) -> None:
         match event:
@@ -39,11 +41,17 @@ class Narrator:
                 self._built(event)
             case Placed():
                 self._placed(event)
+            case Patched(patches):
+                from gpubench.render.patches import patch_lines
+
+                self._say("\n".join(patch_lines(patches)), "yellow")
             case Began():
                 self._running = event
                 self._terminal.status(self._title())
             case Output():
                 self._output(event.text)
+            case Reported(_, {"event": "start", "cases": int(cases), "estimate_s": seconds}):
+                self._estimate(cases, seconds)
             case Reported(_, {"event": "progress", "done": int(done), "cases": int(cases)}):
                 self._terminal.status(self._title(), done, cases)
             case Ended():
@@ -61,15 +69,38 @@ class Narrator:
     def _placed(self, placed: Placed) -> None:
         if placed.gpu is None:
             self._say("this host has no GPU: whatever needs one will be skipped", "yellow")
-        else:
-            shared = ", shared with another process" if placed.shared else ""
-            self._say(f"GPU {placed.gpu.number}: {placed.gpu.name}{shared}", "dim")
+            return
+        card = f"GPU {placed.gpu.number}: {placed.gpu.name}"
+        if placed.sharing is None:
+            self._say(card, "dim")
+            return
+        duty, reserve, mps = placed.sharing
+        self._paced = duty < 1
+        names = dict.fromkeys(t.name.rpartition("/")[2] for t in placed.gpu.tenants if t.name)
+        company = words.some(list(names)) or "another process"
+        pace = f"paced to {duty * 100:g}% of its time" if self._paced else "not paced"
+        self._say(f"{card}, shared with {company}: {pace}, leaving {words.size(reserve)} free")
+        if mps:
+            self._say("under MPS the others run at the same time: no verdicts", "yellow")
+
+    def _estimate(self, cases: int, seconds: object) -> None:
+        """Before a bench times anything. The harness's figure is for one process."""
+        began = self._running
+        if began and not began.process and cases and isinstance(seconds, int | float):
+            processes = words.count(began.processes, "process", "processes")
+            work = f"{words.count(cases, 'case')} in {processes}"
+            total = words.duration(seconds * began.processes) + ", paced" * self._paced
+            self._say(f"{self._subject(began)}: {work}, about {total}")
+
+    def _subject(self, began: Began) -> str:
+        return f"{began.kind} {began.name}" + (f" of {began.label}" if began.revision else "")
 
     def _title(self) -> str:
         if self._running is None:
             return ""
-        _, _, _, name, kind, process, processes = self._running[:7]
-        return f"{kind} {name}" + (f" ({process + 1}/{processes})" if processes > 1 else "")
+        began = self._running
+        turn = f" ({began.process + 1}/{began.processes})" if began.processes > 1 else ""
+        return self._subject(began) + turn
 
     def _output(self, text: str) -> None:
         """A carriage return starts its line again, as in a progress bar."""

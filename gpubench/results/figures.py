@@ -85,7 +85,7 @@ def _figure(key: Key, seen: Sequence[Observation]) -> Figure:
         return row._replace(status="failed", reason=failed.reason)
     timed = [each for each in seen if each.variant.samples_us]
     if not timed:
-        return row
+        return row._replace(reason="checked, not timed") if variant.status == "passed" else row
     process, _, variant = timed[0]
     summary = summarize([each.variant.samples_us for each in timed])
     warnings = [text for each in timed for text in (*each.variant.warnings, *each.process.warnings)]

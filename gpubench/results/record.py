@@ -11,7 +11,7 @@ from gpubench.agent.build.nvcc_output import Kernel
 from gpubench.agent.build.toolchain import Toolchain
 from gpubench.agent.errors import Problem
 from gpubench.agent.gpus.smi import Gpu
-from gpubench.agent.kernels.plan import Clocks, Status
+from gpubench.agent.kernels.plan import Clocks, Sharing, Status
 from gpubench.agent.load.plan import Answers, Attempt, Measurement, Workload
 from gpubench.agent.patches import Patch
 
@@ -56,6 +56,7 @@ class Process(NamedTuple):
     peak_bytes_per_s: float | None = None
     warnings: tuple[str, ...] = ()
     cases: tuple[Case, ...] = ()
+    shared: bool = False  # whether another process held the GPU meanwhile
 
 
 class Revision(NamedTuple):
@@ -80,6 +81,7 @@ class Host(NamedTuple):
     shared: bool = False
     warnings: tuple[str, ...] = ()
     revisions: tuple[Revision, ...] = ()
+    sharing: Sharing | None = None
     patches: tuple[Patch, ...] = ()  # pushed files that were in place
 
 

@@ -10,10 +10,13 @@ from typing import Any
 from gpubench.agent import codec
 from gpubench.agent.build.nvcc_output import Kernel
 from gpubench.agent.build.targets import Built
-from gpubench.agent.errors import Failed, Interrupted, Problem, Refused
+from gpubench.agent.errors import BadInput, Failed, Interrupted, Problem, Refused
 from gpubench.agent.events import Note
 from gpubench.agent.jobs.journal import Finished, Output
-from gpubench.agent.kernels.plan import Began, Ended, Equipped, Placed, Reported
+from gpubench.agent.kernels.output import SOLE_VARIANT, selects
+from gpubench.agent.kernels.plan import Began, Delivered, Ended, Equipped, Placed, Reported
+from gpubench.agent.patches import Patched
+from gpubench.results import importers
 from gpubench.results.record import Case, Origin, Process, Run, RunStatus, Variant
 
 
@@ -33,16 +36,22 @@ class Recorder:
                 )
             case Placed():
                 self._host = self._host._replace(**event._asdict())
+            case Patched(patches):
+                self._host = self._host._replace(patches=patches)
             case Note(text, warning=True):
                 self._host = self._host._replace(warnings=(*self._host.warnings, text))
             case Built():
                 self._kernels.setdefault(event.tree, []).extend(event.kernels)
             case Began():
-                self._programs[event.program] = _Program(event)
+                self._programs[event.program] = _Program(event, self._host.shared)
             case Output(number, text):
                 self._log(self._programs[number].log() if number else "logs/build.log", text)
             case Reported(number, report):
                 self._programs[number].take(report)
+            case Delivered():
+                self._programs[event.program].take_file(event)
+            case Ended(discarded=True):
+                del self._programs[event.program]
             case Ended():
                 self._programs[event.program].ended = event
 
@@ -53,16 +62,17 @@ class Recorder:
                 processes=tuple(
                     program.record(finished.problem)
                     for program in self._programs.values()
-                    if program.began.tree == revision.tree
+                    if program.began.revision == number
                 ),
             )
-            for revision in self._host.revisions
+            for number, revision in enumerate(self._host.revisions)
         )
         processes = [process for revision in revisions for process in revision.processes]
         problem = finished.problem or self._damage()
+        kind = "test" if self._run.kind == "test" else "bench"
         return self._run._replace(
             finished=finished.time,
-            status=_status(problem, [p for p in processes if p.kind == self._run.kind]),
+            status=_status(problem, [p for p in processes if p.kind == kind]),
             problem=problem,
             hosts=(self._host._replace(revisions=revisions),),
         )
@@ -86,8 +96,8 @@ def _status(problem: Problem | None, processes: Sequence[Process]) -> RunStatus:
 
 
 class _Program:
-    def __init__(self, began: Began) -> None:
-        self.began = began
+    def __init__(self, began: Began, shared: bool) -> None:
+        self.began, self._shared = began, shared
         self.ended: Ended | None = None
         self.damage = ""
         self._log = ""
@@ -110,6 +120,22 @@ class _Program:
                 self._add(report)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             self.damage = f"it wrote a damaged report: {error}"
+
+    def take_file(self, delivered: Delivered) -> None:
+        try:
+            cases = importers.parse(delivered.content, self.began.name).cases
+        except BadInput as error:
+            self.damage = error.problem.what
+            return
+        for case in (case for case in cases if selects(delivered.cases, case.name)):
+            outcome = {"status": case.status, "reason": case.reason, "method": "reported"}
+            subject = {"event": "result", "case": case.name, "variant": SOLE_VARIANT}
+            # A benchmark that the compiler has removed reads 0, and is no figure.
+            if case.status == "passed" and not all(case.samples_us):
+                outcome |= {"status": "skipped", "reason": "its time is 0"}
+            self.take({**subject, **outcome, "samples_us": list(case.samples_us)})
+            if case.status == "failed":
+                self.damage = self.damage or f"{case.name}: {case.reason}"
 
     def _add(self, report: dict[str, Any]) -> None:
         variant = codec.decode(Variant, {**report, "name": report["variant"]})
@@ -137,4 +163,5 @@ class _Program:
             self._peak,
             ended.warnings,
             tuple(self._cases.values()),
+            shared=self._shared,
         )

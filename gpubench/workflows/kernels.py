@@ -1,6 +1,6 @@
 """`build`, `test` and `bench`. Each first does the steps before it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpubench.agent.build.targets import Built, Revision, Target
 from gpubench.agent.build.toolchain import Toolchain
@@ -16,6 +16,8 @@ from gpubench.workflows.remote import Remote
 from gpubench.workflows.scan import Tree
 from gpubench.workflows.sync import Synced
 
+WORKING_TREE = "working tree"
+
 
 class Request(NamedTuple):
     goal: Goal
@@ -26,6 +28,12 @@ class Request(NamedTuple):
     gpus: tuple[str, ...] = ()
     peers: bool = False
     running: Running = Running()
+    duty: float | None = None
+    against: str | None = None  # a git revision
+    fail_slower: float | None = None
+
+    def running_with(self, **fields: Any) -> "Request":
+        return self._replace(running=self.running._replace(**fields))
 
 
 class Prepared(NamedTuple):
@@ -35,6 +43,7 @@ class Prepared(NamedTuple):
     synced: Synced
     plan: Plan
     spec: Spec
+    against_commit: str = ""
 
 
 class Preview(NamedTuple):
@@ -45,6 +54,7 @@ class Preview(NamedTuple):
     sync: Synced
     archs: tuple[str, ...]
     targets: tuple[Target, ...]
+    against: str = ""
 
 
 class Build(NamedTuple):
@@ -54,16 +64,28 @@ class Build(NamedTuple):
     archs: tuple[str, ...]
     steps: tuple[Built, ...]
     problem: Problem | None
+    named: bool = False  # targets were asked for by name
 
 
 def prepare(remote: Remote, request: Request, dry_run: bool = False) -> Prepared:
     tree = sync.working_tree(remote, dry_run)
-    revision = planning.revision_of(tree, request.names, request.goal, request.peers)
+    line_info = request.goal == "profile" or bool(request.running.sanitizer)
+    revision = planning.revision_of(tree, request.names, request.goal, request.peers, line_info)
+    plan, commit = _plan(remote, request, (revision,)), ""
+    if request.against is not None:
+        from gpubench.workflows.revisions import exported
+
+        with exported(remote, request.against, tree) as (commit, old):
+            label = commit[:12] if commit.startswith(request.against) else request.against
+            other = planning.counterpart(old, label, revision, request.peers)
+            sync.send(remote, old, dry_run, mirror=False)
+        plan = plan._replace(revisions=(revision, other), labels=(WORKING_TREE, label))
     synced = sync.send(remote, tree, dry_run)
     remote.emit(synced)
-    plan = _plan(remote, request, (revision,))
     title = " ".join([request.goal, *request.names])
-    return Prepared(tree, synced, plan, jobs.specify(remote, title, runner.run, plan, (tree.hash,)))
+    trees = tuple(each.tree for each in plan.revisions)
+    spec = jobs.specify(remote, title, runner.run, plan, trees)
+    return Prepared(tree, synced, plan, spec, commit)
 
 
 def _plan(remote: Remote, request: Request, revisions: tuple[Revision, ...]) -> Plan:
@@ -73,18 +95,18 @@ def _plan(remote: Remote, request: Request, revisions: tuple[Revision, ...]) -> 
         request.goal,
         revisions,
         building._replace(archs=archs, jobs=request.jobs, rebuild=request.rebuild),
-        gpu._replace(permitted=request.gpus or gpu.permitted),
+        gpu._replace(permitted=request.gpus or gpu.permitted, duty=request.duty or gpu.duty),
         request.running,
     )
 
 
 def preview(remote: Remote, request: Request) -> Preview:
-    _, synced, plan, _ = prepare(remote, request, dry_run=True)
+    _, synced, plan, _, commit = prepare(remote, request, dry_run=True)
     targets = plan.revisions[0].targets
-    return Preview(remote.host.name, plan.goal, synced, plan.building.archs, targets)
+    return Preview(remote.host.name, plan.goal, synced, plan.building.archs, targets, commit)
 
 
-def build(remote: Remote, prepared: Prepared) -> Build:
+def build(remote: Remote, prepared: Prepared, named: bool) -> Build:
     events: list[object] = []
 
     def take(event: object) -> None:
@@ -100,6 +122,7 @@ def build(remote: Remote, prepared: Prepared) -> Build:
         equipped.archs if equipped else (),
         tuple(event for event in events if isinstance(event, Built)),
         next(event.problem for event in events if isinstance(event, Finished)),
+        named,
     )
 
 

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from gpubench.agent.errors import BadInput
 from gpubench.results import record
+from gpubench.results.comparison import Comparison
 from gpubench.results.figures import observations
-from gpubench.results.record import Origin
+from gpubench.results.record import Origin, Run
 from gpubench.results.store import Store
-from gpubench.workflows import collect, jobs
-from gpubench.workflows.kernels import Prepared, with_local_paths
+from gpubench.workflows import collect, compare, jobs
+from gpubench.workflows.kernels import WORKING_TREE, Prepared, with_local_paths
 from gpubench.workflows.provenance import provenance
 from gpubench.workflows.remote import Remote
 from gpubench.workflows.runs import Shown, shown
@@ -19,6 +20,14 @@ class Detached(NamedTuple):
     run: str
 
 
+class Contested(NamedTuple):
+    """The result of `bench --against`."""
+
+    folder: str
+    comparison: Comparison
+    run: Run
+
+
 def run(remote: Remote, prepared: Prepared) -> Shown:
     origin = _origin(remote, prepared)
     spec = collect.with_origin(prepared.spec, origin)
@@ -26,12 +35,17 @@ def run(remote: Remote, prepared: Prepared) -> Shown:
         remote, origin, lambda take: jobs.run(remote, spec, with_local_paths(prepared, take))
     )
     filters = prepared.plan.running.cases + prepared.plan.running.variants
-    if filters and not stored.problem and not observations(stored.hosts[0].revisions[0]):
+    revision = stored.hosts[0].revisions[0]
+    if filters and not stored.problem and not observations(revision):
         raise BadInput(
             f"no case or variant matches {', '.join(filters)}",
             fix="a pattern matches a whole name, or words of it such as 'S=1024'; * is a wildcard",
         )
     return shown(Store(remote.project.state), stored)
+
+
+def contested(outcome: Shown) -> Contested:
+    return Contested(outcome.folder, compare.within(outcome.run), outcome.run)
 
 
 def detach(remote: Remote, prepared: Prepared) -> Detached:
@@ -41,18 +55,17 @@ def detach(remote: Remote, prepared: Prepared) -> Detached:
 
 def _origin(remote: Remote, prepared: Prepared) -> Origin:
     source = provenance(prepared.tree, remote.emit)
-    revision = record.Revision(
-        "working tree",
-        prepared.tree.hash,
-        source.commit,
-        source.branch,
-        "uncommitted.diff" if source.diff else "",
-        {
-            target.name: target.flags
-            for target in prepared.plan.revisions[0].targets
-            if not target.make
-        },
+    plan, diff = prepared.plan, "uncommitted.diff" if source.diff else ""
+    working, *others = (
+        record.Revision(
+            label,
+            revision.tree,
+            prepared.against_commit,
+            flags={target.name: target.flags for target in revision.targets if not target.make},
+        )
+        for label, revision in zip(plan.labels or [WORKING_TREE], plan.revisions, strict=True)
     )
-    host = record.Host(remote.host.name, prepared.synced.dir, revisions=(revision,))
-    files = {revision.diff: source.diff} if source.diff else {}
-    return Origin(collect.blank_run(prepared.spec, prepared.plan.goal, host), files)
+    working = working._replace(commit=source.commit, branch=source.branch, diff=diff)
+    host = record.Host(remote.host.name, prepared.synced.dir, revisions=(working, *others))
+    files = {diff: source.diff} if diff else {}
+    return Origin(collect.blank_run(prepared.spec, plan.goal, host), files)

@@ -68,7 +68,7 @@ class _Build:
 
     def run(self, revision: Revision) -> dict[str, Product]:
         links = self._links(revision)
-        if any(p.binary and not p.rows for t in revision.targets for p in t.benches):
+        if any(p.binary and not (p.rows or p.format) for t in revision.targets for p in t.benches):
             self._harness()  # all but certain to be needed, so start it along with the rest
         self._wait("compiling", list(self._compiles.values()))
 

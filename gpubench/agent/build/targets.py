@@ -24,6 +24,7 @@ class Program(NamedTuple):
     rows: str = ""  # a bench without the harness: a line that matches this is a time
     unit: str = "us"
     timeout_s: Optional[float] = None
+    format: Literal["", "nvbench", "google-benchmark"] = ""  # of the JSON that a bench writes
 
 
 class Binary(NamedTuple):

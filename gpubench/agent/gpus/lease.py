@@ -1,52 +1,166 @@
-"""Chooses the card that a job runs on, and keeps other gpubench jobs off it."""
+"""Takes the card that a job runs on, and sets the terms on which it may use a shared one."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from typing import Optional
 
 from gpubench.agent import locks
-from gpubench.agent.errors import BadInput
-from gpubench.agent.events import Note
+from gpubench.agent.errors import HostError, Refused
+from gpubench.agent.events import Note, Progress
 from gpubench.agent.gpus import smi
-from gpubench.agent.gpus.smi import Gpu
+from gpubench.agent.gpus.choice import Card
+from gpubench.agent.gpus.hostlocks import HostLocks
+from gpubench.agent.gpus.smi import MIB, Gpu
 from gpubench.agent.jobs.supervisor import Job
+from gpubench.agent.kernels.plan import GpuPolicy, Sharing
+
+LEAST_RESERVE = 1024 * MIB
+# A program takes this before it can ask how much is free. On an H100 it is about 520 MiB.
+CONTEXT_BYTES = 640 * MIB
+
+# A stall on one card stalls a service on all of them, so one job at a time may share any.
+_PACED = "paced"
+_RETRY_S = 0.5
 
 
-def permitted(gpus: Sequence[Gpu], names: Sequence[str], host: str) -> list[Gpu]:
-    known = {name: gpu for gpu in gpus for name in (str(gpu.number), gpu.uuid)}
-    for name in names:
-        if name not in known:
-            raise BadInput(
-                f"there is no GPU {name}",
-                where=host,
-                evidence="\n".join(f"{gpu.number}  {gpu.uuid}  {gpu.name}" for gpu in gpus),
-                fix="correct `gpus` in hosts.yaml, or --gpu",
-            )
-    return [known[name] for name in names] or list(gpus)
+class Lease:
+    """A card that no other gpubench job uses until this one ends."""
+
+    def __init__(self, job: Job, policy: GpuPolicy, card: Card) -> None:
+        self._job, self._policy = job, policy
+        self.gpu, self.device = card
+        # Once shared, always shared: a neighbour that has left may be about to return.
+        self.sharing = _terms(self.gpu, policy, job.env) if self.gpu.shared else None
+
+    def has_company(self) -> bool:
+        """Whether another process holds the card now. No program of ours may be running."""
+        if not self._look().shared:
+            return False
+        self._job.sleep(_RETRY_S)  # the driver may still have been clearing up after our own
+        return self._look().shared
+
+    def share(self) -> None:
+        """For a card on which a neighbour has arrived. Waits for any other paced job."""
+        host_locks, waiting = HostLocks(self._job.env), _Waiting(self._job)
+        while (lock := host_locks.take(_PACED)) is None:
+            waiting.pause([_paced_holder(host_locks)])
+        self._job.held.enter_context(lock).sign(self._job.spec.title)
+        self.gpu = self._look()
+        self.sharing = _terms(self.gpu, self._policy, self._job.env)
+
+    def require_room(self) -> None:
+        """Before each program on a shared card, since the neighbour may have grown."""
+        if self.sharing and (obstacle := _obstacle(self._look(), self.sharing)):
+            raise _refusal(self._job, [obstacle])
+
+    def _look(self) -> Gpu:
+        found = smi.cards(self._job.env, self.gpu.uuid)
+        if not found:
+            raise HostError(f"GPU {self.gpu.number} has disappeared", fix="see `gpubench doctor`")
+        return found[0]._replace(tenants=smi.tenants(self._job.env).get(self.gpu.uuid, ()))
 
 
-def acquire(job: Job, candidates: Sequence[Gpu]) -> Gpu:
-    """The least busy candidate that no other job has, as it is once we hold it."""
-    folder = Path(job.env.get("GPUBENCH_LOCK_DIR", "/tmp/gpubench-locks"))
-    with suppress(FileExistsError):
-        folder.mkdir(parents=True)
-        folder.chmod(0o1777)
-    paths = {gpu.uuid: folder / f"{gpu.uuid}.lock" for gpu in sorted(candidates, key=_busyness)}
-    announced = False
+def acquire(job: Job, policy: GpuPolicy, candidates: Sequence[Card]) -> Lease:
+    """The least busy card that has room and that no other job holds; waits for one if need be."""
+    host_locks, waiting = HostLocks(job.env), _Waiting(job)
+    devices = {card.gpu.uuid: card.device for card in candidates}
     while True:
-        for uuid, path in paths.items():
-            if lock := locks.try_lock(path):
-                job.held.enter_context(lock)
-                with suppress(PermissionError):  # another user made it, and did this
-                    os.fchmod(lock.descriptor, 0o666)
-                lock.sign(job.spec.title)
-                return next(gpu for gpu in smi.survey(job.env).gpus if gpu.uuid == uuid)
-        if not announced:
-            announced = True
-            job.emit(Note(f"waiting for {', '.join(map(locks.holder, paths.values()))}"))
-        job.sleep(0.2)
+        # Asked first: on a card that another job holds, its program would pass for a neighbour.
+        taken = [uuid for uuid in devices if _is_taken(host_locks, uuid)]
+        gpus = smi.survey(job.env).gpus if len(taken) < len(devices) else ()
+        holders = [_card_holder(host_locks, c.gpu) for c in candidates if c.gpu.uuid in taken]
+        obstacles = []
+        for gpu in sorted((g for g in gpus if g.uuid in devices.keys() - taken), key=_busyness):
+            lease = Lease(job, policy, Card(gpu, devices[gpu.uuid]))
+            if lease.sharing and (obstacle := _obstacle(gpu, lease.sharing)):
+                obstacles.append(obstacle)
+            elif holder := _lock(job, host_locks, lease):
+                holders.append(holder)
+            else:
+                return lease
+        if not holders:
+            raise _refusal(job, obstacles)
+        waiting.pause(holders)
+
+
+def _is_taken(host_locks: HostLocks, name: str) -> bool:
+    with host_locks.take(name) or ExitStack() as lock:
+        return not isinstance(lock, locks.Lock)
+
+
+def _lock(job: Job, host_locks: HostLocks, lease: Lease) -> str:
+    """Takes all that the lease needs, or nothing. Returns who is in the way, if anyone."""
+    with ExitStack() as taken:
+        for name in [_PACED] * bool(lease.sharing) + [lease.gpu.uuid]:
+            lock = host_locks.take(name)
+            if lock is None:
+                paced = name == _PACED
+                return _paced_holder(host_locks) if paced else _card_holder(host_locks, lease.gpu)
+            taken.enter_context(lock).sign(job.spec.title)
+        job.held.enter_context(taken.pop_all())
+    return ""
+
+
+def _card_holder(host_locks: HostLocks, gpu: Gpu) -> str:
+    return f"{locks.holder(host_locks.path(gpu.uuid))}, which has GPU {gpu.number}"
+
+
+def _paced_holder(host_locks: HostLocks) -> str:
+    return f"{locks.holder(host_locks.path(_PACED))}: a host runs one paced job at a time"
+
+
+class _Waiting:
+    """Says whom a job waits for, and again when that changes."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._named: set[str] = set()
+
+    def pause(self, holders: Sequence[str]) -> None:
+        for holder in dict.fromkeys(holders):
+            if holder not in self._named:
+                self._named.add(holder)
+                self._job.emit(Note(f"waiting for {holder}"))
+                self._job.emit(Progress("waiting for a GPU"))
+        self._job.sleep(_RETRY_S)
 
 
 def _busyness(gpu: Gpu) -> tuple[bool, int, int]:
-    return gpu.shared, gpu.utilization or 0, -(gpu.free_bytes or 0)
+    # On a card without tenants, any load is the echo of a program that has ended.
+    return gpu.shared, gpu.shared * (gpu.utilization or 0), -(gpu.free_bytes or 0)
+
+
+def _terms(gpu: Gpu, policy: GpuPolicy, env: Mapping[str, str]) -> Sharing:
+    reserve: Optional[int] = policy.reserve_bytes
+    if reserve is None:
+        reserve = max(LEAST_RESERVE, (gpu.free_bytes or 0) // 2)
+    return Sharing(policy.duty, reserve, _under_mps(gpu, env))
+
+
+def _under_mps(gpu: Gpu, env: Mapping[str, str]) -> bool:
+    """A container hides the server's name, but must be given its pipes."""
+    pipes = env.get("CUDA_MPS_PIPE_DIRECTORY")
+    if pipes and os.path.exists(f"{pipes}/control"):
+        return True
+    return any("nvidia-cuda-mps" in tenant.name for tenant in gpu.tenants)
+
+
+def _obstacle(gpu: Gpu, sharing: Sharing) -> str:
+    if gpu.compute_mode == "Exclusive_Process" and not sharing.mps:
+        return f"GPU {gpu.number} is in exclusive mode, and another process has it"
+    if gpu.free_bytes is not None and gpu.free_bytes - CONTEXT_BYTES < sharing.reserve_bytes:
+        return (
+            f"GPU {gpu.number} has {gpu.free_bytes // MIB:,} MiB free; a CUDA context takes up to"
+            f" {CONTEXT_BYTES // MIB} MiB, and {sharing.reserve_bytes // MIB:,} MiB must stay free"
+        )
+    return ""
+
+
+def _refusal(job: Job, obstacles: Sequence[str]) -> Refused:
+    return Refused(
+        "no permitted GPU has room beside what runs there",
+        where=job.site.name,
+        evidence="\n".join(obstacles),
+        fix="see `gpubench gpus`; try later or on another GPU, or lower `reserve` in hosts.yaml",
+    )

@@ -105,13 +105,18 @@ def survey(env: Mapping[str, str], timeout_s: float = TIMEOUT_S) -> Survey:
     gpus = cards(env, timeout_s=timeout_s)
     if not gpus:
         return Survey()
-    query = ["--query-compute-apps=gpu_uuid,pid,used_gpu_memory,process_name", _CSV]
-    tenants = parse_tenants(_checked(*_ask(env, query, timeout_s)))
+    found = tenants(env, timeout_s)
     driver, cuda = parse_versions(_ask(env, ["--version"], timeout_s)[1])
     if not driver:  # older drivers lack --version, and have both in the heading of their table
         driver, cuda = parse_versions(_ask(env, [], timeout_s)[1])
-    occupied = (g._replace(tenants=tuple(map(_identified, tenants.get(g.uuid, ())))) for g in gpus)
-    return Survey(driver, cuda, tuple(occupied))
+    return Survey(driver, cuda, tuple(g._replace(tenants=found.get(g.uuid, ())) for g in gpus))
+
+
+def tenants(env: Mapping[str, str], timeout_s: float = TIMEOUT_S) -> dict[str, tuple[Tenant, ...]]:
+    """The compute processes, by their card's uuid."""
+    query = ["--query-compute-apps=gpu_uuid,pid,used_gpu_memory,process_name", _CSV]
+    found = parse_tenants(_checked(*_ask(env, query, timeout_s)))
+    return {uuid: tuple(map(_identified, listed)) for uuid, listed in found.items()}
 
 
 def cards(

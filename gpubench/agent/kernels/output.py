@@ -5,22 +5,30 @@ import math
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
-from gpubench.agent.build.targets import MICROSECONDS, Program
+from gpubench.agent.build.targets import MICROSECONDS
 from gpubench.agent.events import Emit
 from gpubench.agent.jobs.journal import Output
 from gpubench.agent.jobs.streaming import Exit, Lines
-from gpubench.agent.kernels.plan import Reported, Running, Status
+from gpubench.agent.kernels.plan import Delivered, Reported, Running, Status
+from gpubench.agent.kernels.programs import DELIVERY, Invocation
+from gpubench.agent.kernels.tools import Tool
 from gpubench.agent.processes import describe_exit
+
+SOLE_VARIANT = "time"  # of a case that names none
 
 _SKIP = 77
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 class Reader:
-    def __init__(self, emit: Emit, number: int, program: Program, is_bench: bool) -> None:
-        self._emit, self._number, self._program, self._is_bench = emit, number, program, is_bench
+    def __init__(
+        self, emit: Emit, number: int, invocation: Invocation, running: Running, tool: Tool
+    ) -> None:
+        self._emit, self._number, self._running, self._tool = emit, number, running, tool
+        self._program, self._is_bench = invocation.program, invocation.kind == "bench"
         self._lines = Lines(self._read_line)
         self.reports = Lines(self._read_report)
         self._last_line = self._fault = ""
@@ -31,24 +39,36 @@ class Reader:
         self._emit(Output(self._number, text))
         self._lines(text)
 
-    def verdict(self, end: Exit, running: Running) -> tuple[Status, str]:
+    def verdict(self, end: Exit, out: Path) -> tuple[Status, str]:
         self._lines.flush()
         self.reports.flush()
-        if end.cut_off or self._fault:
-            return "failed", end.cut_off or self._fault
+        if fault := end.cut_off or self._tool.fault(end.returncode, out) or self._fault:
+            return "failed", fault
         if end.returncode == _SKIP:
             return "skipped", self._last_line
         if end.returncode:
             return "failed", describe_exit(end.returncode)
+        if self._tool.distorts_times or not self._is_bench:
+            return "passed", ""
+        if self._program.format:
+            return self._deliver(out / DELIVERY)
         if self._program.rows and not self._rows:
             return "failed", f"no line of its output matches `rows`: {self._program.rows}"
-        if self._is_bench and not (self._rows or self._spoke):
+        if not (self._rows or self._spoke):
             return "failed", "it reported no times: use <gpubench/bench.cuh>, or give it `rows`"
-        self._report_rows(running)
+        self._report_rows()
+        return "passed", ""
+
+    def _deliver(self, path: Path) -> tuple[Status, str]:
+        if not path.is_file():
+            return "failed", f"it wrote no JSON: is it a program of {self._program.format}?"
+        self._emit(Delivered(self._number, path.read_text(errors="replace"), self._running.cases))
         return "passed", ""
 
     def _read_line(self, line: str) -> None:
         line = _COLOURS.sub("", line)
+        if self._tool.says(line):
+            return
         self._last_line = line.strip()[:500] or self._last_line
         if self._program.fail and re.search(self._program.fail, line):
             self._fault = self._fault or f"its output matches `fail`: {self._last_line}"
@@ -62,15 +82,15 @@ class Reader:
             time = math.nan
         if 0 < time < math.inf:
             case = row.get("case", self._program.name)
-            self._rows.setdefault((case, row.get("variant", "time")), []).append(time)
+            self._rows.setdefault((case, row.get("variant", SOLE_VARIANT)), []).append(time)
         else:
             self._fault = self._fault or f"`rows` found no positive time in: {self._last_line}"
 
-    def _report_rows(self, running: Running) -> None:
+    def _report_rows(self) -> None:
         first_variant: dict[str, str] = {}
         for (case, variant), samples in self._rows.items():
             baseline = first_variant.setdefault(case, variant) == variant
-            if selects(running.cases, case) and selects(running.variants, variant):
+            if selects(self._running.cases, case) and selects(self._running.variants, variant):
                 report = {"event": "result", "case": case, "variant": variant, "status": "passed"}
                 details = {"baseline": baseline, "method": "reported", "samples_us": samples}
                 self._emit(Reported(self._number, {**report, **details}))
@@ -92,10 +112,14 @@ class Reader:
 def selects(patterns: Sequence[str], name: str) -> bool:
     """As the harness filters: a pattern matches the name, or each of its words a word of it."""
     return not patterns or any(
-        fnmatchcase(name, pattern)
-        or all(any(fnmatchcase(w, part) for w in name.split()) for part in pattern.split())
+        _matches(pattern, name)
+        or all(any(_matches(part, word) for word in name.split()) for part in pattern.split())
         for pattern in patterns
     )
+
+
+def _matches(pattern: str, text: str) -> bool:
+    return pattern == text or fnmatchcase(text, pattern)
 
 
 def _refuse(constant: str) -> Any:

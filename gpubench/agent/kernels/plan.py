@@ -1,4 +1,4 @@
-"""What the laptop asks of a `build`, `test` or `bench` job, and the events that answer it."""
+"""What the laptop asks of a job on kernels, and the events that answer it."""
 
 from typing import Any, Literal, NamedTuple, Optional
 
@@ -7,16 +7,31 @@ from gpubench.agent.build.toolchain import Toolchain
 from gpubench.agent.codec import event
 from gpubench.agent.gpus.smi import Gpu
 
-Goal = Literal["build", "test", "bench"]
+Goal = Literal["build", "test", "bench", "profile"]
 Status = Literal["passed", "failed", "skipped"]
 
 DEFAULT_TIMEOUT_S = 600.0
 DEFAULT_PROCESSES = 5
 
+# In a profiled program's output folder.
+PROFILE_REPORT, PROFILE_FIGURES = "profile.ncu-rep", "profile.csv"
+
+OVERLAPPED = "not corrected: the program cannot be paced, and overlapped another process's work"
+
 
 class GpuPolicy(NamedTuple):
     required: bool = True
     permitted: tuple[str, ...] = ()  # nvidia-smi's numbers, or UUIDs; none: any
+    duty: float = 0.05
+    reserve_bytes: Optional[int] = None  # None: half of what is free, and at least 1 GiB
+
+
+class Sharing(NamedTuple):
+    """The terms on which a job uses a card that another process holds."""
+
+    duty: float
+    reserve_bytes: int
+    mps: bool = False
 
 
 class Running(NamedTuple):
@@ -24,6 +39,10 @@ class Running(NamedTuple):
     variants: tuple[str, ...] = ()
     processes: Optional[int] = None
     timeout_s: Optional[float] = None  # overrides each program's own
+    when_idle: bool = False
+    patience_s: float = 60.0  # for a quiet moment, before a program that cannot be paced
+    sanitizer: str = ""  # one of compute-sanitizer's tools
+    force: bool = False  # profile even on a shared card
 
 
 class Plan(NamedTuple):
@@ -32,6 +51,7 @@ class Plan(NamedTuple):
     building: Building = Building()
     gpu: GpuPolicy = GpuPolicy()
     running: Running = Running()
+    labels: tuple[str, ...] = ()  # of the revisions, if there are several
 
 
 @event
@@ -45,11 +65,12 @@ class Equipped(NamedTuple):
 
 @event
 class Placed(NamedTuple):
-    """Before anything is run. `gpu` is the card as it was found, or None without one."""
+    """Before anything is run, and again if a neighbour arrives. `gpu` is None without one."""
 
     gpu: Optional[Gpu] = None
     driver: str = ""
     shared: bool = False
+    sharing: Optional[Sharing] = None
 
 
 @event
@@ -63,6 +84,8 @@ class Began(NamedTuple):
     kind: Literal["test", "bench"]
     process: int = 0
     processes: int = 1
+    revision: int = 0  # its place in the plan
+    label: str = ""
 
 
 @event
@@ -71,6 +94,15 @@ class Reported(NamedTuple):
 
     program: int
     report: dict[str, Any]
+
+
+@event
+class Delivered(NamedTuple):
+    """The JSON that nvbench or Google Benchmark wrote, and the filters to apply to it."""
+
+    program: int
+    content: str
+    cases: tuple[str, ...] = ()
 
 
 class Clocks(NamedTuple):
@@ -90,3 +122,4 @@ class Ended(NamedTuple):
     reused: bool = False  # a test that was not run, because the very same one has passed
     clocks: Optional[Clocks] = None
     warnings: tuple[str, ...] = ()  # doubts about every figure of this process
+    discarded: bool = False  # it is run again, and what it reported does not count

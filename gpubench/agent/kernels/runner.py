@@ -1,5 +1,9 @@
-"""Carries out a plan: equip, build, and, for `test` and `bench`, take a card and run."""
+"""Carries out a plan: equip, build, and, unless that is all, take a card and run.
 
+What only running needs is imported late, since a build with nothing to do is mostly imports.
+"""
+
+import copy
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -8,83 +12,104 @@ from gpubench.agent.build import arch, toolchain
 from gpubench.agent.build.arch import Arch
 from gpubench.agent.build.builder import Product, build
 from gpubench.agent.build.make import holding_mirror, make
+from gpubench.agent.build.toolchain import Toolchain
 from gpubench.agent.errors import BadInput, HostError
 from gpubench.agent.events import Note
-from gpubench.agent.gpus import lease, smi
-from gpubench.agent.gpus.smi import Gpu, Survey
+from gpubench.agent.gpus import choice, smi
+from gpubench.agent.gpus.choice import Card
+from gpubench.agent.gpus.smi import Survey
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.kernels.plan import Equipped, Placed, Plan
-from gpubench.agent.kernels.programs import Launcher, invocations
-from gpubench.agent.kernels.schedule import run_all
+from gpubench.agent.kernels.plan import Equipped, Plan
 from gpubench.agent.tree.snapshots import Snapshot
 
 
 def run(job: Job, plan: Plan) -> None:
-    survey = _survey(job, plan)
-    cards = lease.permitted(survey.gpus, plan.gpu.permitted, job.site.name) if survey.gpus else []
-    names = plan.building.archs or sorted({gpu.arch for gpu in cards if gpu.arch}) or [arch.DEFAULT]
-    archs = [Arch.of(name) for name in names]
+    survey, cards = _survey(job, plan)
+    names = plan.building.archs or sorted({c.gpu.arch for c in cards if c.gpu.arch})
+    archs = [Arch.of(name) for name in names or [arch.DEFAULT]]
     if plan.goal != "build":
-        cards = _able_to_run(job, cards, archs)
+        cards = _able_to_run(job, choice.usable(cards, job.site.name), archs)
     tools = toolchain.choose(job.site, job.env, archs, survey.cuda if plan.goal != "build" else "")
-    job.emit(Equipped(os.uname().nodename, tools, tuple(names)))
+    job.emit(Equipped(os.uname().nodename, tools, tuple(map(str, archs))))
+    with ExitStack() as mirrors:
+        if plan.goal == "build":
+            _build(job, plan, 0, tools, archs, mirrors)
+            return
 
-    with ExitStack() as stack:
-        products = []
-        for revision in plan.revisions:
-            snapshot = Snapshot(job.site.state, revision.tree)
-            products.append(build(job, revision, tools, archs, plan.building))
-            if any(t.make or (t.prepare and plan.goal != "build") for t in revision.targets):
-                stack.enter_context(holding_mirror(job, snapshot))
+        from gpubench.agent.gpus import service
+        from gpubench.agent.kernels.programs import Workplace
+        from gpubench.agent.kernels.schedule import run_all
+        from gpubench.agent.kernels.tools import tool_for
+
+        tool = tool_for(job, plan, tools)
+        service.watch(job)
+        places = []
+        snapshots = [Snapshot(job.site.state, revision.tree) for revision in plan.revisions]
+        for number, (revision, snapshot) in enumerate(zip(plan.revisions, snapshots)):
+            products = _build(job, plan, number, tools, archs, mirrors)
             for target in revision.targets:
-                if target.make:
-                    make(job, target, snapshot, tools, archs, plan.building.rebuild)
-        if plan.goal != "build":
-            _run_programs(job, plan, products, survey, cards)
+                cwd = _in_mirror(job, number).site.mirror if target.uses_mirror else snapshot.path
+                places.append(Workplace(number, revision.tree, target, cwd, products))
+        try:
+            run_all(job, plan, places, cards, survey.driver, tool)
+        finally:
+            for snapshot in snapshots:
+                _check_snapshot(job, snapshot)
 
 
-def _run_programs(
-    job: Job, plan: Plan, products: list[dict[str, Product]], survey: Survey, cards: list[Gpu]
-) -> None:
-    gpu = lease.acquire(job, cards) if cards else None
-    placed = Placed(gpu, survey.driver, shared=bool(gpu and gpu.shared))
-    job.emit(placed)
-    try:
-        programs = [
-            invocation
-            for revision, built in zip(plan.revisions, products)
-            for target in revision.targets
-            for invocation in invocations(job, revision, built, target, plan.goal == "bench")
-        ]
-        run_all(job, plan, Launcher(job, placed, plan.running), programs)
-    finally:
-        for revision in plan.revisions:
-            _check_snapshot(job, Snapshot(job.site.state, revision.tree))
+def _build(
+    job: Job, plan: Plan, number: int, tools: Toolchain, archs: Sequence[Arch], mirrors: ExitStack
+) -> dict[str, Product]:
+    revision = plan.revisions[number]
+    snapshot = Snapshot(job.site.state, revision.tree)
+    products = build(job, revision, tools, archs, plan.building)
+    if any(t.make or (t.prepare and plan.goal != "build") for t in revision.targets):
+        mirrored = _in_mirror(job, number)
+        mirrors.enter_context(holding_mirror(mirrored, snapshot))
+        for target in revision.targets:
+            if target.make:
+                make(mirrored, target, snapshot, tools, archs, plan.building.rebuild)
+    return products
 
 
-def _survey(job: Job, plan: Plan) -> Survey:
+def _in_mirror(job: Job, revision: int) -> Job:
+    """The job as a revision's `make` sees it. `dir` is the working tree's; others get their own."""
+    if not revision:
+        return job
+    other = copy.copy(job)
+    other.site = job.site._replace(dir=str(job.site.state / "against"), in_place=False)
+    return other
+
+
+def _survey(job: Job, plan: Plan) -> tuple[Survey, list[Card]]:
     """nvidia-smi can take a second, which a build that knows its architectures need not spend."""
     satisfied = not plan.gpu.required or os.path.exists("/dev/nvidiactl")
     if plan.goal == "build" and plan.building.archs and satisfied:
-        return Survey()
-    survey = smi.survey(job.env)
-    if not survey.gpus and plan.gpu.required:
-        raise HostError(
-            "no GPU was found",
-            where=job.site.name,
-            evidence="nvidia-smi lists none" if smi.find(job.env) else "there is no nvidia-smi",
-            fix="see `gpubench doctor`; to work without one, set `require_gpu: false` on this host",
-        )
-    return survey
+        return Survey(), []
+    survey, host = smi.survey(job.env), job.site.name
+    cards = choice.permitted(survey.gpus, plan.gpu.permitted, job.env, host) if survey.gpus else []
+    needed_by_tool = plan.goal == "profile" or plan.running.sanitizer
+    if not cards and (plan.gpu.required or needed_by_tool):
+        evidence = "nvidia-smi lists none" if smi.find(job.env) else "there is no nvidia-smi"
+        if survey.gpus:
+            evidence = f"CUDA_VISIBLE_DEVICES={job.env['CUDA_VISIBLE_DEVICES']} hides them all"
+        otherwise = "; to work without one, set `require_gpu: false` on this host"
+        fix = "see `gpubench doctor`" + ("" if needed_by_tool else otherwise)
+        raise HostError("no GPU was found", where=host, evidence=evidence, fix=fix)
+    return survey, cards
 
 
-def _able_to_run(job: Job, cards: Sequence[Gpu], archs: Sequence[Arch]) -> list[Gpu]:
-    able = [g for g in cards if not g.arch or any(a.runs_on(Arch.of(g.arch)) for a in archs)]
+def _able_to_run(job: Job, cards: Sequence[Card], archs: Sequence[Arch]) -> list[Card]:
+    able = [
+        card
+        for card in cards
+        if not card.gpu.arch or any(each.runs_on(Arch.of(card.gpu.arch)) for each in archs)
+    ]
     if cards and not able:
         raise BadInput(
-            f"code for {', '.join(map(str, archs))} cannot run on {cards[0].name}",
+            f"code for {', '.join(map(str, archs))} cannot run on {cards[0].gpu.name}",
             where=job.site.name,
-            fix=f"pass --arch {cards[0].arch}, or correct `arch` in hosts.yaml",
+            fix=f"pass --arch {cards[0].gpu.arch}, or correct `arch` in hosts.yaml",
         )
     return able
 

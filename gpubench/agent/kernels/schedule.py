@@ -4,52 +4,88 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Optional
 
+from gpubench.agent import patches
+from gpubench.agent.build.make import run_shell
 from gpubench.agent.errors import Failed
+from gpubench.agent.gpus import lease
+from gpubench.agent.gpus.choice import Card
+from gpubench.agent.gpus.watch import Watch
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.kernels.plan import DEFAULT_PROCESSES, Placed, Plan, Status
-from gpubench.agent.kernels.programs import Invocation, Launcher
+from gpubench.agent.kernels.launcher import Launcher
+from gpubench.agent.kernels.plan import DEFAULT_PROCESSES, OVERLAPPED, Placed, Plan, Status
+from gpubench.agent.kernels.programs import Invocation, Workplace, environment, invocations
+from gpubench.agent.kernels.tools import Tool
 from gpubench.agent.tree.manifest import key_of
 from gpubench.agent.tree.snapshots import Snapshot
 
 
-def run_all(job: Job, plan: Plan, launcher: Launcher, programs: Sequence[Invocation]) -> None:
+def run_all(
+    job: Job,
+    plan: Plan,
+    places: Sequence[Workplace],
+    cards: Sequence[Card],
+    driver: str,
+    tool: Tool,
+) -> None:
+    held = lease.acquire(job, plan.gpu, cards) if cards else None
+    launcher = Launcher(job, plan, held, driver, tool)
+    patches.announce(job.emit)
+    programs: list[Invocation] = []
+    for place in places:
+        if script := place.target.prepare:
+            env = {**environment(job, place), **launcher.variables()}
+            with Watch(job, held):
+                run_shell(job, script, place.cwd, env, f"`prepare` of {place.target.name}")
+        programs += invocations(job, place)
+
     faults: list[str] = []
-    tested: dict[tuple[str, str], set[Status]] = {}
+    tested: dict[tuple[int, str], set[Status]] = {}
     for test in (program for program in programs if program.kind == "test"):
         status = _test(job, launcher, test, reuse=plan.goal == "bench")
-        tested.setdefault((test.tree, test.target.name), set()).add(status)
+        tested.setdefault((test.revision, test.target.name), set()).add(status)
         if status == "failed":
-            faults.append(f"test {test.name} failed")
+            faults.append(f"test {_title(plan, test)} failed")
 
     cleared = []
     for bench in (program for program in programs if program.kind == "bench"):
-        objection = _objection(bench, tested.get((bench.tree, bench.target.name), set()))
-        if objection:
+        objection = _objection(bench, tested.get((bench.revision, bench.target.name), set()))
+        if objection and plan.goal == "bench":
             launcher.pass_over(bench, objection)
-            faults.append(f"bench {bench.name} was not run: {objection}")
+            faults.append(f"bench {_title(plan, bench)} was not run: {objection}")
         else:
             cleared.append(bench)
+    faults += _bench(plan, launcher, cleared)
+    if faults:
+        raise Failed(faults[0], evidence="\n".join(faults[1:]))
 
+
+def _bench(plan: Plan, launcher: Launcher, benches: list[Invocation]) -> list[str]:
+    faults = []
+    names = [bench.name for bench in benches]
     processes = plan.running.processes or (DEFAULT_PROCESSES if launcher.placed.gpu else 1)
     for process in range(processes):
         # Revisions take turns to go first, so that drift over the run favours neither.
-        trees = [revision.tree for revision in plan.revisions][:: -1 if process % 2 else 1]
-        names = [bench.name for bench in cleared]
-        for bench in sorted(cleared, key=lambda b: (names.index(b.name), trees.index(b.tree))):
-            status = launcher.run(bench, process, processes)
-            if status != "passed":
-                cleared.remove(bench)
-            if status == "failed":
-                faults.append(f"bench {bench.name} failed")
-    if faults:
-        raise Failed(faults[0], evidence="\n".join(faults[1:]))
+        order = -1 if process % 2 else 1
+        for bench in sorted(benches, key=lambda b: (names.index(b.name), order * b.revision)):
+            ended = launcher.run(bench, process, processes)
+            # Repeats serve a verdict. Where there can be none, they would only hurt the neighbour.
+            futile = OVERLAPPED in ended.warnings and not plan.running.processes
+            if ended.status != "passed" or futile:
+                benches.remove(bench)
+            if ended.status == "failed":
+                faults.append(f"bench {_title(plan, bench)} failed")
+    return faults
+
+
+def _title(plan: Plan, program: Invocation) -> str:
+    return program.name + (f" of {plan.labels[program.revision]}" if program.revision else "")
 
 
 def _objection(bench: Invocation, tests: set[Status]) -> str:
     """No figure without a passed check. The harness makes its own; other benches need a test's."""
     if "failed" in tests:
         return "a test of its target failed"
-    if bench.program.rows and "passed" not in tests:
+    if (bench.program.rows or bench.program.format) and "passed" not in tests:
         return "it has no check of its own, and no test of its target has passed"
     return ""
 
@@ -57,10 +93,10 @@ def _objection(bench: Invocation, tests: set[Status]) -> str:
 def _test(job: Job, launcher: Launcher, test: Invocation, reuse: bool) -> Status:
     proof = _proof(job, launcher.placed, test)
     if reuse and proof and proof.exists():
-        return launcher.pass_over(test, None)
+        return launcher.pass_over(test, None).status
     if proof:
         proof.unlink(missing_ok=True)
-    status = launcher.run(test)
+    status = launcher.run(test).status
     if proof and status == "passed":
         proof.parent.mkdir(exist_ok=True)
         proof.touch()

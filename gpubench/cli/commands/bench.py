@@ -2,8 +2,10 @@ from typing import Annotated
 
 import typer
 
+from gpubench.agent.errors import BadInput
 from gpubench.cli import kernel_options as kernel
 from gpubench.cli import options
+from gpubench.config import units
 
 PANEL = "Kernels"
 
@@ -11,14 +13,21 @@ Cases = Annotated[
     list[str] | None,
     typer.Option("--case", metavar="PATTERN", help="Only these cases, such as 'batch=1 S=*'."),
 ]
-Variants = Annotated[
-    list[str] | None, typer.Option("--variant", metavar="PATTERN", help="Only these variants.")
-]
 Processes = Annotated[
     int | None,
     typer.Option("--processes", min=1, help="Runs of each bench. Default: 5, or 1 without a GPU."),
 ]
 Peers = Annotated[bool, typer.Option("--peers", help="Also run the bench_peers*.py scripts.")]
+Against = Annotated[
+    str | None,
+    typer.Option("--against", metavar="REV", help="Alternate with this git revision, and compare."),
+]
+FailSlower = Annotated[
+    str | None,
+    typer.Option(
+        "--fail-slower", metavar="SHARE", help="With --against: exit 1 if slower by this, as in 3%."
+    ),
+]
 
 
 def command(
@@ -26,11 +35,16 @@ def command(
     names: kernel.Names = None,
     host: options.Host = None,
     cases: Cases = None,
-    variants: Variants = None,
+    variants: kernel.Variants = None,
+    against: Against = None,
+    fail_slower: FailSlower = None,
     peers: Peers = False,
     processes: Processes = None,
     archs: kernel.Archs = None,
     gpus: kernel.Gpus = None,
+    duty: kernel.Duty = None,
+    when_idle: kernel.WhenIdle = False,
+    patience: kernel.Patience = None,
     timeout: kernel.Timeout = None,
     jobs: kernel.Jobs = None,
     rebuild: kernel.Rebuild = False,
@@ -41,8 +55,14 @@ def command(
     """Sync, build and test, then time the kernels and store the run."""
     screen = options.terminal(context, as_json)
     request = kernel.request("bench", names, archs, jobs, rebuild, gpus, timeout)
-    running = request.running._replace(
+    request = kernel.beside_others(request, duty, when_idle, patience).running_with(
         cases=tuple(cases or ()), variants=tuple(variants or ()), processes=processes
     )
-    request = request._replace(peers=peers, running=running)
+    request = request._replace(peers=peers, against=against)
+    if fail_slower is not None:
+        if against is None or detach:
+            fix = "`gpubench compare --fail-slower` judges stored runs"
+            raise BadInput("--fail-slower needs --against, and cannot go with --detach", fix=fix)
+        limit = options.parsed("--fail-slower", fail_slower, units.fraction)
+        request = request._replace(fail_slower=limit)
     kernel.carry_out(screen, options.connect(screen, host), request, dry_run, detach)

@@ -1,3 +1,5 @@
+from typing import Annotated, Literal
+
 import typer
 
 from gpubench.cli import kernel_options as kernel
@@ -5,13 +7,24 @@ from gpubench.cli import options
 
 PANEL = "Kernels"
 
+Sanitize = Annotated[bool, typer.Option("--sanitize", help="Run them under compute-sanitizer.")]
+Tool = Annotated[
+    Literal["memcheck", "racecheck", "initcheck", "synccheck"] | None,
+    typer.Option("--tool", help="The sanitizer's; implies --sanitize. Default: memcheck."),
+]
+
 
 def command(
     context: typer.Context,
     names: kernel.Names = None,
     host: options.Host = None,
+    sanitize: Sanitize = False,
+    tool: Tool = None,
     archs: kernel.Archs = None,
     gpus: kernel.Gpus = None,
+    duty: kernel.Duty = None,
+    when_idle: kernel.WhenIdle = False,
+    patience: kernel.Patience = None,
     timeout: kernel.Timeout = None,
     jobs: kernel.Jobs = None,
     rebuild: kernel.Rebuild = False,
@@ -22,4 +35,6 @@ def command(
     """Sync and build, then run the tests."""
     screen = options.terminal(context, as_json)
     request = kernel.request("test", names, archs, jobs, rebuild, gpus, timeout)
+    request = kernel.beside_others(request, duty, when_idle, patience)
+    request = request.running_with(sanitizer=tool or ("memcheck" if sanitize else ""))
     kernel.carry_out(screen, options.connect(screen, host), request, dry_run, detach)

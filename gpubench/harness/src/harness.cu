@@ -123,7 +123,13 @@ const char* gpubench_memory_refusal(size_t bytes) {
   return or_null(refusal = session().refusal(bytes));
 }
 
-int gpubench_case_selected(const char* name) { return session().settings.cases.selects(name); }
+// A profiler replays each kernel dozens of times, so it gets only the first case that matches.
+int gpubench_case_selected(const char* name) {
+  if (!session().settings.cases.selects(name)) return 0;
+  static const std::string first = name;
+  return !session().settings.profile || first == name;
+}
+
 int gpubench_variant_selected(const char* name) {
   return session().settings.variants.selects(name);
 }

@@ -126,7 +126,7 @@ def test_resources_are_shown_for_each_kernel_and_architecture(project):
     assert (tiled["shared_bytes"], tiled["spill_store_bytes"]) == (1024, 0)
     assert hungry["registers"] == 32
     assert hungry["spill_store_bytes"] > 0
-    cached = project.run("build", "--arch", "sm_90", "--arch", "sm_120").stdout
+    cached = project.run("build", "k", "--arch", "sm_90", "--arch", "sm_120").stdout
     assert "tiled<256>" in cached
     assert "up to date" in cached
 

@@ -1,0 +1,95 @@
+"""Which of a host's cards a job may use."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from gpubench.agent.build.toolchain import output_of
+from gpubench.agent.errors import BadInput, HostError
+from gpubench.agent.gpus import smi
+from gpubench.agent.gpus.smi import Gpu
+
+_VARIABLE = "CUDA_VISIBLE_DEVICES"
+
+
+class Card(NamedTuple):
+    gpu: Gpu
+    device: str  # what CUDA is told: the card's UUID, or that of a MIG instance on it
+
+
+def permitted(
+    gpus: Sequence[Gpu], names: Sequence[str], env: Mapping[str, str], host: str
+) -> list[Card]:
+    """Those that `names` allows, and that the host's own CUDA_VISIBLE_DEVICES does not hide."""
+    known = {name: gpu for gpu in gpus for name in (str(gpu.number), gpu.uuid)}
+    listing = "\n".join(f"{gpu.number}  {gpu.uuid}  {gpu.name}" for gpu in gpus)
+    if unknown := [name for name in names if name not in known]:
+        fix = "correct `gpus` in hosts.yaml, or --gpu"
+        raise BadInput(f"there is no GPU {unknown[0]}", where=host, evidence=listing, fix=fix)
+    visible = _visible(gpus, env, host)
+    wanted = [known[name] for name in names] or gpus
+    cards = [card for card in visible if card.gpu in wanted]
+    if visible and not cards:
+        raise BadInput(
+            f"{_VARIABLE}={env[_VARIABLE]} hides GPU {', '.join(names)}",
+            where=host,
+            evidence=listing,
+            fix=f"name another with --gpu, or change {_VARIABLE} in the host's `env`",
+        )
+    return cards
+
+
+def usable(cards: Sequence[Card], host: str) -> list[Card]:
+    """Without those on which no program could start, whoever else is there."""
+    objections = {card: _objection(card) for card in cards}
+    if cards and all(objections.values()):
+        raise HostError(
+            "no permitted GPU can run a program",
+            where=host,
+            evidence="\n".join(f"GPU {c.gpu.number} {text}" for c, text in objections.items()),
+            fix=f"choose another; for MIG, set {_VARIABLE} to an instance from `nvidia-smi -L`",
+        )
+    return [card for card in cards if not objections[card]]
+
+
+def _objection(card: Card) -> str:
+    if card.gpu.compute_mode == "Prohibited":
+        return "has the compute mode Prohibited"
+    return "is split by MIG" if card.gpu.mig and card.device == card.gpu.uuid else ""
+
+
+def _visible(gpus: Sequence[Gpu], env: Mapping[str, str], host: str) -> list[Card]:
+    """As CUDA reads the variable: an entry that names no card hides all that follow it."""
+    if _VARIABLE not in env:
+        return [Card(gpu, gpu.uuid) for gpu in gpus]
+    cards = []
+    for entry in (entry.strip() for entry in env[_VARIABLE].split(",")):
+        if entry.isdecimal():
+            _require_same_order(gpus, env, host)
+            found = [gpu for gpu in gpus if gpu.number == int(entry)]
+        elif entry.startswith("MIG-"):
+            found = [gpu for gpu in gpus if gpu.uuid == _parent(entry, env)]
+        else:
+            found = [gpu for gpu in gpus if gpu.uuid.startswith(entry) and entry[:4] == "GPU-"]
+        if len(found) != 1:
+            break
+        cards.append(Card(found[0], entry if entry.startswith("MIG-") else found[0].uuid))
+    return cards
+
+
+def _require_same_order(gpus: Sequence[Gpu], env: Mapping[str, str], host: str) -> None:
+    """CUDA puts the fastest card first, and nvidia-smi goes by the bus."""
+    if len({gpu.name for gpu in gpus}) > 1 and env.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
+        raise BadInput(
+            f"{_VARIABLE}={env[_VARIABLE]} is ambiguous: CUDA numbers unlike cards its own way",
+            where=host,
+            fix="use UUIDs from `gpubench gpus`, or set CUDA_DEVICE_ORDER=PCI_BUS_ID in `env`",
+        )
+
+
+def _parent(instance: str, env: Mapping[str, str]) -> str:
+    """`nvidia-smi -L` lists each card's instances below it."""
+    listing = output_of([smi.find(env) or "nvidia-smi", "-L"], env)
+    above, found, _ = listing.partition(f"UUID: {instance}")
+    cards: list[str] = re.findall(r"UUID: (GPU-[\w-]+)", above)
+    return cards[-1] if found and cards else ""

@@ -1,0 +1,168 @@
+"""Runs a job's programs one at a time, on its card and on that card's terms, and journals each."""
+
+import itertools
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Optional
+
+from gpubench.agent.errors import Failed, Refused
+from gpubench.agent.events import Note
+from gpubench.agent.gpus import quiet
+from gpubench.agent.gpus.lease import Lease
+from gpubench.agent.gpus.watch import Watch, clocks_of, doubts
+from gpubench.agent.jobs.streaming import stream
+from gpubench.agent.jobs.supervisor import Job
+from gpubench.agent.kernels.output import Reader
+from gpubench.agent.kernels.plan import (
+    DEFAULT_TIMEOUT_S,
+    OVERLAPPED,
+    Began,
+    Ended,
+    Placed,
+    Plan,
+)
+from gpubench.agent.kernels.programs import Invocation
+from gpubench.agent.kernels.tools import Tool
+
+# How long nvidia-smi's figure for the load can still hold a program that has ended.
+_ECHO_S = 1.5
+_IN_A_LULL = "not paced: the shared GPU was quiet before and after, but may not have been between"
+
+
+class Launcher:
+    def __init__(
+        self, job: Job, plan: Plan, lease: Optional[Lease], driver: str, tool: Tool
+    ) -> None:
+        self._job, self._plan, self._lease, self._tool = job, plan, lease, tool
+        self._numbers = itertools.count(1)
+        self._patience_s = plan.running.patience_s
+        self._known_unpaced: set[str] = set()
+        self.placed = Placed(driver=driver)
+        self._announce()
+
+    def run(self, invocation: Invocation, process: int = 0, processes: int = 1) -> Ended:
+        """If a neighbour arrives meanwhile, what it measured is dropped and it runs again."""
+        while (ended := self._attempt(invocation, process, processes)).discarded:
+            assert self._lease
+            text = f"another process arrived on GPU {self._lease.gpu.number} during the run"
+            self._job.emit(Note(text, warning=True))
+            self._lease.share()
+            self._announce()
+        return ended
+
+    def pass_over(self, invocation: Invocation, reason: Optional[str]) -> Ended:
+        """Journals a program that is not run: skipped for a reason, or else passed earlier."""
+        number = self._begin(invocation, 0, 1)
+        status = (
+            Ended(number, "skipped", reason) if reason else Ended(number, "passed", reused=True)
+        )
+        self._job.emit(status)
+        return status
+
+    def variables(self) -> dict[str, str]:
+        """What tells any process which card to use, and how."""
+        sharing = self.placed.sharing
+        return {
+            "CUDA_VISIBLE_DEVICES": self._lease.device if self._lease else "",
+            "GPUBENCH_SHARED": "1" if sharing else "",
+            "GPUBENCH_MPS": "1" if sharing and sharing.mps else "",
+            "GPUBENCH_DUTY": repr(sharing.duty) if sharing else "",
+            "GPUBENCH_RESERVE": str(sharing.reserve_bytes) if sharing else "",
+        }
+
+    def _announce(self) -> None:
+        if self._lease:
+            gpu, sharing = self._lease.gpu, self._lease.sharing
+            self.placed = Placed(gpu, self.placed.driver, bool(sharing), sharing)
+            if sharing and self._plan.goal == "profile" and not self._plan.running.force:
+                raise Refused(
+                    f"GPU {gpu.number} is shared, and profiling would stall its other users",
+                    where=self._job.site.name,
+                    evidence="Nsight Compute replays each kernel dozens of times, unpaced",
+                    fix="choose an idle GPU with --gpu, or accept the stall with --force",
+                )
+            if sharing and gpu.free_bytes is None:
+                text = f"GPU {gpu.number} hides its free memory: only the harness keeps the reserve"
+                self._job.emit(Note(text, warning=True))
+        self._job.emit(self.placed)
+
+    def _attempt(self, invocation: Invocation, process: int, processes: int) -> Ended:
+        lease, unpaced = self._lease, self.placed.shared and not invocation.harnessed
+        was_quiet = self._wait_for_turn(invocation, unpaced)
+        if lease:
+            lease.require_room()
+        number = self._begin(invocation, process, processes)
+        reader = Reader(self._job.emit, number, invocation, self._plan.running, self._tool)
+        label = re.sub(r"[^\w.=-]+", "_", invocation.name)[-100:]
+        out = self._job.folder.out / f"{number:03}-{label}"
+        out.mkdir(parents=True)
+        try:
+            with Watch(self._job, lease, restartable=True, paced=not unpaced) as watch:
+                end = stream(
+                    self._job,
+                    [*self._tool.command(out, invocation.harnessed), *invocation.arguments(out)],
+                    invocation.cwd,
+                    self._environment(invocation, process, processes, out),
+                    reader.output,
+                    reports=reader.reports,
+                    timeout_s=self._timeout_s(invocation),
+                )
+            if lease and not lease.sharing and (watch.displaced or lease.has_company()):
+                reason = "another process arrived on the GPU, so it runs again"
+                ended = Ended(number, "skipped", reason, end.seconds, discarded=True)
+            else:
+                clocks = clocks_of(watch.samples)
+                ended = Ended(number, *reader.verdict(end, out), end.seconds, clocks=clocks)
+                if invocation.kind == "bench":
+                    overlap = self._overlap(was_quiet and not watch.saw_requests) if unpaced else ()
+                    ended = ended._replace(warnings=(*doubts(clocks), *overlap))
+        except Failed as error:
+            ended = Ended(number, "failed", error.problem.what)
+        finally:
+            with suppress(OSError):
+                out.rmdir()
+        self._job.emit(ended)
+        return ended
+
+    def _wait_for_turn(self, invocation: Invocation, unpaced: bool) -> bool:
+        """Returns whether the moment is known to be quiet."""
+        if unpaced and invocation.program.name not in self._known_unpaced:
+            self._known_unpaced.add(invocation.program.name)
+            text = f"{invocation.program.name} does not use the harness, so it cannot be paced"
+            self._job.emit(Note(text, warning=True))
+        gpu = self.placed.gpu if self.placed.shared else None
+        if self._plan.running.when_idle:
+            return quiet.wait(self._job, gpu)
+        if unpaced and not quiet.wait(self._job, gpu, self._patience_s):
+            self._patience_s = 0  # a neighbour that never rests is not waited for again
+            return False
+        return unpaced
+
+    def _overlap(self, quiet_so_far: bool) -> tuple[str, ...]:
+        still_quiet = quiet_so_far and quiet.wait(self._job, self.placed.gpu, _ECHO_S)
+        return (_IN_A_LULL if still_quiet else OVERLAPPED,)
+
+    def _timeout_s(self, invocation: Invocation) -> float:
+        return self._plan.running.timeout_s or invocation.program.timeout_s or DEFAULT_TIMEOUT_S
+
+    def _begin(self, invocation: Invocation, process: int, processes: int) -> int:
+        number = next(self._numbers)
+        subject = invocation.tree, invocation.target.name, invocation.name, invocation.kind
+        label = self._plan.labels[invocation.revision] if self._plan.labels else ""
+        self._job.emit(Began(number, *subject, process, processes, invocation.revision, label))
+        return number
+
+    def _environment(
+        self, invocation: Invocation, process: int, processes: int, out: Path
+    ) -> dict[str, str]:
+        return {
+            **invocation.env,
+            **self.variables(),
+            "GPUBENCH_CASES": "\n".join(self._plan.running.cases),
+            "GPUBENCH_VARIANTS": "\n".join(self._plan.running.variants),
+            "GPUBENCH_PROCESS": str(process),
+            "GPUBENCH_PROCESSES": str(processes),
+            "GPUBENCH_PROFILE": "1" if self._plan.goal == "profile" else "",
+            "GPUBENCH_OUT": str(out),
+        }

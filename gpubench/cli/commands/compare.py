@@ -1,0 +1,48 @@
+from typing import Annotated
+
+import typer
+
+from gpubench.cli import options
+from gpubench.config import units
+from gpubench.render.comparison import draw
+from gpubench.results.comparison import regression
+from gpubench.workflows import compare
+
+PANEL = "Results"
+
+A = Annotated[
+    str,
+    typer.Argument(
+        metavar="A", help="The earlier: a run, its folder, or JSON of nvbench or Google Benchmark."
+    ),
+]
+B = Annotated[
+    str | None,
+    typer.Argument(metavar="[B]", help="The later. Not needed if A is a `bench --against`."),
+]
+FailSlower = Annotated[
+    str | None,
+    typer.Option("--fail-slower", metavar="SHARE", help="Exit 1 if B is slower by this, as in 3%."),
+]
+
+
+def command(
+    context: typer.Context,
+    a: A,
+    b: B = None,
+    fail_slower: FailSlower = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say for each case whether B is faster than A, slower, the same, or unsure."""
+    screen = options.terminal(context, as_json)
+    limit = (
+        None
+        if fail_slower is None
+        else options.parsed("--fail-slower", fail_slower, units.fraction)
+    )
+    first = compare.load(a)
+    if b is None:
+        compared = compare.within(first)
+    else:
+        compared = compare.between(first, compare.load(b), (a, b))
+    screen.finish(compared, draw, regression(compared, limit))

@@ -1,0 +1,14 @@
+"""The end of `bench --against`."""
+
+from gpubench.render import comparison
+from gpubench.render.terminal import Drawing
+from gpubench.workflows.measure import Contested
+
+
+def draw(contested: Contested) -> Drawing:
+    run = contested.run
+    if contested.comparison.rows:
+        yield ""
+        yield from comparison.draw(contested.comparison)
+    yield from (f"warning: {text}" for host in run.hosts for text in host.warnings)
+    yield f"stored as run {run.id}; `gpubench show` has each revision's own table"

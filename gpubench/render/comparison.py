@@ -1,0 +1,65 @@
+"""Two runs, revisions or files, and the verdicts on them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import get_args
+
+from gpubench.render import words
+from gpubench.render.tables import Cell, table
+from gpubench.render.terminal import Drawing
+from gpubench.results.comparison import Comparison, Row
+from gpubench.results.statistics import Verdict
+
+_STYLES = {"faster": "bold green", "slower": "bold red", "same": "", "unsure": "yellow"}
+
+
+def draw(comparison: Comparison) -> Drawing:
+    yield f"A  {comparison.a}\nB  {comparison.b}"
+    for target in dict.fromkeys(row.target for row in comparison.rows):
+        yield f"\n{target}".rstrip()
+        rows = [row for row in comparison.rows if row.target == target]
+        yield from _table(rows, comparison.confidence)
+    verdicts = Counter(row.verdict for row in comparison.rows)
+    counts = [f"{verdicts[verdict]} {verdict}" for verdict in get_args(Verdict)]
+    counts += [f"{verdicts[None]} without a verdict"] if verdicts[None] else []
+    yield f"\nB against A: {', '.join(counts)}"
+    yield from (f"note: {text}" for text in comparison.notes)
+    yield from (f"warning: {text}" for text in comparison.warnings)
+
+
+def _table(rows: Sequence[Row], confidence: float) -> Drawing:
+    marks = {text: f"[{at}]" for at, text in enumerate(_notes(rows), 1)}
+    interval = f">{confidence:.0%} interval"
+    yield table(
+        ("case", "variant", ">A µs", ">B µs", ">B / A", interval, "verdict", "note"),
+        [
+            (
+                "" if at and row.case == rows[at - 1].case else row.case,
+                row.variant,
+                words.significant(row.a_us, 4),
+                words.significant(row.b_us, 4),
+                "" if row.ratio is None else f"{row.ratio:.3f}",
+                _interval(row),
+                _verdict(row),
+                (" ".join(marks[text] for text in row.notes), "yellow"),
+            )
+            for at, row in enumerate(rows)
+        ],
+    )
+    yield from (f"{mark} {text}" for text, mark in marks.items())
+
+
+def _notes(rows: Sequence[Row]) -> list[str]:
+    return list(dict.fromkeys(text for row in rows for text in row.notes))
+
+
+def _interval(row: Row) -> str:
+    if row.low is None or row.high is None:
+        return ""
+    return f"{row.low:.3f} – {row.high:.3f}" if row.high < 1000 * row.low else "unbounded"
+
+
+def _verdict(row: Row) -> Cell:
+    if row.broken:
+        return "failed", "bold red"
+    return (row.verdict, _STYLES[row.verdict]) if row.verdict else ("none", "dim")

@@ -1,0 +1,45 @@
+"""A kernel's main figures from Nsight Compute."""
+
+import shlex
+
+from gpubench.render import words
+from gpubench.render.tables import table
+from gpubench.render.terminal import Drawing
+from gpubench.results.ncu import Launch
+from gpubench.workflows.profile_kernel import Profiled
+
+_HEADINGS = (
+    *("kernel", ">time µs", ">SM", ">memory", ">DRAM", ">tensor"),
+    *(">L2 hits", ">occupancy", ">registers", ">shared", "main stall"),
+)
+
+
+def draw(profiled: Profiled) -> Drawing:
+    if profiled.reports and profiled.cases:
+        yield f"\ncase {'; '.join(profiled.cases)}"
+    for report in profiled.reports:
+        yield table(_HEADINGS, map(_row, report.launches))
+        yield f"the full report: ncu-ui {shlex.quote(report.path)}"
+    yield from (f"warning: {text}" for host in profiled.run.hosts for text in host.warnings)
+    yield f"stored as run {profiled.run.id}"
+
+
+def _row(launch: Launch) -> tuple[str, ...]:
+    shares = (launch.compute, launch.memory, launch.dram, launch.tensor)
+    return (
+        _without_parameters(launch.kernel.removeprefix("void ")),
+        words.significant(launch.time_us),
+        *("" if s is None else f"{s:.0%}" for s in (*shares, launch.l2_hit_rate, launch.occupancy)),
+        "" if launch.registers is None else str(launch.registers),
+        "" if launch.shared_bytes is None else words.size(launch.shared_bytes),
+        launch.main_stall,
+    )
+
+
+def _without_parameters(name: str) -> str:
+    depth = 0
+    for at in reversed(range(len(name))):
+        depth += (name[at] == ")") - (name[at] == "(")
+        if not depth:
+            return name[:at] if name.endswith(")") else name
+    return name

@@ -1,0 +1,115 @@
+"""Two sets of figures side by side, with a verdict wherever one can be stood behind."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpubench.agent.errors import Failed, Problem
+from gpubench.results import statistics
+from gpubench.results.statistics import Estimate, Verdict
+
+
+class Measure(NamedTuple):
+    """One figure of one side. The first three fields pair it with the other side's."""
+
+    target: str
+    case: str
+    variant: str
+    estimate: Estimate | None  # in microseconds
+    absence: str = ""  # why there is no estimate
+    failed: bool = False
+    warnings: tuple[str, ...] = ()
+    judged: bool = True  # False if a warning rules out a verdict
+
+
+class Side(NamedTuple):
+    label: str
+    measures: tuple[Measure, ...]
+    conditions: dict[str, str]  # what should be equal on both sides, where both know it
+    notes: tuple[str, ...] = ()
+
+
+class Row(NamedTuple):
+    target: str
+    case: str
+    variant: str
+    a_us: float | None
+    b_us: float | None
+    ratio: float | None = None  # B's time over A's
+    low: float | None = None  # with `high`, its interval
+    high: float | None = None
+    verdict: Verdict | None = None  # of B; None where there can be none, and `notes` says why
+    broken: bool = False  # its check failed in B
+    notes: tuple[str, ...] = ()
+
+
+class Comparison(NamedTuple):
+    a: str
+    b: str
+    rows: tuple[Row, ...]
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    confidence: float = statistics.CONFIDENCE
+
+
+def compare(a: Side, b: Side) -> Comparison:
+    first, second = ({measure[:3]: measure for measure in side.measures} for side in (a, b))
+    rows = tuple(_row(first.get(key), second.get(key)) for key in second | first)
+    notes = tuple(dict.fromkeys(a.notes + b.notes))
+    return Comparison(a.label, b.label, rows, tuple(_differences(a, b)), notes)
+
+
+def regression(comparison: Comparison, limit: float | None) -> Problem | None:
+    """For --fail-slower. A comparison that could not have found one does not pass either."""
+    if limit is None:
+        return None
+    rows = comparison.rows
+    if broken := [_name(row) for row in rows if row.broken]:
+        return Failed("a check failed in B", evidence="\n".join(broken)).problem
+    slower = [
+        f"{_name(row)}: {row.ratio - 1:+.1%}"
+        for row in rows
+        if row.verdict == "slower" and row.ratio and row.ratio > 1 + limit
+    ]
+    if slower:
+        what = f"{len(slower)} of {len(rows)} slower by more than {limit * 100:g}%"
+        return Failed(what, evidence="\n".join(slower)).problem
+    if not any(row.verdict and row.low is not None for row in rows):
+        what = "no figure could be judged, so a regression would have gone unseen"
+        return Failed(what, fix="see the notes; measure on an idle GPU, in 5 processes").problem
+    return None
+
+
+def _name(row: Row) -> str:
+    return " ".join(filter(None, row[:3]))
+
+
+def _row(a: Measure | None, b: Measure | None) -> Row:
+    known = b or a
+    assert known
+    times = (each.estimate.value if each and each.estimate else None for each in (a, b))
+    row = Row(known.target, known.case, known.variant, next(times), next(times))
+    if not (a and b):
+        return row._replace(broken=bool(b and b.failed), notes=(f"only in {'A' if a else 'B'}",))
+    if not (a.estimate and b.estimate):
+        notes = _by_side((a.absence,) * (not a.estimate), (b.absence,) * (not b.estimate))
+        return row._replace(broken=b.failed, notes=notes)
+    ratio = statistics.ratio(a.estimate, b.estimate)
+    row = row._replace(ratio=ratio.ratio, notes=_by_side(a.warnings, b.warnings))
+    if not (a.judged and b.judged):
+        return row
+    if ratio.low is None:
+        row = row._replace(notes=(*row.notes, "a lone sample has no spread to judge by"))
+    return row._replace(low=ratio.low, high=ratio.high, verdict=ratio.verdict)
+
+
+def _by_side(a: tuple[str, ...], b: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(
+        text if text in a and text in b else f"{'A' if text in a else 'B'}: {text}"
+        for text in dict.fromkeys(a + b)
+    )
+
+
+def _differences(a: Side, b: Side) -> Iterator[str]:
+    for name, value in a.conditions.items():
+        if (other := b.conditions.get(name, value)) != value:
+            yield f"A and B differ in {name}: {value or 'none'} against {other or 'none'}"

@@ -1,0 +1,67 @@
+"""A stored revision, or another tool's file, as one side of a comparison."""
+
+import shlex
+from collections.abc import Sequence
+
+from gpubench.agent.kernels.output import SOLE_VARIANT
+from gpubench.results import statistics
+from gpubench.results.comparison import Measure, Side
+from gpubench.results.figures import Figure, Observation, figures, observations
+from gpubench.results.importers import Imported
+from gpubench.results.record import Host, Revision
+
+# How warnings begin when the other process's time may be in the figure.
+_NO_VERDICT = ("not corrected", "only an upper bound")
+_ONE_PROCESS = (
+    "comes from one process and is judged by its own spread,"
+    " which understates how much two runs of the same code differ"
+)
+
+
+def of_revision(label: str, host: Host, revision: Revision) -> Side:
+    rows = figures(revision)
+    measures = tuple(map(_measure, rows, observations(revision).values()))
+    alone = any(row.processes == 1 for row in rows)
+    notes = (f"a figure of {label} {_ONE_PROCESS}",) if alone else ()
+    return Side(label, measures, _conditions(host, revision), notes)
+
+
+def of_file(label: str, imported: Imported) -> Side:
+    measures = tuple(
+        Measure(
+            "",
+            case.name,
+            SOLE_VARIANT,
+            case.estimate,
+            f"{case.status}: {case.reason}".removesuffix(": "),
+            failed=case.status == "failed",
+        )
+        for case in imported.cases
+    )
+    devices = ", ".join(sorted({case.device for case in imported.cases if case.device}))
+    conditions = {"GPU": devices} if devices else {}
+    return Side(label, measures, conditions, (f"each {imported.tool} file {_ONE_PROCESS}",))
+
+
+def _measure(row: Figure, seen: Sequence[Observation]) -> Measure:
+    variant = row.variant + (f" ({row.program})" if row.program else "")
+    if row.status != "passed":
+        absence = f"{row.status}: {row.reason}"
+        return Measure(row.target, row.case, variant, None, absence, row.status == "failed")
+    estimate = statistics.estimate([each.variant.samples_us for each in seen])
+    judged = not any(warning.startswith(_NO_VERDICT) for warning in row.warnings)
+    return Measure(row.target, row.case, variant, estimate, warnings=row.warnings, judged=judged)
+
+
+def _conditions(host: Host, revision: Revision) -> dict[str, str]:
+    return {
+        "host": host.name,
+        "GPU": host.gpu.name if host.gpu else "",
+        "card": host.gpu.uuid if host.gpu else "",
+        "driver": host.driver,
+        "sharing": "a shared GPU" if host.shared else "",
+        "nvcc": host.toolchain.version if host.toolchain else "",
+        "architecture": ", ".join(host.archs),
+        "pushed patches": ", ".join(f"{p.path} ({p.patched[:8]})" for p in host.patches),
+        **{f"the flags of {name}": shlex.join(flags) for name, flags in revision.flags.items()},
+    }

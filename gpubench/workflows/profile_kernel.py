@@ -1,0 +1,33 @@
+"""What a run of `profile` found in a kernel."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from gpubench.agent.kernels.plan import PROFILE_FIGURES, PROFILE_REPORT
+from gpubench.results import ncu
+from gpubench.results.ncu import Launch
+from gpubench.results.record import Run
+from gpubench.workflows.runs import Shown
+
+
+class Report(NamedTuple):
+    path: str  # for ncu-ui
+    launches: tuple[Launch, ...]
+
+
+class Profiled(NamedTuple):
+    cases: tuple[str, ...]
+    reports: tuple[Report, ...]
+    run: Run
+
+
+def profiled(shown: Shown) -> Profiled:
+    reports = tuple(
+        Report(
+            str(path.with_name(PROFILE_REPORT)),
+            tuple(ncu.launches(path.read_text(errors="replace"))),
+        )
+        for path in sorted(Path(shown.folder).glob(f"out/*/{PROFILE_FIGURES}"))
+    )
+    cases = dict.fromkeys(row.case for table in shown.tables for row in table.rows)
+    return Profiled(tuple(cases), reports, shown.run)
