@@ -12,13 +12,15 @@ from typing import TYPE_CHECKING, NoReturn, TextIO, TypeVar
 
 from gpubench.agent import codec
 from gpubench.agent.errors import Problem
+from gpubench.render.parts import Fact, Heading
+from gpubench.render.tables import Table
 
 if TYPE_CHECKING:
-    from rich.console import Console, RenderableType
+    from rich.console import Console
     from rich.progress import Progress
 
 Result = TypeVar("Result")
-Drawing = Iterable["RenderableType"]
+Drawing = Iterable[str | Heading | Fact | Table]
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -74,10 +76,7 @@ class Terminal:
             print(json.dumps({"ok": not status, "error": codec.encode(problem), **fields}))
         else:
             for part in draw(result):
-                if isinstance(part, str):
-                    print(printable(part))
-                else:
-                    _print_drawn(part)
+                _print(part)
         sys.stdout.flush()
         if problem:
             self._explain(problem)
@@ -118,10 +117,34 @@ class Terminal:
             self._progress.stop()
 
 
-def _print_drawn(part: "RenderableType") -> None:
+def _print(part: str | Heading | Fact | Table) -> None:
+    match part:
+        case Table():
+            _print_table(part)
+        case Heading(text):
+            print(printable(f"\n{text}"))
+        case Fact(label, text):
+            print(printable(f"{label:<8} {text}"))
+        case _:
+            print(printable(part))
+
+
+def _print_table(table: Table) -> None:
+    from rich import box
+    from rich.table import Table as Grid
+    from rich.text import Text
+
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading, numeric in table.columns:
+        # Folding keeps every digit on a narrow terminal; an ellipsis would not.
+        grid.add_column(
+            Text(printable(heading)), justify="right" if numeric else "left", overflow="fold"
+        )
+    for row in table.rows:
+        grid.add_row(*(Text(printable(text), style) for text, style in row))
     console = _console(sys.stdout)
     with console.capture() as drawn:
-        console.print(part)
+        console.print(grid)
     print(re.sub(r" +$", "", drawn.get(), flags=re.MULTILINE), end="")
 
 
