@@ -1,4 +1,4 @@
-"""The host's entry point: `serve`, or `MODULE:FUNCTION ARGUMENT…` for a supervisor.
+"""The host's entry point: `serve [expect-job]`, or `MODULE:FUNCTION ARGUMENT…` for a supervisor.
 
 An old Python 3 must be able to parse this file, in order to decline it.
 """
@@ -6,16 +6,14 @@ An old Python 3 must be able to parse this file, in order to decline it.
 import os
 import sys
 
-TOO_OLD = 86
-
 if __name__ == "__main__":
     if sys.version_info < (3, 9):  # noqa: UP036
-        sys.exit(TOO_OLD)
+        sys.exit("{} is Python {}.{}".format(sys.executable, *sys.version_info[:2]))
     sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
     if sys.argv[1] == "serve":
         from gpubench.agent.serve import serve
 
-        serve()
+        serve(expect_job=sys.argv[2:] == ["expect-job"])
     from gpubench.agent.calls import named
 
     named(sys.argv[1])(*sys.argv[2:])

@@ -9,6 +9,8 @@ from typing import Any, Callable
 HEARTBEAT_S = 2.0
 SILENCE_S = 20.0
 
+READY = b"<gpubench-ready>\n"  # the agent's last words before the first frame
+
 _LENGTH = struct.Struct("!I")
 
 

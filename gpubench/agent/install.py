@@ -2,10 +2,21 @@
 
 import os
 import shutil
+import sys
 import tempfile
 
 
-def install(folder: str, files: "dict[str, bytes]") -> None:
+def install(folder: str, files: "dict[str, bytes]", success: str) -> None:
+    """Exits 0 either way, since another Python would do no better."""
+    try:
+        _unpack(folder, files)
+    except OSError as error:
+        print(error, file=sys.stderr)
+    else:
+        print(success, end="")
+
+
+def _unpack(folder: str, files: "dict[str, bytes]") -> None:
     os.makedirs(os.path.dirname(folder), exist_ok=True)
     draft = tempfile.mkdtemp(dir=os.path.dirname(folder))
     try:
@@ -15,7 +26,7 @@ def install(folder: str, files: "dict[str, bytes]") -> None:
             with open(path, "wb") as file:
                 file.write(content)
         os.rename(draft, folder)
-    except OSError as error:
+    except OSError:
         shutil.rmtree(draft)
         if not os.path.isdir(folder):  # otherwise another command won the race
-            raise SystemExit(str(error)) from None
+            raise

@@ -4,14 +4,13 @@ import os
 import select
 import threading
 import time
+from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any, NoReturn
+from typing import Any, Callable, NoReturn
 
 from gpubench.agent import calls, codec, frames
 from gpubench.agent.context import Context
 from gpubench.agent.errors import problem_of
-
-READY = b"ready\n"
 
 
 class _Link:
@@ -50,14 +49,15 @@ class _Link:
 def _leave() -> NoReturn:
     """Every change is published by a rename, so the agent may stop at any moment.
 
-    Exiting frees its locks and closes its pipe to an attached job, which ends that job.
+    Exiting frees its locks and closes its pipe to an attached job, which ends that job. Any
+    status but 0 would make the shell that started it try another Python.
     """
     os._exit(0)
 
 
-def serve() -> NoReturn:
+def serve(expect_job: bool = False) -> NoReturn:
     link = _Link()
-    link.write(READY)
+    link.write(frames.READY)
     context = Context(link.emit)
     requests: SimpleQueue[tuple[dict[str, Any], list[bytes]]] = SimpleQueue()
 
@@ -75,13 +75,29 @@ def serve() -> NoReturn:
             time.sleep(frames.HEARTBEAT_S)
             link.write(frames.HEARTBEAT)
 
-    threading.Thread(target=listen, daemon=True).start()
-    threading.Thread(target=beat, daemon=True).start()
-    while True:
-        header, blobs = requests.get()
-        answer = _answer(context, header, blobs)
-        if header["answer"]:
-            link.write(answer)
+    def work() -> None:
+        if expect_job:
+            with suppress(Exception):  # only a head start
+                calls.named("gpubench.agent.jobs.standby:expect_job")()
+        while True:
+            header, blobs = requests.get()
+            answer = _answer(context, header, blobs)
+            if header["answer"]:
+                link.write(answer)
+
+    for loop in (listen, beat):
+        threading.Thread(target=_vital, args=[loop], daemon=True).start()
+    _vital(work)
+
+
+def _vital(loop: Callable[[], None]) -> NoReturn:
+    """An agent that had lost one of its loops would keep the laptop waiting, and its job alive."""
+    try:
+        loop()
+    except BaseException as error:
+        with suppress(OSError):
+            os.write(2, f"the agent ended: {error!a}\n".encode())
+    _leave()
 
 
 def _answer(context: Context, header: dict[str, Any], blobs: list[bytes]) -> bytes:

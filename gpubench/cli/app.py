@@ -49,6 +49,10 @@ def _run(arguments: list[str], options: list[str], terminal: Terminal) -> NoRetu
     except typer.TyperException as error:
         fix = f"see `gpubench {arguments[0]} --help`" if app.info.name else "see `gpubench --help`"
         raise BadInput(error.format_message(), fix=fix) from None
+    except SystemExit as exit:
+        if isinstance(exit.__context__, BrokenPipeError):  # typer would call that a failure
+            raise exit.__context__ from None
+        raise
     if status == Interrupted.status:  # how typer reports Ctrl-C
         raise KeyboardInterrupt
     sys.exit(status)

@@ -6,11 +6,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpubench.agent.__main__ import TOO_OLD
-
-MISSING = b"missing\n"
-INSTALLED = b"installed\n"
-NO_PYTHON = b"no-python\n"
+MISSING = b"<gpubench-missing>\n"
+INSTALLED = b"<gpubench-installed>\n"
+NO_PYTHON = b"<gpubench-no-python>\n"
 
 _PACKAGE = Path(__file__).parents[1]
 _PYTHONS = ("python3", *(f"python3.{minor}" for minor in range(14, 8, -1)), "python")
@@ -33,25 +31,34 @@ class Bundle:
         self._folder = f'"{home}/gpubench/agents/{digest.hexdigest()[:16]}"'
         self._pythons = " ".join(map(_shell_word, dict.fromkeys([*pythons, *_PYTHONS])))
 
-    def start_script(self) -> str:
+    def start_script(self, expect_job: bool = False) -> str:
         main = f"{self._folder}/gpubench/agent/__main__.py"
-        check = f"[ -f {main} ] || {{ echo {MISSING.decode().strip()}; exit; }}"
-        return f"{check}; {self._with_python(f'{main} serve')}"
+        check = f"[ -f {main} ] || {{ {_echo(MISSING)}; exit; }}"
+        serve = f"{main} serve expect-job" if expect_job else f"{main} serve"
+        return f"{check}; {self._with_python(serve)}"
 
     def install_script(self) -> str:
         return self._with_python(f"- {self._folder}")
 
     def installer(self) -> bytes:
         """The program that `install_script` reads."""
-        call = f"import sys\ninstall(sys.argv[1], {self._files!a})\nprint({INSTALLED.decode()!a})\n"
+        call = f"install(sys.argv[1], {self._files!a}, {INSTALLED.decode()!a})\n"
         return self._files["gpubench/agent/install.py"] + call.encode()
 
     def _with_python(self, arguments: str) -> str:
-        """Isolated and without `site`: the host's packages neither slow the agent nor break it."""
-        attempt = f'"$p" -IS {arguments}; s=$?; [ $s = {TOO_OLD} ] || exit $s'
+        """Isolated and without `site`: the host's packages neither slow the agent nor break it.
+
+        Unless it was killed, a Python that fails is too old, or a shim with nothing behind it.
+        """
+        attempt = f'"$p" -IS {arguments}; s=$?; [ $s != 0 ] && [ $s -le 128 ] || exit $s'
         found = 'command -v "$p" >/dev/null'
-        nothing = f"echo {NO_PYTHON.decode().strip()}"
-        return f"for p in {self._pythons}; do if {found}; then {attempt}; fi; done; {nothing}"
+        return (
+            f"for p in {self._pythons}; do if {found}; then {attempt}; fi; done; {_echo(NO_PYTHON)}"
+        )
+
+
+def _echo(line: bytes) -> str:
+    return f"echo '{line.decode().strip()}'"
 
 
 def _shell_word(path: str) -> str:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from gpubench.agent.errors import HostError
 from gpubench.transport.pipe import Transport
@@ -30,19 +30,29 @@ class Channel:
 
     def begin(self, timeout_s: float) -> None:
         """Waits for the command to start."""
-        deadline = time.monotonic() + timeout_s
-        while not self.read_line(deadline - time.monotonic()).endswith(f"{_MARKER}\n".encode()):
-            pass
+        self.skip_to([f"{_MARKER}\n".encode()], timeout_s)
 
-    def read_line(self, timeout_s: float) -> bytes:
-        while b"\n" not in self._buffer:
-            self._fill(timeout_s)
-        return self._take(self._buffer.index(b"\n") + 1)
+    def skip_to(self, markers: Sequence[bytes], timeout_s: float) -> bytes:
+        """Reads past one of `markers`, and returns it. A greeting or a wrapper may come before."""
+        deadline = time.monotonic() + timeout_s
+        while not (found := [marker for marker in markers if marker in self._buffer]):
+            if time.monotonic() > deadline:
+                raise self._silent(timeout_s)
+            del self._buffer[: -max(map(len, markers))]
+            self._receive()
+        self._take(self._buffer.index(found[0]) + len(found[0]))
+        return found[0]
 
     def read(self, size: int, timeout_s: float, tick: Callable[[], None]) -> bytes:
         """Exactly `size` bytes. Calls `tick` several times a second while it waits."""
+        heard = time.monotonic()
         while len(self._buffer) < size:
-            self._fill(timeout_s, tick)
+            tick()
+            listening = time.monotonic()
+            if self._receive():
+                heard = time.monotonic()
+            elif listening - heard > timeout_s:
+                raise self._silent(timeout_s)
         return self._take(size)
 
     def read_some(self, timeout_s: float) -> bytes | None:
@@ -63,24 +73,22 @@ class Channel:
         del self._buffer[:size]
         return data
 
-    def _fill(self, timeout_s: float, tick: Callable[[], None] = lambda: None) -> None:
-        deadline = time.monotonic() + timeout_s
-        while True:
-            tick()
-            data = self._pipe.read(0.1)
-            if data:
-                self._buffer += data
-                return
-            if data is not None:
-                raise HostError(
-                    "the connection to the host was lost",
-                    where=self._host,
-                    evidence=self.errors(),
-                    fix="run the command again; `gpubench pull` fetches a run that was cut short",
-                )
-            if time.monotonic() > deadline:
-                raise HostError(
-                    f"the host has not answered for {timeout_s:.0f} s",
-                    where=self._host,
-                    fix="check the network, then run the command again",
-                )
+    def _receive(self) -> bool:
+        """Whether anything came within a moment."""
+        data = self._pipe.read(0.1)
+        if data == b"":
+            raise HostError(
+                "the connection to the host was lost",
+                where=self._host,
+                evidence=self.errors(),
+                fix="run the command again; `gpubench pull` fetches a run that was cut short",
+            )
+        self._buffer += data or b""
+        return data is not None
+
+    def _silent(self, timeout_s: float) -> HostError:
+        return HostError(
+            f"the host has not answered for {timeout_s:.0f} s",
+            where=self._host,
+            fix="check the network, then run the command again",
+        )

@@ -3,7 +3,7 @@
 import logging
 import os
 import select
-import shlex
+import socket
 import subprocess
 import threading
 from contextlib import suppress
@@ -17,6 +17,7 @@ from gpubench.agent.errors import BadInput
 from gpubench.agent.frames import SILENCE_S
 from gpubench.transport import failures
 from gpubench.transport.pipe import CONNECT_TIMEOUT_S, REMOTE_BOOTSTRAP, Endpoint, Pipe
+from gpubench.transport.proxy import Proxy
 from gpubench.transport.ssh_config import resolve
 
 _ERROR_BYTES = 4096
@@ -29,6 +30,7 @@ class Fabric:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._connection: Any = None
+        self._proxy: Proxy | None = None
 
     def open(self) -> Pipe:
         try:
@@ -47,34 +49,34 @@ class Fabric:
         except (paramiko.SSHException, OSError, EOFError) as error:
             refused = isinstance(error, paramiko.AuthenticationException) or "No auth" in str(error)
             failure = failures.login_refused if refused else failures.unreachable
-            raise failure(self._endpoint, str(error) or "the connection was closed") from None
+            evidence = (self._proxy and self._proxy.errors()) or str(error)
+            self.close()
+            raise failure(self._endpoint, evidence or "the connection was closed") from None
         return _ChannelPipe(channel)
-
-    def doubtful(self) -> bool:
-        return False
-
-    def reconnect(self) -> None:
-        self.close()
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
-        self._connection = None
+        if self._proxy:
+            self._proxy.close()
+        self._connection = self._proxy = None
 
     def _log_in(self) -> Any:
         options = resolve(self._endpoint)
         host, port, user = (options[name][0] for name in ("hostname", "port", "user"))
+        credentials = self._credentials(options)
+        self._proxy = Proxy.of(self._endpoint, options)
         connection = fabric.Connection(
             host,
             user=user,
             port=int(port),
             config=fabric.Config(lazy=True, ssh_config=paramiko.SSHConfig()),
-            gateway=self._proxy(options, host, port, user),
             connect_timeout=CONNECT_TIMEOUT_S,
             connect_kwargs={
                 "banner_timeout": CONNECT_TIMEOUT_S,
                 "auth_timeout": CONNECT_TIMEOUT_S,
-                **self._credentials(options),
+                "sock": self._proxy and self._proxy.socket,
+                **credentials,
             },
         )
         name = host if port == "22" else f"[{host}]:{port}"
@@ -86,6 +88,8 @@ class Fabric:
         except BaseException:
             connection.client.close()
             raise
+        if not self._proxy:  # requests are small, and must not wait for company
+            connection.transport.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return connection
 
     def _credentials(self, options: dict[str, list[str]]) -> dict[str, object]:
@@ -99,17 +103,6 @@ class Fabric:
             return {"password": os.environ[variable], "allow_agent": False, "look_for_keys": False}
         files = map(os.path.expanduser, options.get("identityfile", []))
         return {"key_filename": list(filter(os.path.exists, files)), "look_for_keys": False}
-
-    def _proxy(self, options: dict[str, list[str]], host: str, port: str, user: str) -> str | None:
-        if jump := options.get("proxyjump"):
-            earlier, _, last = jump[0].rpartition(",")
-            command = ["ssh", "-oBatchMode=yes", "-W", f"[{host}]:{port}"]
-            command += ["-F", self._endpoint.ssh_config] if self._endpoint.ssh_config else []
-            return shlex.join([*command, *(["-J", earlier] if earlier else []), f"ssh://{last}"])
-        if proxy := options.get("proxycommand"):
-            line = proxy[0].replace("%h", host).replace("%p", port).replace("%r", user)
-            return shlex.join(["sh", "-c", line.replace("%%", "%")])
-        return None
 
 
 class _Refuse(paramiko.MissingHostKeyPolicy):

@@ -11,11 +11,5 @@ class Local:
         home = os.path.expanduser("~")
         return ProcessPipe(["/bin/sh", "-c", BOOTSTRAP], cwd=home if os.path.isdir(home) else "/")
 
-    def doubtful(self) -> bool:
-        return False
-
-    def reconnect(self) -> None:
-        """There is no connection."""
-
     def close(self) -> None:
         """There is no connection."""

@@ -2,10 +2,12 @@
 
 import fcntl
 import os
+import signal
 import socket
 import stat
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from gpubench.agent.errors import HostError
@@ -21,18 +23,22 @@ _ALWAYS = (
     "-oServerAliveInterval=5",
     "-oServerAliveCountMax=3",
     "-oClearAllForwardings=yes",
+    "-oForwardX11=no",
+    "-oLogLevel=ERROR",
     "-oRemoteCommand=none",
     "-oRequestTTY=no",
 )
 _UNATTENDED = ("-oBatchMode=yes", "-oStrictHostKeyChecking=yes")
+_PATIENCE_S = 3.5
 _LONGEST_FOLDER = 60  # a socket's path may have 86 bytes on macOS
 
 
 class OpenSsh:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
+        self._configured = resolve(endpoint)
         # Named after all that ssh makes of the alias, so that editing it takes effect at once.
-        self._socket = _socket_folder() / key_of(sorted(resolve(endpoint).items()))
+        self._socket = _socket_folder() / key_of(sorted(self._configured.items()))
         self._control = f'-oControlPath="{str(self._socket).replace("%", "%%")}"'
         self._logged_in = False
 
@@ -49,8 +55,17 @@ class OpenSsh:
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(str(self._socket)) == 0
 
-    def doubtful(self) -> bool:
-        return not self._logged_in
+    def patience_s(self) -> float | None:
+        """ssh itself cannot tell a frozen connection from a slow start-up file."""
+        if self._logged_in:
+            return None
+        with suppress(OSError, ValueError):
+            return _PATIENCE_S + 2 * float(self._socket.with_suffix(".start").read_text())
+        return _PATIENCE_S
+
+    def note_start(self, seconds: float) -> None:
+        with suppress(OSError):
+            self._socket.with_suffix(".start").write_text(f"{seconds:.2f}")
 
     def reconnect(self) -> None:
         """The old connection finishes what it carries, or times out."""
@@ -62,28 +77,37 @@ class OpenSsh:
 
     def _log_in(self) -> None:
         attended = bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
-        asking = ("-oStrictHostKeyChecking=ask",) if attended else _UNATTENDED
+        strict = self._configured["stricthostkeychecking"][0] in ("true", "yes")
+        asking = [f"-oStrictHostKeyChecking={'yes' if strict else 'ask'}"]
         master = ("-fN", self._control, "-oControlMaster=yes", "-oControlPersist=30m")
         self._socket.unlink(missing_ok=True)
         # A file, since the master keeps its standard error open for as long as it lives.
         with self._socket.with_suffix(".log").open("w+", errors="replace") as log:
+            ssh = subprocess.Popen(
+                ssh_command(
+                    self._endpoint, *_ALWAYS, *(asking if attended else _UNATTENDED), *master
+                ),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=not attended,
+            )
             try:
-                status = subprocess.run(
-                    ssh_command(self._endpoint, *_ALWAYS, *asking, *master),
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    start_new_session=not attended,
-                    timeout=None if attended else CONNECT_TIMEOUT_S + 1,
-                ).returncode
+                ssh.wait(None if attended else CONNECT_TIMEOUT_S + 1)
             except subprocess.TimeoutExpired:
                 raise failures.unreachable(self._endpoint, "the login did not finish") from None
+            finally:
+                if ssh.returncode != 0 and not attended:  # its proxy would go on trying
+                    with suppress(ProcessLookupError, PermissionError):
+                        os.killpg(ssh.pid, signal.SIGTERM)
             log.seek(0)
-            if status:
+            if ssh.returncode:
                 raise self._explain(log.read().strip())
         self._logged_in = True
 
     def _explain(self, log: str) -> HostError:
+        if "closed by" in log and self._configured.keys() & {"proxyjump", "proxycommand"}:
+            log = self._proxys_errors() or log
         if "IDENTIFICATION HAS CHANGED" in log or "REVOKED HOST KEY" in log:
             lines = (line for line in log.splitlines() if not line.startswith("@"))
             return failures.changed_key(self._endpoint, "\n".join(lines))
@@ -93,11 +117,27 @@ class OpenSsh:
             return failures.login_refused(self._endpoint, log)
         return failures.unreachable(self._endpoint, log)
 
+    def _proxys_errors(self) -> str:
+        """ssh discards them when it is to stay in the background, so this tries again without."""
+        command = ssh_command(self._endpoint, *_ALWAYS, *_UNATTENDED, "-oControlPath=none")
+        with suppress(subprocess.TimeoutExpired):
+            return subprocess.run(
+                [*command, "true"],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                errors="replace",
+                start_new_session=True,
+                timeout=4,
+            ).stderr.strip()
+        return ""
+
 
 def _socket_folder() -> Path:
-    folder = Path(os.environ.get("XDG_RUNTIME_DIR") or "/nonexistent", "gpubench")
-    if not os.access(folder.parent, os.W_OK) or len(os.fsencode(folder)) > _LONGEST_FOLDER:
-        folder = Path(f"/tmp/gpubench-{os.getuid()}")
+    own = f"gpubench-{os.getuid()}"
+    choices = [(os.environ.get("XDG_RUNTIME_DIR"), "gpubench"), (os.environ.get("TMPDIR"), own)]
+    usable = (Path(base, name) for base, name in choices if base and os.access(base, os.W_OK))
+    short = (path for path in usable if len(os.fsencode(path)) <= _LONGEST_FOLDER)
+    folder = next(short, Path("/tmp", own)).absolute()
     folder.mkdir(mode=0o700, exist_ok=True)
     status = folder.lstat()
     if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:

@@ -1,6 +1,6 @@
 """The one interface that every transport has."""
 
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 # All that a login shell ever parses; sh, bash, fish and csh agree on it. The first line of the
 # pipe is the real command, in POSIX syntax.
@@ -42,13 +42,21 @@ class Pipe(Protocol):
 class Transport(Protocol):
     def open(self) -> Pipe: ...
 
-    def doubtful(self) -> bool:
-        """Whether pipes go through a connection from before this command, which may be dead."""
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class Shared(Protocol):
+    """A transport whose connection outlives commands, and may have died in silence between them."""
+
+    def patience_s(self) -> float | None:
+        """How long a shell may take before the connection counts as dead; None if it is new."""
+
+    def note_start(self, seconds: float) -> None:
+        """A shell took this long on a new connection."""
 
     def reconnect(self) -> None:
         """Makes the next pipe use a new connection."""
-
-    def close(self) -> None: ...
 
 
 def transport_for(endpoint: Endpoint) -> Transport:

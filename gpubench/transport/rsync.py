@@ -1,5 +1,6 @@
 """Moves named files into a folder on the host. Run as a module, it is rsync's remote shell."""
 
+import fcntl
 import json
 import os
 import shlex
@@ -18,10 +19,10 @@ from gpubench.transport.pipe import Endpoint, transport_for
 
 # Only what macOS's rsync knows too. `--ignore-times`, because content has already decided.
 _OPTIONS = (
+    "--chmod=u+rwX",
     "--compress",
     "--copy-links",
     "--ignore-times",
-    "--no-implied-dirs",
     "--from0",
     "--files-from=-",
     "--timeout=25",
@@ -34,7 +35,8 @@ def send(endpoint: Endpoint, root: Path, paths: Sequence[str], folder: str) -> s
     """Returns rsync's complaints, if it could not send every file."""
     shell = [sys.executable, "-P", "-m", __name__, json.dumps(codec.encode(endpoint)), folder]
     with tempfile.NamedTemporaryFile("w", dir="/tmp", prefix="gpubench-rsh-") as script:
-        script.write(f'exec {shlex.join(shell)} "$@"\n')
+        fcntl.flock(script, fcntl.LOCK_EX)  # see _leave_with_client
+        script.write(f'exec {shlex.join(shell)} "$0" "$@"\n')
         script.flush()
         try:
             done = subprocess.run(
@@ -49,10 +51,10 @@ def send(endpoint: Endpoint, root: Path, paths: Sequence[str], folder: str) -> s
     complaints = done.stderr.decode(errors="replace").strip()
     if done.returncode == 0 or done.returncode in _PARTIAL:
         return complaints
+    if "rsync: not found" in complaints:
+        raise HostError("the host has no rsync", where=endpoint.name, fix="install rsync there")
     fix = "run the command again"
-    if "rsync: not found" in complaints or "command not found" in complaints:
-        fix = "install rsync on the host"
-    elif "No space left" in complaints:
+    if "No space left" in complaints:
         fix = "free some space on the host, and run the command again"
     raise HostError(
         f"rsync failed with status {done.returncode}",
@@ -60,6 +62,14 @@ def send(endpoint: Endpoint, root: Path, paths: Sequence[str], folder: str) -> s
         evidence=complaints,
         fix=fix,
     )
+
+
+def _leave_with_client(script: str) -> None:
+    """The lock comes free when the client is killed, which rsync would not notice."""
+    with open(script) as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+    Path(script).unlink(missing_ok=True)
+    os._exit(1)
 
 
 def _remote_shell(endpoint: Endpoint, folder: str, command: Sequence[str]) -> None:
@@ -83,7 +93,8 @@ def _remote_shell(endpoint: Endpoint, folder: str, command: Sequence[str]) -> No
 
 
 if __name__ == "__main__":
-    _, _endpoint, _folder, _host, *_command = sys.argv
+    _, _endpoint, _folder, _script, _host, *_command = sys.argv
+    threading.Thread(target=_leave_with_client, args=[_script], daemon=True).start()
     try:
         _remote_shell(codec.decode(Endpoint, json.loads(_endpoint)), _folder, _command)
     except (Error, OSError) as error:

@@ -4,6 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from gpubench.agent import calls, codec, frames
@@ -12,13 +13,12 @@ from gpubench.agent.errors import HostError, Problem
 from gpubench.agent.events import Emit
 from gpubench.transport import bundle, interrupts
 from gpubench.transport.channel import Channel
-from gpubench.transport.pipe import Endpoint, Transport, transport_for
+from gpubench.transport.pipe import Endpoint, Shared, Transport, transport_for
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
 
-# A shared connection that is this slow is taken for frozen, which ssh itself cannot tell.
-_SHARED_PATIENCE_S = 3.5
+_SHELL_PATIENCE_S = 20.0  # start-up files on a busy NFS home are slow
 _CANCEL_PATIENCE_S = 5.0
 
 
@@ -26,15 +26,21 @@ class Session:
     """Starts the agent at once, and waits for it only at the first call. One call at a time."""
 
     def __init__(
-        self, endpoint: Endpoint, python: str = "", transport: Transport | None = None
+        self,
+        endpoint: Endpoint,
+        python: str = "",
+        transport: Transport | None = None,
+        expect_job: bool = False,
     ) -> None:
+        """With `expect_job`, the host gets a supervisor ready meanwhile."""
         self.endpoint = endpoint
         self._transport = transport or transport_for(endpoint)
         first = sys.executable if endpoint.transport == "local" else "python3"
         self._bundle = bundle.Bundle([first, python] if python else [first])
         self._ready = False
         self._closed = threading.Event()
-        self._channel = self._open(self._bundle.start_script())
+        self._start_script = self._bundle.start_script(expect_job)
+        self._channel = self._open(self._start_script)
         threading.Thread(target=self._beat, daemon=True).start()
 
     def call(
@@ -52,8 +58,10 @@ class Session:
                 while "event" in (frame := frames.unpack(read))[0]:
                     if (event := codec.decode_event(*frame)) is not None:
                         emit(event)
-            except BaseException:
+            except BaseException as error:
                 self.close()  # the rest of this answer would be taken for the next
+                if interrupted() and isinstance(error, HostError):  # Ctrl-C ended a proxy too
+                    raise KeyboardInterrupt from None
                 raise
             if interrupted():
                 raise KeyboardInterrupt
@@ -80,7 +88,11 @@ class Session:
 
     def _send(self, handler: Callable[..., object], request: object, answer: bool) -> None:
         if not self._ready:
-            self._await_agent()
+            try:
+                self._await_agent()
+            except BaseException:
+                self.close()
+                raise
         blobs: list[bytes] = []
         header = {"call": calls.name_of(handler), "request": codec.encode(request, blobs)}
         self._channel.write(frames.pack(header | {"answer": answer}, blobs))
@@ -105,39 +117,52 @@ class Session:
         return Channel(self._transport, self.endpoint.name, script)
 
     def _await_agent(self) -> None:
-        try:
-            self._channel.begin(_SHARED_PATIENCE_S if self._transport.doubtful() else 12)
-        except HostError as error:
-            if not self._transport.doubtful():
-                raise _no_shell(error) from None
-            self._transport.reconnect()
-            self._restart()
-        status = self._channel.read_line(frames.SILENCE_S)
+        self._await_shell()
+        outcomes = (frames.READY, bundle.MISSING, bundle.NO_PYTHON)
+        status = self._channel.skip_to(outcomes, frames.SILENCE_S)
         if status == bundle.MISSING:
-            status = self._install()
-            if status == bundle.INSTALLED:
-                self._restart()
-                status = self._channel.read_line(frames.SILENCE_S)
+            self._install()
+            self._reopen()
+            status = self._channel.skip_to([frames.READY, bundle.NO_PYTHON], 2 * frames.SILENCE_S)
         if status == bundle.NO_PYTHON:
-            raise HostError(
-                "the host has no Python 3.9 or newer",
-                where=self.endpoint.name,
-                fix="install one, or name one as `python` in hosts.yaml",
-            )
+            raise self._no_python(self._channel)
         self._ready = True
 
-    def _restart(self) -> None:
-        self._channel.close()
-        self._channel = self._open(self._bundle.start_script())
-        self._channel.begin(frames.SILENCE_S)
+    def _await_shell(self) -> None:
+        shared = self._transport if isinstance(self._transport, Shared) else None
+        if shared and (patience_s := shared.patience_s()):
+            with suppress(HostError):
+                self._channel.begin(patience_s)
+                return
+            shared.reconnect()
+            self._reopen()
+        started = time.monotonic()
+        try:
+            self._channel.begin(_SHELL_PATIENCE_S)
+        except HostError as error:
+            raise _no_shell(error) from None
+        if shared:
+            shared.note_start(time.monotonic() - started)
 
-    def _install(self) -> bytes:
+    def _reopen(self) -> None:
+        self._channel.close()
+        self._channel = self._open(self._start_script)
+
+    def _no_python(self, channel: Channel) -> HostError:
+        return HostError(
+            "the host has no Python 3.9 or newer",
+            where=self.endpoint.name,
+            evidence=channel.errors(),
+            fix="install one, or name one as `python` in hosts.yaml",
+        )
+
+    def _install(self) -> None:
         channel = self._open(self._bundle.install_script())
         try:
             channel.write(self._bundle.installer())
             channel.close_input()
             channel.begin(frames.SILENCE_S)
-            return channel.read_line(3 * frames.SILENCE_S)
+            status = channel.skip_to([bundle.INSTALLED, bundle.NO_PYTHON], 3 * frames.SILENCE_S)
         except HostError as error:
             raise HostError(
                 "the agent could not be installed",
@@ -145,6 +170,9 @@ class Session:
                 evidence=error.problem.evidence or error.problem.what,
                 fix="make that folder writable, or set XDG_CACHE_HOME on the host",
             ) from None
+        else:
+            if status == bundle.NO_PYTHON:
+                raise self._no_python(channel)
         finally:
             channel.close()
 

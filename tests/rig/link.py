@@ -21,6 +21,7 @@ class Link:
         self._flowing = threading.Event()
         self._flowing.set()
         self._sockets = []
+        self._stranded = set()
         self._listener = Listener(lambda near: _spawn(self._carry, near))
         self.port = self._listener.port
 
@@ -30,6 +31,10 @@ class Link:
 
     def thaw(self):
         self._flowing.set()
+
+    def strand(self):
+        """The open connections go silent for good, and new ones work: the laptop has moved."""
+        self._stranded.update(self._sockets)
 
     def cut(self):
         """Breaks the open connections; new ones work."""
@@ -80,8 +85,9 @@ class Link:
             if not data:
                 _hang_up(sink, socket.SHUT_WR)
                 return
-            with suppress(OSError):
-                sink.sendall(data)
+            if sink not in self._stranded:
+                with suppress(OSError):
+                    sink.sendall(data)
 
 
 def _spawn(function, *arguments):

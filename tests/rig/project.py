@@ -154,7 +154,7 @@ class Project:
 
     def disconnect(self):
         """Ends the shared ssh connections, so that the next command logs in again."""
-        for path in self._runtime.glob("gpubench/*"):
+        for path in self._runtime.glob("*/*"):
             if path.is_socket():
                 command = ["ssh", "-F", "/dev/null", "-S", path, "-O", "exit", "box"]
                 subprocess.run(command, capture_output=True, timeout=30)

@@ -1,7 +1,6 @@
 """Handlers that start, follow, stop and tidy jobs."""
 
 import shutil
-import subprocess
 import time
 from contextlib import closing, suppress
 from typing import Any, NamedTuple
@@ -9,12 +8,12 @@ from typing import Any, NamedTuple
 from gpubench.agent import codec, locks, processes, stored
 from gpubench.agent.context import Context
 from gpubench.agent.errors import BadInput, Error, HostError, Interrupted
-from gpubench.agent.jobs import journal
+from gpubench.agent.jobs import journal, standby
 from gpubench.agent.jobs.folder import JobFolder, Spec
 from gpubench.agent.jobs.journal import Finished, Journal
-from gpubench.agent.site import Site, agent_command, check_dir
+from gpubench.agent.jobs.standby import Standby
+from gpubench.agent.site import Site, check_dir
 
-_SUPERVISE = "gpubench.agent.jobs.supervisor:supervise"
 _KEEP_COLLECTED = 20
 
 
@@ -39,8 +38,7 @@ def run(context: Context, spec: Spec) -> Finished:
     """Runs a job for as long as this command lasts, and streams its journal."""
     processes.become_subreaper()
     folder, supervisor = _start(context, spec)
-    assert supervisor.stdin
-    with supervisor.stdin as lifeline:
+    with supervisor.lifeline as lifeline:
         try:
             finished = _stream(context, folder, 0)
         except _Cancelled as cancelled:
@@ -54,7 +52,9 @@ def run(context: Context, spec: Spec) -> Finished:
 
 def detach(context: Context, spec: Spec) -> None:
     """Starts a job that outlives this command."""
-    context.spared.add(_start(context, spec)[1].pid)
+    _, supervisor = _start(context, spec)
+    supervisor.lifeline.close()
+    context.spared.add(supervisor.pid)
 
 
 def follow(context: Context, ref: JobRef) -> Finished:
@@ -94,21 +94,14 @@ def mark_collected(context: Context, ref: JobRef) -> None:
         shutil.rmtree(folder.path, ignore_errors=True)
 
 
-def _start(context: Context, spec: Spec) -> tuple[JobFolder, "subprocess.Popen[bytes]"]:
+def _start(context: Context, spec: Spec) -> tuple[JobFolder, Standby]:
     check_dir(spec.site)
     stored.make_state_folder(spec.site.state)
     _drop_abandoned(spec.site)
     folder = JobFolder.of(spec.site, spec.id)
     with locks.wait_for(folder.lock, context) as lock, folder.errors.open("wb") as errors:
         folder.create(spec)
-        return folder, subprocess.Popen(
-            agent_command(_SUPERVISE, str(folder.path)),
-            stdin=subprocess.DEVNULL if spec.detached else subprocess.PIPE,
-            stdout=errors,
-            stderr=errors,
-            pass_fds=[lock.descriptor],
-            start_new_session=True,
-        )
+        return folder, standby.hand_over(folder.path, lock.descriptor, errors.fileno())
 
 
 def _drop_abandoned(site: Site) -> None:

@@ -1,5 +1,6 @@
 """The job behind `gpubench exec`."""
 
+import os
 import shutil
 from typing import NamedTuple
 
@@ -16,17 +17,20 @@ class Command(NamedTuple):
 
 @event
 class Exited(NamedTuple):
-    """With a shell's conventions: 127 for a missing program, 128 + n for signal n."""
+    """With a shell's conventions: 126 not executable, 127 not found, 128 + n for signal n."""
 
     status: int
 
 
 def execute(job: Job, command: Command) -> None:
     program = command.arguments[0]
-    if "/" not in program and not shutil.which(program, path=job.env["PATH"]):
-        hint = ": for shell syntax, use bash -c '…'" if " " in program else ""
-        job.emit(Output(0, f"{program}: command not found{hint}\n", stderr=True))
-        job.emit(Exited(127))
+    path = os.path.join(job.site.mirror, program) if "/" in program else program
+    if not shutil.which(path, path=job.env["PATH"]):
+        exists = "/" in program and os.path.exists(path)
+        reason = "not executable" if exists else "command not found"
+        hint = ": for shell syntax, use bash -c '…'" if " " in program and not exists else ""
+        job.emit(Output(0, f"{program}: {reason}{hint}\n", stderr=True))
+        job.emit(Exited(126 if exists else 127))
         return
     end = stream(
         job,
