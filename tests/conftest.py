@@ -1,10 +1,13 @@
 """Fixtures for every test. What they are made of is in tests/rig/."""
 
+from contextlib import ExitStack, closing
+
 import pytest
 
 from tests.rig import tools
 from tests.rig.executables import write_old_rsync
 from tests.rig.nvidia_smi import Smi
+from tests.rig.paced_server import Running
 from tests.rig.project import TRANSPORTS, Project
 from tests.rig.sshd import Sshd
 
@@ -80,3 +83,10 @@ def llama_server():
 @pytest.fixture(scope="session")
 def python39():
     return tools.need("python3.9")
+
+
+@pytest.fixture
+def paced(tmp_path):
+    """Starts paced servers; the keywords are the options in tests/rig/paced_server.py."""
+    with ExitStack() as servers:
+        yield lambda **options: servers.enter_context(closing(Running(tmp_path, **options)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from gpubench.agent.kernels.plan import Status
-from gpubench.render import words
+from gpubench.render import serving, words
 from gpubench.render.patches import patch_lines
 from gpubench.render.tables import Cell, status_cell, table
 from gpubench.render.terminal import Drawing
@@ -49,7 +49,7 @@ def draw_detached(detached: Detached) -> Drawing:
 
 
 def draw_outcome(shown: Shown) -> Drawing:
-    """At the end of `test` or `bench`, whose progress has told the rest."""
+    """At the end of a command whose progress has told the rest."""
     yield from _results(shown, every_test=False)
     yield f"stored as run {shown.run.id}"
 
@@ -61,6 +61,8 @@ def draw_run(shown: Shown) -> Drawing:
     yield f"command  {shlex.join(run.command)}"
     for host in run.hosts:
         yield from _circumstances(host)
+    if run.serving:
+        yield from serving.circumstances(run.serving)
     yield f"folder   {shown.folder}"
     yield from _results(shown, every_test=True)
     if run.problem:
@@ -85,6 +87,8 @@ def _circumstances(host: Host) -> Iterator[str]:
 
 
 def _results(shown: Shown, every_test: bool) -> Drawing:
+    if shown.run.serving and shown.serving:
+        yield from serving.draw(shown.run.serving, shown.serving, shown.folder)
     tables = iter(shown.tables)
     for host in shown.run.hosts:
         for revision in host.revisions:
@@ -95,7 +99,7 @@ def _results(shown: Shown, every_test: bool) -> Drawing:
             if revision.processes:
                 yield ""
                 yield from _programs(revision.processes, every_test)
-        yield from (f"warning: {text}" for text in host.warnings)
+        yield from (f"warning: {text}" for text in dict.fromkeys(host.warnings))
 
 
 def _place(host: Host, revision: Revision) -> str:

@@ -17,6 +17,7 @@ from gpubench.agent.jobs.journal import Finished
 from gpubench.results import record
 from gpubench.results.record import Origin, Run
 from gpubench.results.recorder import Recorder
+from gpubench.results.serving_recorder import ServingRecorder
 from gpubench.results.store import Store
 from gpubench.workflows import download, jobs
 from gpubench.workflows.remote import Remote
@@ -53,7 +54,7 @@ def store(
     """Records the events that `stream` yields. What was measured before a Ctrl-C is stored too."""
     runs, ends = Store(remote.project.state), []
     with runs.draft() as folder:
-        recorder = Recorder(origin, folder)
+        recorder = (ServingRecorder if origin.run.serving else Recorder)(origin, folder)
 
         def take(event: object) -> None:
             recorder.take(event)
@@ -67,9 +68,9 @@ def store(
         except KeyboardInterrupt:
             if not ends:
                 raise
-        run = recorder.result(ends[-1])
         if ends[-1].left_files:
-            _fetch_output(remote, run.id, folder)
+            _fetch_output(remote, origin.run.id, folder)
+        run = recorder.result(ends[-1])
         runs.publish(run, folder)
     with suppress(Error):  # the run is safe; the host merely keeps its copy
         remote.call(control.mark_collected, JobRef(remote.site, run.id))

@@ -7,6 +7,7 @@ from gpubench.results import comparison, importers, sides, store
 from gpubench.results.comparison import Comparison, Side
 from gpubench.results.importers import Imported
 from gpubench.results.record import Run
+from gpubench.results.serving_side import of_serving
 from gpubench.workflows.runs import open_store
 
 Source = Run | Imported
@@ -54,6 +55,10 @@ def _side(source: Source, name: str) -> Side:
     if source.kind == "bench":
         host = source.hosts[0]
         side = sides.of_revision(f"run {source.id}", host, host.revisions[0])
+        if side.measures:
+            return side
+    elif source.serving and source.kind != "profile":
+        side = of_serving(f"run {source.id}", source, source.serving)
         if side.measures:
             return side
     raise BadInput(

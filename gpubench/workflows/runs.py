@@ -7,6 +7,7 @@ from gpubench.agent.events import Emit, Note
 from gpubench.config.hosts import find_root
 from gpubench.results.figures import Figure, figures
 from gpubench.results.record import FORMAT, Run, RunStatus
+from gpubench.results.serving import Findings, findings
 from gpubench.results.store import Store
 
 
@@ -23,6 +24,7 @@ class Shown(NamedTuple):
     tables: tuple[Table, ...]
     run: Run
     format: int = FORMAT
+    serving: Findings | None = None
 
 
 class Entry(NamedTuple):
@@ -57,7 +59,8 @@ def shown(store: Store, run: Run) -> Shown:
         for host in run.hosts
         for revision in host.revisions
     )
-    return Shown(str(store.folder(run.id)), tables, run)
+    serving = findings(run.serving) if run.serving else None
+    return Shown(str(store.folder(run.id)), tables, run, serving=serving)
 
 
 def listing(limit: int, emit: Emit) -> Listing:
@@ -80,7 +83,9 @@ def _entry(run: Run) -> Entry:
         run.status,
         run.started,
         tuple(host.name for host in run.hosts),
-        tuple(host.gpu.name for host in run.hosts if host.gpu),
+        tuple(dict.fromkeys(run.serving.gpus))
+        if run.serving
+        else tuple(host.gpu.name for host in run.hosts if host.gpu),
         revision.commit if revision else "",
         bool(revision and revision.diff),
         run.command,

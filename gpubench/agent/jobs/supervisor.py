@@ -38,7 +38,7 @@ class Job:
         # Children that are meant to outlive the job.
         self.spared: set[int] = set()
         self._stop: Optional[Error] = None
-        self._stoppable = True
+        self._stoppable, self._seeing_through = True, False
         self._spawning = threading.RLock()
 
     @cached_property
@@ -64,6 +64,10 @@ class Job:
             self._stop = reason
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
 
+    def see_through(self) -> None:
+        """For what must not be left half done: a stop no longer raises, nor hides its failure."""
+        self._stoppable, self._seeing_through = False, True
+
     def run(self) -> Optional[Problem]:
         signal.signal(signal.SIGUSR1, self._unwind)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -78,7 +82,7 @@ class Job:
             finally:
                 self._stoppable = False
         except Exception as error:
-            return problem_of(self._stop or error)
+            return problem_of(error if self._seeing_through else self._stop or error)
         return None
 
     def finish(self, problem: Optional[Problem]) -> NoReturn:

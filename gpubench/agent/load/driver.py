@@ -11,11 +11,11 @@ from gpubench.agent.events import Emit, Note, Progress
 from gpubench.agent.load import prompts
 from gpubench.agent.load.exchange import Client, Exchange, Request
 from gpubench.agent.load.generator import Generator
-from gpubench.agent.load.plan import Answers, Measurement, Prompt, Workload
+from gpubench.agent.load.plan import ANSWER_TOKENS, Answers, Measurement, Prompt, Workload
 from gpubench.agent.servers import probe
 
-_ANSWER_TOKENS = 64
 _LEAST_CROWD = 8
+_KEY_ADVICE = "put the server's key in a variable, and name that with --api-key-env"
 
 
 class Driver:
@@ -24,6 +24,10 @@ class Driver:
     ) -> None:
         """`lines` are those of the prompts file; without any, prompts are generated."""
         self._client, self._workload, self._emit = client, workload, emit
+        self.failures = 0
+        if 0 < len(lines) < workload.total_requests():
+            sent = f"{len(lines):,} prompts are reused for {workload.total_requests():,} requests"
+            emit(Note(f"the file's {sent}, which favours a prefix cache", warning=True))
         listed, vocabulary = _first_model(client)
         self._model = workload.model or listed
         self._requests = (
@@ -49,12 +53,14 @@ class Driver:
     def measure_once(self, level: int, title: str) -> None:
         found = self._send(level, self._workload.requests_at(level), title)
         self._emit(found)
-        if all(sample.outcome != "completed" for sample in found.samples):
+        failed = sum(sample.outcome != "completed" for sample in found.samples)
+        self.failures += failed
+        if failed == len(found.samples):
             raise self._refusal(f"every request failed at concurrency {level}", found)
 
     def answer(self, questions: Sequence[Prompt]) -> Answers:
         """Each question by itself, twice, and then amid the workload's own requests."""
-        fields = {"max_tokens": _ANSWER_TOKENS, "ignore_eos": False}
+        fields = {"max_tokens": ANSWER_TOKENS, "ignore_eos": False}
         asked = [prompts.request_for(q, self._workload, self._model, **fields) for q in questions]
         self._emit(Progress("asking for answers"))
         alone, again = (self._generator(1).run(asked).exchanges for _ in range(2))
@@ -94,9 +100,6 @@ class Driver:
         error = found.samples[0].error
         fix = _KEY_ADVICE if error.startswith(("HTTP 401", "HTTP 403")) else ""
         return Failed(f"{what}: {error}", where=self._client.url, fix=fix)
-
-
-_KEY_ADVICE = "put the server's key in a variable, and name that with --api-key-env"
 
 
 def _first_model(client: Client) -> tuple[str, int]:

@@ -8,6 +8,8 @@ from gpubench.agent.gpus.smi import Gpu
 
 Outcome = Literal["completed", "error", "cut_off", "timeout"]
 
+ANSWER_TOKENS = 64
+
 
 class Prompt(NamedTuple):
     """A line of a prompts file. With `messages` it goes to the chat endpoint."""
@@ -113,3 +115,9 @@ class TrialServing(NamedTuple):
 class TrialEnded(NamedTuple):
     problem: Optional[Problem] = None
     log: str = ""  # the server's, from the run's folder
+
+
+@event
+class TrialsLeft(NamedTuple):
+    trials: int
+    seconds: float  # at the pace so far

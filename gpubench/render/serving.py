@@ -1,0 +1,167 @@
+"""A stored run of a server. For `ab`: its variants side by side, and their answers."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from gpubench.render import load, words
+from gpubench.render.tables import Cell, table
+from gpubench.render.terminal import Drawing
+from gpubench.render.words import significant
+from gpubench.results.answers import Agreement
+from gpubench.results.record import Serving
+from gpubench.results.serving import COMPARED, Against, Findings, VariantState
+
+_RATIO = (">ratio", ">99% interval", "verdict")
+_STYLES = {"faster": "green", "slower": "bold red", "unsure": "yellow"}
+_TIMES = {"median_ttft_ms": "TTFT", "median_tpot_ms": "TPOT", "p99_e2el_ms": "p99 latency"}
+
+
+def circumstances(serving: Serving) -> Iterator[str]:
+    if serving.gpus:
+        cards = Counter(serving.gpus).items()
+        yield f"GPUs     {', '.join(f'{count} × {name}' for name, count in cards)}"
+
+
+def draw(serving: Serving, found: Findings, folder: str) -> Drawing:
+    yield f"\n{serving.server}: {serving.command or load.describe(serving.workload)}"
+    if len(serving.settings) > 1:
+        yield from _variants(serving, found, folder)
+    elif serving.traces:
+        yield from load.draw_kernels(found.kernels, serving.traces, folder)
+        yield from load.doubts(found.levels)
+    elif found.levels:
+        yield from load.draw_levels(found.levels)
+
+
+def _variants(serving: Serving, found: Findings, folder: str) -> Drawing:
+    if serving.command:
+        yield from _attempts(serving, found)
+    else:
+        for concurrency in serving.workload.concurrency:
+            yield from _level(serving, found, concurrency)
+        yield from load.doubts(found.levels)
+    if found.ratios and found.reference != serving.settings[0].name:
+        yield f"the first variant has no figures, so ratios are to {found.reference}"
+    if found.ratios and serving.rounds == 1:
+        yield "intervals come from one launch each; --rounds 3 would see how launches differ"
+    for variant in found.variants:
+        if variant.problem:
+            details = [*variant.problem.evidence.splitlines()[-6:]]
+            details += [f"next: {variant.problem.fix}"] * bool(variant.problem.fix)
+            details += [f"log: {folder}/{variant.log}"] * bool(variant.log)
+            yield "\n  ".join([f"\n{variant.name}: {variant.problem.what}", *details])
+    if found.answers:
+        yield from _answers(found.answers)
+
+
+def _level(serving: Serving, found: Findings, concurrency: int) -> Drawing:
+    ratios = {(r.variant, r.figure): r for r in found.ratios if r.concurrency == concurrency}
+    failed = {f.variant: f.failed for f in found.levels if f.max_concurrency == concurrency}
+
+    def row(variant: VariantState) -> list[Cell]:
+        figures = [ratios.get((variant.name, figure)) for figure in COMPARED]
+        return [
+            *_opening(variant),
+            *(significant(figure.value) if figure else "" for figure in figures),
+            load.failed_cell(failed[variant.name]) if variant.name in failed else "",
+            *_ratio(figures[0], found.reference),
+            _note(variant, serving.rounds),
+        ]
+
+    yield f"\nconcurrency {concurrency}; times in ms, ratios of tokens/s"
+    headings = (">tokens/s", ">TTFT p50", ">TPOT p50", ">latency p99", ">failed")
+    yield table(("variant", ">start-up", *headings, *_RATIO, "note"), map(row, found.variants))
+    for (name, figure), each in ratios.items():
+        if figure in _TIMES and each.verdict in ("faster", "slower"):
+            change = f"{significant(each.ratio)}× ({_interval(each)})"
+            yield f"{name}: {_TIMES[figure]} is {each.verdict}, {change}"
+
+
+def _attempts(serving: Serving, found: Findings) -> Drawing:
+    yield table(
+        ("variant", ">start-up", ">passed", ">failed", "note"),
+        (
+            (*_opening(v), str(v.passes), load.failed_cell(v.failures), _note(v, serving.rounds))
+            for v in found.variants
+        ),
+    )
+    for setting in serving.settings:
+        attempts = (attempt for trial in setting.trials for attempt in trial.attempts)
+        if first := next((attempt for attempt in attempts if attempt.failure), None):
+            yield f"{setting.name}: {first.failure}; see {first.log}"
+    figures: dict[str, list[Against]] = {}
+    for each in found.ratios:
+        figures.setdefault(each.figure, []).append(each)
+    # An engine's benchmark repeats its own settings among its results.
+    varying = [rows for rows in figures.values() if len({row.value for row in rows}) > 1]
+    if listed := varying or list(figures.values()):
+        yield ""
+        yield table(
+            ("figure", "variant", ">median", *_RATIO),
+            (
+                (
+                    row.figure * (row is rows[0]),
+                    row.variant,
+                    significant(row.value),
+                    *_ratio(row, found.reference),
+                )
+                for rows in listed
+                for row in rows
+            ),
+        )
+    if alike := len(figures) - len(listed):
+        yield f"the same for every variant, and only in --json: {words.count(alike, 'figure')}"
+
+
+def _opening(variant: VariantState) -> tuple[Cell, Cell]:
+    return variant.name, "" if variant.startup_s is None else words.duration(variant.startup_s)
+
+
+def _note(variant: VariantState, rounds: int) -> Cell:
+    if variant.problem:
+        return variant.problem.what, "bold red"
+    if variant.rounds < rounds:
+        return f"{variant.rounds} of {words.count(rounds, 'round')} finished", "yellow"
+    return ""
+
+
+def _ratio(row: Against | None, reference: str) -> tuple[Cell, Cell, Cell]:
+    if row is None:
+        return "", "", ""
+    if row.variant == reference:
+        return "", "", ("reference", "dim")
+    verdict = f"{row.verdict}: {row.doubt}" if row.doubt else row.verdict
+    ratio = "" if row.ratio is None else f"{row.ratio:.3f}"
+    return ratio, _interval(row), (verdict, _STYLES.get(row.verdict, ""))
+
+
+def _interval(row: Against) -> str:
+    if row.low is None or row.high is None:
+        return ""
+    return f"{row.low:.3f}–{row.high:.3f}" if row.high < 1000 else "too wide"
+
+
+def _answers(agreements: Sequence[Agreement]) -> Drawing:
+    reference = agreements[0].reference
+    yield f"\nanswers at temperature 0, against those that {reference} gave alone"
+    yield table(
+        ("variant", "asked", ">same", ">unanswered", "first divergence"),
+        (
+            (
+                each.variant + " (itself)" * (each.variant == reference),
+                each.condition,
+                (f"{each.same}/{each.same + each.different}", "yellow" if each.different else ""),
+                str(each.unanswered or ""),
+                _divergence(each),
+            )
+            for each in agreements
+        ),
+    )
+
+
+def _divergence(agreement: Agreement) -> str:
+    if agreement.first is None:
+        return ""
+    prompt, character, common, expected, found = agreement.first
+    after = f", after {common!r}" if common else ""
+    return f"prompt {prompt}, character {character + 1}{after}: {expected!r} became {found!r}"

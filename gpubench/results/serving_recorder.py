@@ -1,0 +1,92 @@
+"""Builds the record of `load`, `ab` or a server's `profile` from its journal."""
+
+from pathlib import Path
+
+from gpubench.agent.errors import Error, Failed, Problem
+from gpubench.agent.jobs.journal import Finished
+from gpubench.agent.load.plan import (
+    Answers,
+    Attempt,
+    Measurement,
+    TrialBegan,
+    TrialEnded,
+    TrialServing,
+    Whereabouts,
+)
+from gpubench.results import traces
+from gpubench.results.record import Origin, Run, Serving, Trace, Trial
+from gpubench.results.recorder import Recorder
+
+
+class ServingRecorder(Recorder):
+    def __init__(self, origin: Origin, folder: Path) -> None:
+        super().__init__(origin, folder)
+        assert origin.run.serving
+        self._serving = origin.run.serving
+        self._trials: dict[TrialBegan, Trial] = {}
+        self._current = TrialBegan("")
+
+    def take(self, event: object) -> None:
+        trial = self._trials.get(self._current, Trial(0))
+        match event:
+            case TrialBegan():
+                self._current, trial = event, Trial(event.round)
+            case TrialServing():
+                trial = trial._replace(**event._asdict())
+            case Measurement():
+                trial = trial._replace(measurements=(*trial.measurements, event))
+            case Answers():
+                trial = trial._replace(answers=event)
+            case Attempt():
+                trial = trial._replace(attempts=(*trial.attempts, event))
+            case TrialEnded():
+                trial = trial._replace(finished=True, **event._asdict())
+            case Whereabouts(hostname, driver, gpus):
+                self._host = self._host._replace(hostname=hostname, driver=driver)
+                self._serving = self._serving._replace(gpus=tuple(gpu.name for gpu in gpus))
+                return
+            case _:
+                super().take(event)
+                return
+        self._trials[self._current] = trial
+
+    def result(self, finished: Finished) -> Run:
+        """The job's output must be in the folder by now."""
+        settings = tuple(
+            setting._replace(
+                trials=tuple(t for key, t in self._trials.items() if key.setting == setting.name)
+            )
+            for setting in self._serving.settings
+        )
+        summaries, damage = self._traces()
+        serving = self._serving._replace(settings=settings, traces=summaries)
+        problem = finished.problem or damage or _failure(serving)
+        run = super().result(finished._replace(problem=problem))
+        return run._replace(status=run.status if problem else "passed", serving=serving)
+
+    def _traces(self) -> tuple[tuple[Trace, ...], Problem | None]:
+        """One rank's damaged trace does not hide the others'."""
+        summaries, damage = [], None
+        for path in sorted(self._folder.glob("out/traces/*")):
+            try:
+                summaries.append(traces.summarize(path, str(path.relative_to(self._folder))))
+            except Error as error:
+                damage = error.problem
+        if summaries and not any(summary.kernels for summary in summaries):
+            fix = "see in the server's log whether CUPTI could start; Nsight excludes it"
+            damage = Failed("the trace holds no work of a GPU", fix=fix).problem
+        return tuple(summaries), damage
+
+
+def _failure(serving: Serving) -> Problem | None:
+    trials = [(setting.name, trial) for setting in serving.settings for trial in setting.trials]
+    if broken := list(dict.fromkeys(name for name, trial in trials if trial.problem)):
+        what = f"{len(broken)} of {len(serving.settings)} variants failed: {'; '.join(broken)}"
+        return Failed(what).problem
+    requests = [s.error for _, trial in trials for m in trial.measurements for s in m.samples]
+    attempts = [attempt.failure for _, trial in trials for attempt in trial.attempts]
+    for noun, errors in (("requests", requests), ("runs of the command", attempts)):
+        if failed := [error for error in errors if error]:
+            what = f"{len(failed):,} of {len(errors):,} {noun} failed"
+            return Failed(what, evidence=failed[0]).problem
+    return None

@@ -1,0 +1,236 @@
+"""An OpenAI-compatible server that streams at a set pace, and misbehaves when asked to.
+
+It is one file on the standard library, so that a test can put it in a project and launch it.
+"""
+
+import argparse
+import asyncio
+import itertools
+import json
+import os
+import shutil
+import socket
+import ssl
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+FAULTS = ("500", "in-stream", "abort", "cut", "unfinished", "hang", "garbage", "whole")
+
+
+def parse_options():
+    parser = argparse.ArgumentParser()
+    add = parser.add_argument
+    add("--port", type=int, required=True)
+    add("--ttft-ms", type=float, default=0)
+    add("--tpot-ms", type=float, default=0)
+    add("--tokens-per-chunk", type=int, default=1)
+    add("--fault", choices=FAULTS)
+    add("--every", type=int, default=1, help="the fault hits every so many requests")
+    add("--dies", default="never", help="`loading`, or after so many requests")
+    add("--corrupt", choices=("never", "always", "under-load"), default="never")
+    add("--api-key", default=os.environ.get("PACED_KEY"))
+    add("--text-only", action="store_true")
+    add("--no-usage", action="store_true")
+    add("--certificate", help="with its key, for TLS")
+    add("--trace", help="what /stop_profile writes, for each of two ranks")
+    add("--profiler-config", type=json.loads, default={})
+    add("--journal", help="gets a JSON line for each request")
+    return parser.parse_known_args()[0]
+
+
+def chunk(payload):
+    data = f"data: {payload if isinstance(payload, str) else json.dumps(payload)}\n\n".encode()
+    return b"%x\r\n%b\r\n" % (len(data), data)
+
+
+class Server:
+    def __init__(self, options):
+        self.options = options
+        self.numbers = itertools.count(1)
+        self.streaming = set()
+        self.trace_folder = None
+        self._journal = os.open(
+            options.journal or os.devnull, os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        )
+        self._chunks = {}
+
+    def note(self, **fields):
+        os.write(self._journal, json.dumps(fields).encode() + b"\n")
+
+    def text_chunk(self, text, chat):
+        if (text, chat) not in self._chunks:
+            said = {"delta": {"content": text}} if chat else {"text": text}
+            choice = {"index": 0, **said, "logprobs": None, "finish_reason": None}
+            head = {"id": "0" * 32, "object": "text_completion", "created": 1, "model": "paced"}
+            self._chunks[text, chat] = chunk({**head, "choices": [choice], "usage": None})
+        return self._chunks[text, chat]
+
+    def profile(self, path, body):
+        self.note(path=path, body=body)
+        if path == "/start_profile":
+            launched_with = self.options.profiler_config.get("torch_profiler_dir")
+            self.trace_folder = Path(launched_with or body["output_dir"])
+            return
+        self.trace_folder.mkdir(parents=True, exist_ok=True)
+        for rank in range(2):
+            name = f"{time.time()}-TP-{rank}.trace.json.gz"
+            shutil.copyfile(self.options.trace, self.trace_folder / name)
+
+
+class Connection(asyncio.Protocol):
+    def __init__(self, server):
+        self.server, self.options, self.received = server, server.options, b""
+        self.loop = asyncio.get_running_loop()
+
+    def connection_made(self, transport):
+        self.transport = transport
+
+    def connection_lost(self, error):
+        self.server.streaming.discard(self)
+
+    def data_received(self, data):
+        self.received += data
+        head, found, body = self.received.partition(b"\r\n\r\n")
+        first, *lines = head.decode().split("\r\n")
+        headers = {k.lower(): v.strip() for k, _, v in (line.partition(":") for line in lines)}
+        if found and len(body) >= int(headers.get("content-length", 0)):
+            self.route(first.split()[1], headers, json.loads(body or "{}"))
+
+    def route(self, path, headers, body):
+        key = self.options.api_key
+        if path == "/health":
+            self.answer(200, {})
+        elif key and headers.get("authorization") != f"Bearer {key}":
+            self.answer(401, {"error": f"Unauthorized: {headers.get('authorization')}"})
+        elif path == "/v1/models":
+            self.answer(200, {"data": [{"id": "paced"}]})
+        elif path.endswith("_profile") and self.options.trace:
+            self.server.profile(path, body)
+            self.answer(200, {})
+        elif not path.endswith("/completions"):
+            self.answer(404, {"detail": "Not Found"})
+        elif self.options.text_only and isinstance(body.get("prompt"), list):
+            self.answer(400, {"error": {"message": "prompt must be a string"}})
+        else:
+            self.begin(path, body)
+
+    def answer(self, status, document):
+        body = json.dumps(document).encode()
+        self.transport.write(b"HTTP/1.1 %d X\r\nContent-Length: %d\r\n\r\n" % (status, len(body)))
+        self.transport.write(body)
+        self.transport.close()
+
+    def begin(self, path, body):
+        options, number = self.options, next(self.server.numbers)
+        if options.dies == str(number):
+            die("RuntimeError: CUDA error: an illegal memory access was encountered")
+        self.fault = options.fault if number % options.every == 0 else None
+        if self.fault == "500":
+            return self.answer(500, {"object": "error", "message": "the scheduler is gone"})
+        if self.fault == "whole":
+            return self.answer(200, {"choices": [{"text": "all at once"}]})
+        self.path, self.body, self.chat, self.sent = path, body, "messages" in body, 0
+        self.arrived = self.loop.time()
+        self.server.streaming.add(self)
+        self.crowd = len(self.server.streaming)
+        self.transport.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+        if self.chat:
+            self.transport.write(chunk({"choices": [{"delta": {"role": "assistant"}}]}))
+        return self.schedule()
+
+    def schedule(self):
+        due_ms = self.options.ttft_ms + self.sent * self.options.tpot_ms
+        self.loop.call_at(self.arrived + due_ms / 1e3, self.step)
+
+    def step(self):
+        if self.transport.is_closing():
+            return None
+        options, wanted = self.options, self.body["max_tokens"]
+        if self.fault and self.sent >= 2:
+            return self.misbehave()
+        if not self.sent:
+            self.first = self.loop.time()
+        count = min(options.tokens_per_chunk if self.sent else 1, wanted - self.sent)
+        crowded = options.corrupt == "under-load" and self.crowd > 1
+        corrupt = self.sent >= 5 and (options.corrupt == "always" or crowded)
+        self.transport.write(self.server.text_chunk(("!" if corrupt else " la") * count, self.chat))
+        self.sent += count
+        return self.schedule() if self.sent < wanted else self.finish()
+
+    def misbehave(self):
+        endings = {
+            "in-stream": chunk({"error": {"message": "out of KV cache"}}) + chunk("[DONE]"),
+            "abort": chunk({"choices": [{"finish_reason": "abort"}]}) + chunk("[DONE]"),
+            "cut": b"40\r\ndata: {",
+            "unfinished": b"0\r\n\r\n",
+            "garbage": chunk("<html>"),
+        }
+        if self.fault != "hang":
+            self.transport.write(endings[self.fault])
+            self.transport.close()
+
+    def finish(self):
+        prompt = self.body.get("prompt") or json.dumps(self.body["messages"])
+        length = len(prompt.split() if isinstance(prompt, str) else prompt)
+        usage = {"prompt_tokens": length, "completion_tokens": self.sent}
+        ending = chunk({"choices": [{"text": "", "finish_reason": "length"}]})
+        ending += b"" if self.options.no_usage else chunk({"choices": [], "usage": usage})
+        times = {"arrived": self.arrived, "first": self.first, "last": self.loop.time()}
+        self.server.streaming.discard(self)
+        self.server.note(path=self.path, body=self.body, crowd=self.crowd, **times)
+        self.transport.write(ending + chunk("[DONE]") + b"0\r\n\r\n")
+        self.transport.close()
+
+
+def die(last_words):
+    print(
+        f'Traceback (most recent call last):\n  File "model.py", line 1\n{last_words}', flush=True
+    )
+    os._exit(1)
+
+
+async def serve(options):
+    print(f"starting with api_key={options.api_key}", flush=True)
+    if options.dies == "loading":
+        die("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB")
+    tls, server = None, Server(options)
+    if options.certificate:
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        tls.load_cert_chain(options.certificate)
+    listener = await asyncio.get_running_loop().create_server(
+        lambda: Connection(server), "127.0.0.1", options.port, backlog=4096, ssl=tls
+    )
+    print("listening", flush=True)
+    await listener.serve_forever()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        return holder.getsockname()[1]
+
+
+class Running:
+    """For tests: the server as a process of theirs, with options as keywords."""
+
+    def __init__(self, folder, **options):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.journal = folder / f"requests-{self.port}.jsonl"
+        command = [sys.executable, "-IS", __file__]
+        for name, value in {"port": self.port, "journal": self.journal, **options}.items():
+            command += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        assert "listening\n" in self.process.stdout
+
+    def requests(self):
+        return [json.loads(line) for line in self.journal.read_text().splitlines()]
+
+    def close(self):
+        with self.process:
+            self.process.kill()
+
+
+if __name__ == "__main__":
+    asyncio.run(serve(parse_options()))
