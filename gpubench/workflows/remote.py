@@ -1,14 +1,16 @@
 """The host that a command acts on."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from gpubench.agent import stored
 from gpubench.agent.context import Context
-from gpubench.agent.errors import BadInput, Error
-from gpubench.agent.events import Emit
+from gpubench.agent.errors import BadInput, Error, HostError
+from gpubench.agent.events import Emit, Note
+from gpubench.agent.servers import notices
 from gpubench.config import hosts
 from gpubench.config.hosts import Host, Project
 from gpubench.transport.openssh import OpenSsh
@@ -17,6 +19,8 @@ from gpubench.transport.session import Session
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
+
+_RECONNECT_S = 300.0
 
 _started: dict[tuple[Endpoint, str], Session] = {}
 
@@ -59,7 +63,7 @@ def start_early() -> None:
         host = choose_host(load_project(), None)
         if host.endpoint.transport == "openssh" and (ssh := OpenSsh(host.endpoint)).connected():
             _started[host.endpoint, host.site.python] = Session(
-                host.endpoint, host.site.python, ssh
+                host.endpoint, host.site.python, ssh, expect_job=True
             )
 
 
@@ -69,6 +73,7 @@ class Remote:
     def __init__(self, project: Project, host: Host, emit: Emit) -> None:
         self.project, self.host, self.site, self.emit = project, host, host.site, emit
         self._session: Session | None = None
+        self._heard = 0.0  # when the host last said something
         emit(Acting(host.name, host.site.dir))
 
     @classmethod
@@ -86,15 +91,47 @@ class Remote:
         if self._session is None or self._session.closed:
             endpoint, python = self.host.endpoint, self.site.python
             self._session = _started.pop((endpoint, python), None) or Session(endpoint, python)
-        return self._session.call(handler, request, emit or self.emit)
+            self._session.tell(notices.mention, None)
+
+        def take(event: object) -> None:
+            self._heard = time.monotonic()
+            if isinstance(event, notices.Obituary):
+                self.emit(Note(event.text, warning=True))
+            else:
+                (emit or self.emit)(event)
+
+        reply = self._session.call(handler, request, take)
+        self._heard = time.monotonic()
+        return reply
+
+    def persist(self, attempt: Callable[[], Reply]) -> Reply:
+        """Repeats calls that are safe to repeat, for some minutes after the link has dropped."""
+        dropped, pause_s = 0.0, 0.0
+        while True:
+            began = time.monotonic()
+            try:
+                return attempt()
+            except HostError as error:
+                if not self._heard or (self._session and not self._session.closed):
+                    raise  # it was never reached, or this is its answer
+                if self._heard > dropped or time.monotonic() - began > _RECONNECT_S:
+                    dropped, pause_s = time.monotonic(), 0.1
+                    self.emit(Note(f"{error}; connecting again", warning=True))
+                if time.monotonic() - dropped > _RECONNECT_S:
+                    raise
+            time.sleep(pause_s)
+            pause_s = min(2 * pause_s, 15.0)
 
     def make_current(self) -> None:
         stored.make_state_folder(self.project.state)
         stored.save(self.project.state / "current-host.json", _Current(self.host.name))
 
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+
     def __enter__(self) -> "Remote":
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._session:
-            self._session.close()
+        self.close()

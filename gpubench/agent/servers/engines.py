@@ -24,13 +24,18 @@ class Profiler(NamedTuple):
 class Engine(NamedTuple):
     name: str = ""
     command: tuple[str, ...] = ()  # `python` is the recipe's or the host's
-    module: str = ""  # what that Python must be able to import
     default_port: int = 0
     ready: str = ""  # 200 once requests work; it may generate a token
     # Paths that generate nothing, and so are safe to poll. The first that is not 404 counts.
     passive: tuple[str, ...] = ("/health", "/v1/models", "/")
     in_flight: tuple[Counter, ...] = ()  # the first that answers counts
-    fatal: tuple[str, ...] = ()  # regular expressions, besides those that any program may print
+    # Regular expressions for lines of its log. After a `fatal` one it will never be ready, even
+    # if it lingers. The `errors` only explain an exit.
+    fatal: tuple[str, ...] = ()
+    errors: tuple[str, ...] = ()
+    model_arguments: tuple[str, ...] = ()  # where one is an absolute path, that must exist
+    key_variable: str = ""  # gives it an API key, as the argument `api-key` does
+    reads_gpu_numbers: bool = False  # it cannot take UUIDs in CUDA_VISIBLE_DEVICES
     memory_advice: str = ""  # what to change after running out of memory
     profiler: Optional[Profiler] = None
 
@@ -38,7 +43,6 @@ class Engine(NamedTuple):
 _SGLANG = Engine(
     "sglang",
     command=("python", "-m", "sglang.launch_server"),
-    module="sglang",
     default_port=30000,
     ready="/health",
     passive=("/ready", "/v1/models"),
@@ -57,6 +61,8 @@ _SGLANG = Engine(
         r"Capture cuda graph failed:",
         r"The memory capacity is unbalanced\.",
     ),
+    model_arguments=("model-path", "model", "speculative-draft-model-path"),
+    reads_gpu_numbers=True,
     memory_advice="change mem-fraction-static, or lower cuda-graph-max-bs or context-length",
     profiler=Profiler(folder_key="output_dir"),
 )
@@ -64,7 +70,6 @@ _SGLANG = Engine(
 _VLLM = Engine(
     "vllm",
     command=("python", "-m", "vllm.entrypoints.cli.main", "serve"),
-    module="vllm",
     default_port=8000,
     ready="/health",
     passive=("/health",),
@@ -76,6 +81,8 @@ _VLLM = Engine(
         r"is less than desired GPU memory utilization",
         r"No available memory for the cache blocks",
     ),
+    model_arguments=("model", "tokenizer"),
+    key_variable="VLLM_API_KEY",
     memory_advice="change gpu-memory-utilization, or lower max-model-len or max-num-seqs",
     profiler=Profiler(folder_argument="profiler-config"),
 )
@@ -87,7 +94,7 @@ _LLAMA_CPP = Engine(
     ready="/health",
     passive=("/health",),
     in_flight=(Counter("/metrics", ("llamacpp:requests_processing",)),),
-    fatal=(
+    errors=(
         r"failed to open GGUF file",
         r"invalid magic characters",
         r"error loading model",
@@ -95,6 +102,8 @@ _LLAMA_CPP = Engine(
         r"couldn't bind HTTP server socket",
         r"error while handling argument",
     ),
+    model_arguments=("model", "m"),
+    key_variable="LLAMA_API_KEY",
     memory_advice="lower ctx-size or n-gpu-layers",
 )
 

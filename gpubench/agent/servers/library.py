@@ -1,0 +1,30 @@
+"""The job that builds a recipe's `kernels`, and keeps the library for its launches."""
+
+import os
+from typing import NamedTuple
+
+from gpubench.agent.build.targets import LIBRARY
+from gpubench.agent.codec import event
+from gpubench.agent.jobs.supervisor import Job
+from gpubench.agent.kernels import runner
+from gpubench.agent.kernels.plan import Plan
+from gpubench.agent.tree.contents import link_or_copy
+
+_KEEP = 20
+
+
+@event
+class LibraryKept(NamedTuple):
+    path: str
+
+
+def build(job: Job, plan: Plan) -> None:
+    runner.run(job, plan)
+    if not plan.revisions[0].library:
+        return
+    kept = job.site.state / "libraries" / f"{job.spec.id}.so"
+    kept.parent.mkdir(exist_ok=True)
+    for old in sorted(kept.parent.iterdir())[:-_KEEP]:  # a launch has its own link
+        old.unlink(missing_ok=True)
+    link_or_copy(os.fspath(job.folder.bin / plan.revisions[0].tree / LIBRARY), kept)
+    job.emit(LibraryKept(str(kept)))

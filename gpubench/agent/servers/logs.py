@@ -1,0 +1,136 @@
+"""Hands a server's log to the laptop. Nothing leaves here unmasked."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, Optional
+
+from gpubench.agent.codec import event
+from gpubench.agent.context import Context
+from gpubench.agent.errors import BadInput, HostError
+from gpubench.agent.events import Emit, Note
+from gpubench.agent.servers import ending, notices, secrets, service, state
+from gpubench.agent.servers.folder import ServerFolder
+from gpubench.agent.servers.logfile import Log
+from gpubench.agent.servers.recipe import SERVICE
+from gpubench.agent.servers.records import Ref
+from gpubench.agent.site import Site, host_path
+from gpubench.agent.stored import unique_name
+
+_CHUNK_BYTES = 1 << 18
+
+
+class Position(NamedTuple):
+    launch: int
+    inode: int
+    offset: int
+
+
+class Reading(NamedTuple):
+    ref: Ref
+    tail: Optional[int] = None  # lines; None for all
+    follow: bool = False
+    resume: Optional[Position] = None
+
+
+@event
+class Logged(NamedTuple):
+    data: bytes
+    after: Position
+
+
+def read(context: Context, request: Reading) -> None:
+    """Following ends with the server."""
+    ref = request.ref._replace(launch=request.resume.launch) if request.resume else request.ref
+    folder = None if ref.name == SERVICE else state.folder_of(ref)
+    log = folder.log if folder else _service_log(ref.site)
+    position = request.resume or Position(
+        folder.number if folder else 0,
+        log.path.stat().st_ino,
+        0 if request.tail is None else log.tail_offset(request.tail),
+    )
+    context.emit(Logged(b"", position))
+    reader = _Reader(context, context.emit, log, folder, position)
+    while True:
+        over = folder is not None and not state.is_live(folder)
+        reader.catch_up(final=over)
+        if over or not request.follow:
+            return
+        context.sleep(0.1)
+
+
+def hand_over(context: Context, ref: Ref) -> str:
+    """Gathers the logs and artifacts of every kept launch in a folder, which lasts the command."""
+    if ref.name == SERVICE:
+        return str(_service_log(ref.site).path)
+    latest = state.folder_of(ref)
+    for stale in (notices.root() / "handover").glob("*.*"):
+        if not os.path.exists(f"/proc/{stale.suffix[1:]}"):
+            shutil.rmtree(stale, ignore_errors=True)
+    scratch = notices.root() / "handover" / f"{unique_name()}.{os.getpid()}"
+    scratch.mkdir(mode=0o700, parents=True)
+    for folder in ServerFolder.named(ref.name):
+        target = scratch / ref.name / str(folder.number)
+        target.mkdir(parents=True)
+        with (target / "server.log").open("wb") as file:
+            _copy_masked(context, folder, file)
+        files = {str(p.relative_to(folder.out)): p for p in folder.out.rglob("*") if p.is_file()}
+        if folder.number == latest.number:
+            files = {**ending.artifacts(folder.launch().plan), **files}
+        for name, path in files.items():
+            (target / "out" / name).parent.mkdir(parents=True, exist_ok=True)
+            (target / "out" / name).symlink_to(path)
+    return str(scratch / ref.name)
+
+
+def _copy_masked(context: Context, folder: ServerFolder, file: BinaryIO) -> None:
+    def write(event: object) -> None:
+        if isinstance(event, Logged):
+            file.write(event.data)
+        elif isinstance(event, Note):
+            file.write(f"[gpubench: {event.text}]\n".encode())
+
+    start = Position(folder.number, folder.log.path.stat().st_ino, 0)
+    _Reader(context, write, folder.log, folder, start).catch_up(final=not state.is_live(folder))
+
+
+class _Reader:
+    def __init__(
+        self, context: Context, emit: Emit, log: Log, folder: Optional[ServerFolder], at: Position
+    ) -> None:
+        self._context, self._emit, self._log, self._at = context, emit, log, at
+        self._mask = secrets.Mask(secrets.read(folder.secrets) if folder else {})
+
+    def catch_up(self, final: bool) -> None:
+        """Up to the size that the log has now. Unless `final`, half a secret is held back."""
+        try:
+            inode, size = self._log.path.stat().st_ino, self._log.size()
+        except FileNotFoundError:  # in the middle of a rotation
+            return
+        if inode != self._at.inode or size < self._at.offset:
+            self._emit(Note("the log was emptied or replaced; reading it from its start"))
+            self._at = self._at._replace(inode=inode, offset=0)
+        while self._at.offset < size:
+            self._context.sleep(0)
+            piece = self._log.read(self._at.offset, _CHUNK_BYTES)
+            if dropped := piece.offset - self._at.offset:
+                self._emit(Note(f"{dropped:,} bytes were dropped here, to keep the log's bound"))
+            length = self._mask.safe_length(piece.data)
+            if (final and piece.end >= size) or (not length and piece.end < size):
+                length = len(piece.data)
+            self._at = self._at._replace(offset=piece.offset + length)
+            if length or dropped:
+                self._emit(Logged(self._mask.data(piece.data[:length]), self._at))
+            if not length:
+                return
+
+
+def _service_log(site: Site) -> Log:
+    own = service.of(site)
+    path: Path = host_path(own.log) if own.log else service.Command.of(own, "start").log.path
+    if not path.is_file():
+        if own.log:
+            raise HostError("the service's log does not exist", where=str(path))
+        fix = "add `log: PATH` to the host's `service` in hosts.yaml"
+        raise BadInput("gpubench does not know where the service logs", where=site.name, fix=fix)
+    return Log(path)

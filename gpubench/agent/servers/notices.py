@@ -1,0 +1,43 @@
+"""Tells the next command of servers that died while nobody was looking.
+
+Every command runs this, so it imports next to nothing until there is something to tell.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from gpubench.agent import locks
+from gpubench.agent.codec import event
+from gpubench.agent.context import Context
+from gpubench.agent.errors import Error
+
+SUPERVISED = "supervisor.lock"
+
+
+@event
+class Obituary(NamedTuple):
+    text: str
+
+
+def root() -> Path:
+    """One user's on one machine, whichever project or laptop asks. Machines may share a home."""
+    base = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+    return Path(base, "gpubench", os.uname().nodename.partition(".")[0])
+
+
+def marker(name: str, number: int) -> Path:
+    """Exists from a launch until someone has been told of its end, or has asked for it."""
+    return root() / "unseen" / f"{name}.{number}"
+
+
+def mention(context: Context, _: None) -> None:
+    for path in sorted((root() / "unseen").glob("*.*")):
+        name, _dot, number = path.name.rpartition(".")
+        if not locks.is_held(root() / "servers" / name / number / SUPERVISED):
+            from gpubench.agent.servers import state
+
+            with suppress(Error, ValueError):
+                if text := state.obituary(name, int(number)):
+                    context.emit(Obituary(text))

@@ -1,0 +1,83 @@
+"""Who listens on a TCP port, according to the kernel."""
+
+import ipaddress
+import os
+import socket
+import struct
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from gpubench.agent.errors import BadInput
+
+_LISTENING = "0A"
+
+
+class Listener(NamedTuple):
+    address: str  # at which this machine reaches it
+    inode: int
+
+    def url(self, port: int) -> str:
+        return f"http://{f'[{self.address}]' if ':' in self.address else self.address}:{port}"
+
+
+def listeners(port: int) -> list[Listener]:
+    """Those for IPv4 first."""
+    found = []
+    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
+        with suppress(FileNotFoundError), open(table) as file:
+            for row in (line.split() for line in file if f":{port:04X} " in line):
+                address, _, local_port = row[1].partition(":")
+                if row[3] == _LISTENING and int(local_port, 16) == port:
+                    found.append(Listener(_address(address), int(row[9])))
+    return found
+
+
+def sockets_of(pids: Iterable[int]) -> set[int]:
+    """Their inodes."""
+    inodes = set()
+    for pid in pids:
+        with suppress(OSError):
+            for name in os.listdir(f"/proc/{pid}/fd"):
+                with suppress(OSError):
+                    if (target := os.readlink(f"/proc/{pid}/fd/{name}")).startswith("socket:["):
+                        inodes.add(int(target[8:-1]))
+    return inodes
+
+
+def owner(listener: Listener) -> str:
+    """Without its arguments, which may hold someone's key."""
+    for pid in sorted(int(name) for name in os.listdir("/proc") if name.isdigit()):
+        if listener.inode in sockets_of([pid]):
+            with suppress(OSError):
+                name = Path(f"/proc/{pid}/comm").read_text(errors="replace").strip()
+                return f"{name} (pid {pid})"
+    return "a process of another user or container"
+
+
+def place(url: str) -> tuple[str, int]:
+    parts = urlsplit(url)
+    try:
+        return parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+    except ValueError:
+        raise BadInput(f"{url} has no valid port", fix="correct it in hosts.yaml") from None
+
+
+def accepts(url: str) -> bool:
+    try:
+        socket.create_connection(place(url), timeout=2).close()
+    except socket.timeout:  # its backlog is full
+        return True
+    except OSError:
+        return False
+    return True
+
+
+def _address(text: str) -> str:
+    words = [int(text[at : at + 8], 16) for at in range(0, len(text), 8)]
+    address = ipaddress.ip_address(struct.pack(f"={len(words)}I", *words))
+    if address.is_unspecified:
+        return "127.0.0.1" if address.version == 4 else "::1"
+    return str(getattr(address, "ipv4_mapped", None) or address)

@@ -1,0 +1,69 @@
+"""A recipe as both ends know it; config/recipes.py reads it. It holds no secret's value."""
+
+from typing import NamedTuple, Optional
+
+from gpubench.agent.binaries.requirements import Requirement
+from gpubench.agent.servers.engines import Engine, engine_named
+
+SERVICE = "service"  # the name of the host's own server
+
+
+class Value(NamedTuple):
+    text: str
+    secret: bool = False  # then `text` names the laptop's variable that holds it
+
+
+class Ready(NamedTuple):
+    """All that is given must hold. With a port, one of the server's processes must listen on it."""
+
+    http: str = ""
+    body: Optional[str] = None  # JSON to POST there
+    log: str = ""
+    timeout_s: float = 7200.0
+
+
+class Recipe(NamedTuple):
+    name: str
+    file: str = ""  # from the project's root
+    variant: str = ""
+    overrides: tuple[str, ...] = ()
+    host: str = ""
+    engine: str = ""
+    # Exactly one of these three is given.
+    command: tuple[str, ...] = ()
+    shell: str = ""
+    script: str = ""
+    args: tuple[Value, ...] = ()
+    env: dict[str, Value] = {}  # noqa: RUF012
+    port: Optional[int] = None
+    ready: Ready = Ready()
+    gpus: Optional[tuple[str, ...]] = None  # None: all of the host's
+    memory: Optional[int] = None  # bytes on each of them
+    python: str = ""
+    cwd: str = ""
+    kernels: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()
+    must_run: tuple[Requirement, ...] = ()
+    artifacts: tuple[str, ...] = ()
+    fatal: tuple[str, ...] = ()
+    grace_s: float = 30.0
+    replace_timeout_s: float = 300.0
+    log_bytes: int = 128 << 20
+
+    @property
+    def traits(self) -> Engine:
+        return engine_named(self.engine)
+
+    @property
+    def secrets(self) -> list[str]:
+        return sorted({value.text for value in (*self.args, *self.env.values()) if value.secret})
+
+    def argument(self, name: str) -> Optional[Value]:
+        """What the program is given for `--name`, or for `-n`."""
+        flag = f"--{name}" if len(name) > 1 else f"-{name}"
+        words = [*map(Value, self.command), *self.args]
+        for word, following in reversed(list(zip(words, [*words[1:], None]))):
+            given, equals, rest = word.text.partition("=")
+            if not word.secret and given.replace("_", "-") == flag:
+                return Value(rest) if equals else following
+        return None

@@ -1,0 +1,131 @@
+"""Puts aside what stands in a server's way, and brings it back."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Callable, Optional
+
+from gpubench.agent import locks
+from gpubench.agent.errors import Refused
+from gpubench.agent.events import Note
+from gpubench.agent.servers import room, secrets, service, staging, state, stopping, waiting
+from gpubench.agent.servers.folder import ServerFolder
+from gpubench.agent.servers.records import Caller, Consent, Plan, Ref
+from gpubench.agent.site import Site
+
+
+class Displacement(ExitStack):
+    """What has been stopped. While this is open, the old server's launch and snapshot are kept."""
+
+    def __init__(
+        self, caller: Caller, plan: Plan, record: Callable[[Optional[Site]], None] = lambda _: None
+    ) -> None:
+        """`record` is told whose service is owed a start, before that service is stopped."""
+        super().__init__()
+        self._caller, self._plan, self._record = caller, plan, record
+        self._draining = self._inherited = False
+        self.server: Optional[ServerFolder] = None
+        self.service: Optional[Site] = None
+
+    @property
+    def anything(self) -> bool:
+        return bool(self.server or self.service)
+
+    def clear(self, consent: Consent, before: Optional[int] = None) -> None:
+        """Stops what `consent` allows. `room.check` has refused all else."""
+        launches = ServerFolder.named(self._plan.recipe.name)
+        older = [folder for folder in launches if before is None or folder.number < before]
+        running = [folder for folder in older if consent.replace and state.is_live(folder)]
+        if running:
+            self.server = running[-1]
+            self.enter_context(locks.wait_for(self.server.pin, self._caller, shared=True))
+            self.enter_context(self.server.launch().plan.snapshot.pin(self._caller))
+        for folder in reversed(running):
+            stopping.end(self._caller, folder, handover=True)
+        self._inherit(older)
+        if consent.replace_service and self.service is None:
+            self._owe(self._plan.site)
+            self._draining = True
+            service.begin_stop(self._caller, self._plan.site)
+            self._await_service()
+
+    def restore_server(self, number: Optional[int] = None) -> Optional[ServerFolder]:
+        """Repeats the old launch, which takes over the duty of restarting the service."""
+        old = self.server
+        if old is None:
+            return None
+        stopping.end(self._caller, old, handover=True)  # in case `clear` was interrupted
+        self._inherit([old])
+        launch = old.launch()
+        library = str(old.library) if launch.plan.library else ""
+        repeat = launch._replace(
+            plan=launch.plan._replace(library=library),
+            consent=Consent(force=True),
+            restores=old.number,
+        )
+        folder = ServerFolder(old.name, number) if number else ServerFolder.next(old.name)
+        # A server that ran beside the service must not keep that from coming back.
+        owed = self.service if self._inherited else None
+        staging.begin(self._caller, folder, repeat, secrets.read(old.secrets), owed)
+        if owed:
+            self._owe(None)
+        return folder
+
+    def restore_service(self) -> Optional[Site]:
+        """Whose service was started, if any was."""
+        with suppress(Refused):
+            self._await_service()
+        site = self.service
+        started = site is not None and service.start(self._caller, site)
+        self._owe(None)
+        return site if started else None
+
+    def _await_service(self) -> None:
+        if self._draining:
+            try:
+                timeout_s = self._plan.recipe.replace_timeout_s
+                service.await_stop(self._caller, self._plan.site, timeout_s)
+            except Refused:
+                self._draining = False
+                self._owe(None)
+                raise
+            self._draining = False
+
+    def _inherit(self, folders: list[ServerFolder]) -> None:
+        for folder in folders:
+            if not folder.supervised and (status := folder.status()).owed:
+                self._owe(status.owed)
+                self._inherited = True
+                folder.save_status(status._replace(owed=None))
+
+    def _owe(self, site: Optional[Site]) -> None:
+        self.service = site
+        self._record(site)
+
+
+@contextmanager
+def displacing(caller: Caller, plan: Plan, consent: Consent) -> Iterator[None]:
+    """Makes room for a series of launches under the plan's name, and then puts everything back."""
+    name = plan.recipe.name
+    room.check(caller, plan, consent)
+    first = ServerFolder.next(name).number
+    with Displacement(caller, plan) as displaced:
+        try:
+            displaced.clear(consent)
+            if displaced.anything:
+                room.wait_for(caller, plan, consent)
+            yield
+        finally:
+            try:
+                for folder in ServerFolder.named(name):
+                    if folder.number >= first and state.is_live(folder):
+                        stopping.end(caller, folder)
+                repeat = displaced.restore_server()
+            finally:
+                site = displaced.restore_service()
+            if site:
+                caller.emit(Note(service.confirm_start(caller, site)))
+            if repeat:
+                caller.emit(Note(f"starting {name} again, as it was"))
+                server = waiting.until_ready(caller, Ref(plan.site, name, repeat.number))
+                if server.problem:
+                    raise server.problem.error()

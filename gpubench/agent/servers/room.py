@@ -1,0 +1,181 @@
+"""Whether there is room for a server: its name, its port, and memory on its GPUs."""
+
+import time
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, Optional
+
+from gpubench.agent.errors import BadInput, HostError, Interrupted, Refused
+from gpubench.agent.events import Progress
+from gpubench.agent.gpus import choice, smi
+from gpubench.agent.gpus.smi import Gpu, Survey
+from gpubench.agent.servers import family, ports, service, state
+from gpubench.agent.servers.folder import ServerFolder
+from gpubench.agent.servers.recipe import Recipe
+from gpubench.agent.servers.records import Caller, Consent, Plan
+from gpubench.agent.site import environment
+
+_GIB = 1 << 30
+
+
+class Room(NamedTuple):
+    survey: Survey  # with the recipe's cards only
+    stops: tuple[str, ...]  # what has to make way
+
+
+def check(caller: Caller, plan: Plan, consent: Consent) -> Room:
+    """Refuses whatever can be known before anything is stopped."""
+    recipe, servers = plan.recipe, _settled(caller, plan.recipe.name)
+    old = [folder for folder in servers if folder.name == recipe.name]
+    others = [folder for folder in servers if folder.name != recipe.name]
+    if old and not consent.replace:
+        raise Refused(
+            f"{recipe.name} is already running, as launch {old[-1].number}",
+            where=plan.site.name,
+            fix="pass --replace, or give this one another name with --set name=NAME",
+        )
+    stops_service = consent.replace_service and not any(f.status().owed for f in old)
+    if stops_service:
+        _check_service(plan, others)
+    leaving = {process.pid for folder in old for process in family.recorded(folder.status())}
+    _check_port(plan, others, leaving, stops_service)
+    survey = _survey(plan)
+    for gpu in survey.gpus:
+        if recipe.memory and gpu.total_bytes is not None and recipe.memory > gpu.total_bytes:
+            raise Refused(_shortage(recipe, gpu, f"{_size(gpu.total_bytes)} in all"))
+        # What the service holds, or a process that a container hides, shows only once it is gone.
+        knowable = gpu.tenants and all(t.visible and t.used_bytes is not None for t in gpu.tenants)
+        if not stops_service and (not old or knowable):
+            _check_card(recipe, _without(gpu, leaving), consent, others)
+    stops = [f"{folder.name} (launch {folder.number})" for folder in old]
+    return Room(survey, (*stops, *(["the host's service"] if stops_service else [])))
+
+
+def wait_for(
+    caller: Caller, plan: Plan, consent: Consent, own: Optional[ServerFolder] = None
+) -> None:
+    """Ports and GPU memory come free some time after their holders are told to go."""
+    recipe = plan.recipe
+    deadline = time.monotonic() + recipe.replace_timeout_s
+    while True:
+        others = [folder for folder in state.live() if folder.name != recipe.name]
+        try:
+            _check_port(plan, others)
+            for gpu in _survey(plan).gpus:
+                _check_card(recipe, gpu, consent, others)
+            return
+        except Refused as error:
+            if time.monotonic() > deadline:
+                raise
+            caller.emit(Progress(f"waiting: {error}"))
+        if own and own.stop_request():
+            raise Interrupted("stopped")
+        caller.sleep(0.3)
+
+
+def _settled(caller: Caller, name: str) -> list[ServerFolder]:
+    """The live servers, once any of this name that is only tidying up has done so."""
+    while any(f.supervised and f.status().end for f in ServerFolder.named(name)):
+        caller.emit(Progress(f"waiting for the previous {name} to go"))
+        caller.sleep(0.05)
+    return state.live()
+
+
+def _check_service(plan: Plan, others: Sequence[ServerFolder]) -> None:
+    own = service.of(plan.site)
+    if not (own.stop and own.start):
+        raise BadInput(
+            "--replace-service needs the service's `stop` and `start` commands",
+            where=plan.site.name,
+            fix="add both to the host's `service` in hosts.yaml",
+        )
+    for folder in others:
+        if folder.status().owed or folder.launch().consent.replace_service:
+            fix = f"stop it first, or take over from it: --set name={folder.name} --replace"
+            raise Refused(f"{folder.name} already stands in for the host's service", fix=fix)
+
+
+def _check_port(
+    plan: Plan,
+    others: Sequence[ServerFolder],
+    leaving: Collection[int] = (),
+    stops_service: bool = False,
+) -> None:
+    port, own = plan.recipe.port, plan.site.service
+    if not port:
+        return
+    fix = "choose another with --set port=N"
+    for folder in others:  # an engine may bind its port only after it has loaded
+        if folder.launch().plan.recipe.port == port:
+            what = f"port {port} belongs to the server {folder.name}"
+            raise Refused(what, where=plan.site.name, fix=f"stop that, or {fix}")
+    if own and ports.place(own.url)[1] == port:
+        if stops_service:
+            return
+        fix = f"that is the port of the host's service: pass --replace-service, or {fix}"
+    listeners = ports.listeners(port)
+    freed = ports.sockets_of(leaving)
+    for listener in listeners:
+        if listener.inode not in freed:
+            what = f"port {port} is taken by {ports.owner(listener)}"
+            raise Refused(what, where=plan.site.name, fix=fix)
+
+
+def _survey(plan: Plan) -> Survey:
+    recipe = plan.recipe
+    declared = recipe.gpus or recipe.memory
+    if recipe.gpus == () or not (declared or recipe.engine or recipe.must_run):
+        return Survey()
+    env = environment(plan.site)
+    survey = smi.survey(env)
+    if declared and not survey.gpus:
+        what = f"{recipe.name} needs a GPU, and none was found"
+        raise HostError(what, where=plan.site.name, fix="see `gpubench doctor`")
+    if recipe.gpus:  # they replace the host's own choice
+        env.pop("CUDA_VISIBLE_DEVICES", None)
+    try:
+        cards = choice.permitted(survey.gpus, recipe.gpus or (), env, plan.site.name)
+    except BadInput as error:
+        raise error.problem._replace(fix=f"correct `gpus` in {recipe.file}").error() from None
+    known = {name: card.gpu for card in cards for name in (str(card.gpu.number), card.gpu.uuid)}
+    in_order = [known[name] for name in recipe.gpus or ()] or known.values()
+    return survey._replace(gpus=tuple(dict.fromkeys(in_order)))
+
+
+def _check_card(recipe: Recipe, gpu: Gpu, consent: Consent, others: Sequence[ServerFolder]) -> None:
+    """A server that is still loading has not yet taken what it will."""
+    sharing = {f.name: f.launch().plan.recipe for f in others if gpu.uuid in f.launch().gpus}
+    users = [f"{t.name or 'a process'} (pid {t.pid}): {_size(t.used_bytes)}" for t in gpu.tenants]
+    evidence = "\n".join([*users, *(f"the server {name}" for name in sharing)])
+    if recipe.memory and gpu.free_bytes is not None:
+        promised = sum(other.memory or 0 for other in sharing.values())
+        free = max(0, min(gpu.free_bytes, (gpu.total_bytes or gpu.free_bytes) - promised))
+        if free < recipe.memory:
+            fix = "choose other `gpus`, or make room with --replace or --replace-service"
+            raise Refused(_shortage(recipe, gpu, f"{_size(free)} free"), evidence=evidence, fix=fix)
+    elif recipe.memory and not consent.force:
+        what = _shortage(recipe, gpu, "an unknown amount free")
+        raise Refused(what, evidence=evidence, fix="pass --force to try it all the same")
+    elif recipe.memory is None and recipe.engine and (gpu.shared or sharing) and not consent.force:
+        raise Refused(
+            f"GPU {gpu.number} is occupied, and {recipe.engine} takes what memory it finds",
+            evidence=evidence or f"{_size(gpu.used_bytes)} in use, owner unknown",
+            fix="declare the recipe's `memory`, choose other `gpus`, or pass --force",
+        )
+
+
+def _without(gpu: Gpu, pids: Collection[int]) -> Gpu:
+    freed = sum(tenant.used_bytes or 0 for tenant in gpu.tenants if tenant.pid in pids)
+    return gpu._replace(
+        tenants=tuple(tenant for tenant in gpu.tenants if tenant.pid not in pids),
+        used_bytes=None if gpu.used_bytes is None else gpu.used_bytes - freed,
+        free_bytes=None if gpu.free_bytes is None else gpu.free_bytes + freed,
+        utilization=0 if freed else gpu.utilization,
+    )
+
+
+def _shortage(recipe: Recipe, gpu: Gpu, has: str) -> str:
+    return f"{recipe.name} needs {_size(recipe.memory)} on GPU {gpu.number}, which has {has}"
+
+
+def _size(number: Optional[int]) -> str:
+    return "an unknown amount" if number is None else f"{number / _GIB:.1f} GiB"

@@ -1,0 +1,91 @@
+"""The bash script that starts a server. Everything of the user's is quoted here, and only here."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from gpubench.agent.servers import secrets
+from gpubench.agent.servers.folder import ServerFolder
+from gpubench.agent.servers.recipe import Value
+from gpubench.agent.servers.records import Plan
+from gpubench.agent.site import Site, host_path
+
+# `module` is a shell function, which only a login shell would have defined.
+_DEFINE_MODULE = (
+    "type module &>/dev/null || for f in /etc/profile.d/{modules,lmod,z00_lmod}.sh;"
+    ' do [ -r "$f" ] && . "$f"; done'
+)
+
+
+def for_launch(plan: Plan, gpus: Mapping[str, int], folder: ServerFolder) -> str:
+    recipe = plan.recipe
+    lines = [
+        "#!/usr/bin/env bash",
+        f"# {recipe.name}, launch {folder.number}. Run by hand, it starts the server unsupervised.",
+        *preamble(plan.site),
+    ]
+    if recipe.secrets:
+        reading = "while IFS= read -rd '' pair; do declare \"$pair\"; done"
+        lines.append(f"{reading} <{shlex.quote(str(folder.secrets))} || exit")
+    lines += [
+        f"export {name}={_word(value)}" for name, value in variables(plan, gpus, folder).items()
+    ]
+    lines.append(f"cd {shlex.quote(str(plan.cwd))} || exit")
+    command = f"exec {shlex.join(program(plan))}"
+    for value in recipe.args:
+        command += " \\\n  " if value.text.startswith("--") and not value.secret else " "
+        command += _word(value)
+    return "\n".join([*lines, command, ""])
+
+
+def preamble(site: Site) -> list[str]:
+    """Gives a script the environment that `site.environment` describes."""
+    exported = {**site.env, "GPUBENCH_DIR": str(site.mirror)}
+    lines = [f"export {name}={shlex.quote(value)}" for name, value in exported.items()]
+    if site.setup:
+        lines += [_DEFINE_MODULE, "cd; set -e", site.setup, "set +eux"]
+    first = [os.path.dirname(site.interpreter)] if "/" in site.python else []
+    first += [str(host_path(site.cuda) / "bin")] if site.cuda else []
+    if first:
+        lines.append(f'export PATH={shlex.quote(os.pathsep.join(first))}:"$PATH"')
+    return lines
+
+
+def variables(plan: Plan, gpus: Mapping[str, int], folder: ServerFolder) -> dict[str, Value]:
+    recipe = plan.recipe
+    ours = {"PYTHONUNBUFFERED": "1", "GPUBENCH_OUT": str(folder.out)}
+    if recipe.port:
+        ours["GPUBENCH_PORT"] = str(recipe.port)
+    if plan.library:
+        ours["GPUBENCH_LIB"] = str(folder.library)
+    if recipe.gpus is not None and recipe.traits.reads_gpu_numbers:
+        ours["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # which is nvidia-smi's
+        ours["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, gpus.values()))
+    elif recipe.gpus is not None:
+        ours["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+    return {**{name: Value(text) for name, text in ours.items()}, **recipe.env}
+
+
+def program(plan: Plan) -> list[str]:
+    """The words before the recipe's `args`."""
+    recipe = plan.recipe
+    if recipe.shell:
+        return ["bash", "-c", recipe.shell, recipe.name]
+    if recipe.script:
+        path = script_path(plan)
+        if path.suffix == ".py":
+            return [plan.site.interpreter, str(path)]
+        return [str(path)] if os.access(path, os.X_OK) else ["bash", str(path)]
+    first, *rest = recipe.command
+    if first == "python":
+        return [plan.site.interpreter, *rest]
+    return [str(host_path(first)) if first.startswith("~/") else first, *rest]
+
+
+def script_path(plan: Plan) -> Path:
+    return plan.snapshot.path / os.path.expanduser(plan.recipe.script)
+
+
+def _word(value: Value) -> str:
+    return f'"${secrets.PREFIX}{value.text}"' if value.secret else shlex.quote(value.text)

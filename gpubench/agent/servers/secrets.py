@@ -1,0 +1,93 @@
+"""Values given with `from_env`: the file that holds them, and their masking in logs."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from gpubench.agent import stored
+from gpubench.agent.context import Context
+from gpubench.agent.jobs.folder import JobFolder
+from gpubench.agent.site import Site
+
+PREFIX = "gpubench_secret_"  # of the script's variables, which it does not export
+MASK = b"***"
+
+_SHORTEST_LINE = 8
+
+
+class JobSecrets(NamedTuple):
+    site: Site
+    job: str
+    values: dict[str, str]
+
+
+def write(path: Path, values: Mapping[str, str]) -> None:
+    """As `NAME=VALUE` and a NUL, which bash reads without interpreting anything."""
+    if values:
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.writelines(os.fsencode(f"{PREFIX}{n}={value}\0") for n, value in values.items())
+
+
+def read(path: Path) -> dict[str, str]:
+    try:
+        items = os.fsdecode(path.read_bytes()).split("\0")[:-1]
+    except FileNotFoundError:
+        return {}
+    pairs = (item.removeprefix(PREFIX).partition("=") for item in items)
+    return {name: value for name, _, value in pairs}
+
+
+def leave_for_job(context: Context, request: JobSecrets) -> None:
+    """For a job that is about to start, and will launch servers. They go when it ends."""
+    stored.make_state_folder(request.site.state)
+    folder = JobFolder.of(request.site, request.job)
+    folder.bin.mkdir(parents=True, exist_ok=True)
+    write(folder.bin / "secrets", request.values)
+
+
+def of_job(folder: JobFolder) -> dict[str, str]:
+    return read(folder.bin / "secrets")
+
+
+class Mask:
+    def __init__(self, secrets: Mapping[str, str]) -> None:
+        forms = {os.fsencode(form) for value in secrets.values() for form in _forms(value) if form}
+        self._forms = sorted(forms, key=len, reverse=True)
+        self._pattern = re.compile(b"|".join(map(re.escape, self._forms)))
+
+    def data(self, data: bytes) -> bytes:
+        return self._pattern.sub(MASK, data) if self._forms else data
+
+    def text(self, text: str) -> str:
+        return os.fsdecode(self.data(os.fsencode(text)))
+
+    def safe_length(self, data: bytes) -> int:
+        """How much can be masked and shown now: the rest may be the beginning of a secret."""
+        if not self._forms:
+            return len(data)
+        first = max(0, len(data) - len(self._forms[0]) + 1)
+        matches = [match for match in self._pattern.finditer(data) if match.end() > first]
+        for at in range(first, len(data)):
+            rest = data[at:]
+            begun = any(form.startswith(rest) and form != rest for form in self._forms)
+            if begun and not any(match.start() < at < match.end() for match in matches):
+                return at
+        return len(data)
+
+
+def _forms(value: str) -> list[str]:
+    """As programs print it: plain, in a `repr`, in JSON, in a URL, or line by line."""
+    lines = (line.strip() for line in value.splitlines())
+    return [
+        value,
+        value.strip(),
+        repr(value)[1:-1],
+        json.dumps(value)[1:-1],
+        json.dumps(value, ensure_ascii=False)[1:-1],
+        quote(os.fsencode(value), safe=""),
+        *(line for line in lines if len(line) >= _SHORTEST_LINE),
+    ]

@@ -1,0 +1,153 @@
+"""The host's own service. gpubench never signals it: it only runs the host's `stop` and `start`."""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, NoReturn, Optional
+
+from gpubench.agent import processes, stored
+from gpubench.agent.errors import BadInput, Failed, Refused
+from gpubench.agent.events import Note, Progress
+from gpubench.agent.servers import notices, ports, probe, readiness, script
+from gpubench.agent.servers.engines import engine_named
+from gpubench.agent.servers.logfile import Log
+from gpubench.agent.servers.records import Caller, State
+from gpubench.agent.site import Service, Site, agent_command
+from gpubench.agent.tree.manifest import key_of
+
+_KEEP = "gpubench.agent.servers.service:keep"
+_LOG_BYTES = 128 << 20
+_PATIENCE_S = 10.0  # for a service that was started; a model can take an hour
+
+
+class _Exit(NamedTuple):
+    returncode: int
+
+
+class Command:
+    """The files of the latest run of `stop` or `start`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.script, self.exit = path / "run.sh", path / "exit.json"
+        self.log = Log(path / "output.log")
+
+    @classmethod
+    def of(cls, service: Service, action: str) -> "Command":
+        return cls(notices.root() / "services" / key_of(service.url)[:12] / action)
+
+    def returncode(self) -> Optional[int]:
+        exit = stored.load_cached(self.exit, _Exit)
+        return exit.returncode if exit else None
+
+    def last_words(self) -> str:
+        return "\n".join(self.log.last(4096).decode(errors="replace").splitlines()[-8:])
+
+
+def of(site: Site) -> Service:
+    if site.service is None:
+        fix = "describe it in hosts.yaml: service: {url: …}"
+        raise BadInput(f"host {site.name} has no `service`", fix=fix)
+    return site.service
+
+
+def health(service: Service) -> tuple[State, str]:
+    answer = probe.passive(service.url, engine_named(service.engine), readiness.HEALTH_S)
+    if probe.is_well(answer):
+        return "ready", "the host's own"
+    there = answer.status or ports.accepts(service.url)
+    return "unhealthy" if there else "down", answer.describe()
+
+
+def begin_stop(caller: Caller, site: Site) -> None:
+    caller.emit(Progress("stopping the host's service"))
+    _run(caller, site, "stop", of(site).stop)
+
+
+def await_stop(caller: Caller, site: Site, timeout_s: float) -> None:
+    """Raises Refused if it still holds its port. A `stop` may return while the service drains."""
+    service, deadline = of(site), time.monotonic() + timeout_s
+    command = Command.of(service, "stop")
+    while (returncode := command.returncode()) is None or ports.accepts(service.url):
+        if returncode:
+            deadline = min(deadline, time.monotonic() + 2)
+        if time.monotonic() > deadline:
+            if not ports.accepts(service.url):
+                return
+            how = "has not ended" if returncode is None else processes.describe_exit(returncode)
+            raise Refused(
+                f"the host's service is still up: its `stop` command {how}",
+                where=service.url,
+                evidence=command.last_words(),
+                fix="correct `stop` in hosts.yaml, or raise the recipe's replace_timeout; should"
+                " the service go down later, gpubench will not start it",
+            )
+        caller.sleep(0.05)
+
+
+def start(caller: Caller, site: Site) -> bool:
+    """Not if something answers already: a second copy would fight the first for the GPUs."""
+    if ports.accepts(of(site).url):
+        caller.emit(Note(f"something answers at {of(site).url}, so the service is not started"))
+        return False
+    _run(caller, site, "start", of(site).start)
+    return True
+
+
+def confirm_start(caller: Caller, site: Site) -> str:
+    """Says how the service is doing. Raises Failed if its `start` command did."""
+    service, deadline = of(site), time.monotonic() + _PATIENCE_S
+    command = Command.of(service, "start")
+    caller.emit(Progress("starting the host's service again"))
+    while health(service)[0] != "ready":
+        if returncode := command.returncode():
+            raise Failed(
+                f"the host's service is down: its `start` {processes.describe_exit(returncode)}",
+                where=str(command.log.path),
+                evidence=command.last_words(),
+                fix="start the service by hand, then correct `start` in hosts.yaml",
+            )
+        if time.monotonic() > deadline:
+            return "the host's service was started again, and is not ready yet: see `gpubench ps`"
+        caller.sleep(0.1)
+    return "the host's service is running again"
+
+
+def _run(caller: Caller, site: Site, action: str, text: str) -> None:
+    """From a file: on a command line, a `pkill -f` in it would match itself."""
+    command = Command.of(of(site), action)
+    command.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    lines = [*script.preamble(site), "cd", text, ""]
+    stored.write_atomically(command.script, os.fsencode("\n".join(lines)))
+    command.exit.unlink(missing_ok=True)
+    with command.log.create() as log:
+        keeper = subprocess.Popen(
+            agent_command(_KEEP),
+            cwd=command.path,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        caller.spared.add(keeper.pid)
+
+
+def keep() -> NoReturn:
+    """Runs the command, and adopts what it leaves running so that no job takes that for its own."""
+    processes.become_subreaper()
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    command = Command(Path.cwd())
+    shell = subprocess.Popen(["nohup", "bash", str(command.script)], start_new_session=True)
+    while True:
+        try:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            os._exit(0)
+        with suppress(OSError):
+            if pid == shell.pid:
+                stored.save(command.exit, _Exit(os.waitstatus_to_exitcode(status)))
+            command.log.trim(_LOG_BYTES)
+        time.sleep(0 if pid else 0.1)

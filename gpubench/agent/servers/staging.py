@@ -1,0 +1,90 @@
+"""Turns a launch into a folder, and hands that to a supervisor."""
+
+import subprocess
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Optional
+
+from gpubench.agent import locks, patches
+from gpubench.agent.errors import Error, HostError
+from gpubench.agent.servers import family, script, secrets
+from gpubench.agent.servers.folder import ServerFolder
+from gpubench.agent.servers.records import Caller, Launch, Status
+from gpubench.agent.site import Site, agent_command
+from gpubench.agent.tree.contents import link_or_copy
+
+_SUPERVISE = "gpubench.agent.servers.supervisor:supervise"
+
+
+def begin(
+    caller: Caller,
+    folder: ServerFolder,
+    launch: Launch,
+    values: Mapping[str, str],
+    owed: Optional[Site] = None,
+) -> None:
+    """Returns once the supervisor has taken over. FileExistsError if the number has been taken."""
+    launch = launch._replace(created=time.time(), patches=patches.in_place(caller.emit))
+    folder.path.parent.mkdir(parents=True, exist_ok=True)
+    folder.path.mkdir(mode=0o700)
+    try:
+        with locks.wait_for(folder.lock, caller) as lock:
+            _stage(folder, launch, values, owed)
+            supervisor = _spawn(folder, lock)
+            caller.spared.add(supervisor.pid)
+    except OSError:
+        folder.remove()
+        raise
+    while supervisor.poll() is None and not folder.status().hostname:
+        time.sleep(0.01)
+    if not folder.status().hostname:
+        folder.mark_seen()
+        raise HostError(
+            f"the supervisor of {folder.name} could not start",
+            where=str(folder.errors),
+            evidence=folder.errors.read_text(errors="replace").strip().rpartition("\n")[2],
+            fix="see whether the host has run out of memory or disk",
+        )
+    _prune(folder)
+
+
+def _stage(
+    folder: ServerFolder, launch: Launch, values: Mapping[str, str], owed: Optional[Site]
+) -> None:
+    plan = launch.plan
+    folder.out.mkdir()
+    folder.log.create().close()
+    secrets.write(folder.secrets, {name: values[name] for name in plan.recipe.secrets})
+    if plan.library:
+        link_or_copy(plan.library, folder.library)
+    text = script.for_launch(plan, launch.gpus, folder)
+    folder.script.write_bytes(text.encode(errors="surrogateescape"))
+    folder.script.chmod(0o700)
+    folder.save_status(Status(owed=owed))
+    folder.save_launch(launch)
+    folder.unseen.parent.mkdir(exist_ok=True)
+    folder.unseen.touch()
+
+
+def _spawn(folder: ServerFolder, lock: locks.Lock) -> "subprocess.Popen[bytes]":
+    """The server's name stays off the command line, out of reach of a `pkill -f sglang`."""
+    with folder.errors.open("wb") as errors:
+        return subprocess.Popen(
+            agent_command(_SUPERVISE),
+            cwd=folder.path,
+            stdin=subprocess.DEVNULL,
+            stdout=errors,
+            stderr=errors,
+            pass_fds=[lock.descriptor],
+            start_new_session=True,
+        )
+
+
+def _prune(latest: ServerFolder) -> None:
+    for folder in latest.superseded():
+        with suppress(Error, OSError):
+            in_use = folder.supervised or folder.status().owed or family.recorded(folder.status())
+            if not in_use and (pin := locks.try_lock(folder.pin)):
+                with pin:
+                    folder.remove()

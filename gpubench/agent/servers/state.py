@@ -1,0 +1,211 @@
+"""What state a server is in, worked out from its folder and its processes."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import NamedTuple
+
+from gpubench.agent.errors import BadInput, Error, Failed
+from gpubench.agent.events import Note
+from gpubench.agent.servers import ending, family, ports, readiness, secrets, service
+from gpubench.agent.servers.folder import ServerFolder
+from gpubench.agent.servers.recipe import SERVICE
+from gpubench.agent.servers.records import Caller, Launch, Ref, Server, State, Status
+from gpubench.agent.site import Site
+
+_SHOWN_FOR_S = 86400  # after it has ended
+
+
+class Address(NamedTuple):
+    url: str
+    engine: str
+    state: State
+
+
+class Census(NamedTuple):
+    site: Site
+    everything: bool = False  # earlier launches too
+
+
+def folder_of(ref: Ref) -> ServerFolder:
+    names = ServerFolder.names()
+    launches = ServerFolder.named(ref.name) if ref.name in names else []
+    if not launches:
+        fix = f"choose from {', '.join(names)}" if names else "`gpubench launch` starts one"
+        raise BadInput(f"there is no server {ref.name}", where=ref.site.name, fix=fix)
+    wanted = ref.launch if ref.launch > 0 else launches[-1].number + ref.launch
+    for folder in launches:
+        if folder.number == wanted:
+            return folder
+    kept = ", ".join(str(folder.number) for folder in launches)
+    raise BadInput(f"{ref.name} has no launch {ref.launch}", fix=f"the host keeps {kept}")
+
+
+def is_live(folder: ServerFolder) -> bool:
+    return folder.supervised or bool(family.recorded(folder.status()))
+
+
+def live() -> list[ServerFolder]:
+    found = []
+    for folder in ServerFolder.all():
+        with suppress(BadInput):  # `ps` reports a damaged record
+            if is_live(folder) and folder.launch():
+                found.append(folder)
+    return found
+
+
+def describe(caller: Caller, ref: Ref) -> Server:
+    return _service(ref.site) if ref.name == SERVICE else server_in(folder_of(ref), probing=True)
+
+
+def survey(caller: Caller, census: Census) -> tuple[Server, ...]:
+    """The service, and each name's latest launch. Whoever sees this has been told of any crash."""
+    folders = ServerFolder.all()
+    latest = {folder.name: folder for folder in folders}
+    servers = []
+    with ThreadPoolExecutor(16) as pool:
+        own = [pool.submit(_service, census.site)] if census.site.service else []
+        for folder, future in [(f, pool.submit(server_in, f, probing=True)) for f in folders]:
+            try:
+                server = future.result()
+            except Error as error:
+                caller.emit(Note(f"{error.problem.where}: {error.problem.what}", warning=True))
+                continue
+            over, unseen = not is_live(folder), folder.unseen.exists()
+            age_s = time.time() - (server.ended or time.time())
+            current = folder is latest[folder.name] and (server.problem or age_s < _SHOWN_FOR_S)
+            if census.everything or current or not over or (unseen and server.problem):
+                servers.append(server)
+            if over:
+                folder.mark_seen()
+        return (*(future.result() for future in own), *servers)
+
+
+def address(caller: Caller, ref: Ref) -> Address:
+    if ref.name == SERVICE:
+        own = service.of(ref.site)
+        return Address(own.url, own.engine, _service(ref.site).state)
+    server = server_in(folder_of(ref))
+    if server.state not in ("starting", "ready"):
+        raise Failed(
+            f"{ref.name} is not running: its state is {server.state}",
+            where=ref.site.name,
+            evidence=server.detail,
+            fix=f"start it with `gpubench launch {server.recipe}`",
+        )
+    if not server.port:
+        raise Failed(f"{ref.name} has no port", fix="give its recipe a `port`")
+    return Address(server.url or f"http://127.0.0.1:{server.port}", server.engine, server.state)
+
+
+def api_key(ref: Ref) -> str:
+    """For requests made on the host. Never a reply: it must not travel back."""
+    if ref.name == SERVICE:
+        return ""
+    folder = folder_of(ref)
+    return readiness.api_key(folder.launch().plan.recipe, secrets.read(folder.secrets))
+
+
+def obituary(name: str, number: int) -> str:
+    """Said once, of a launch that has come to a bad end; otherwise empty."""
+    folder = ServerFolder(name, number)
+    if not folder.path.exists():
+        folder.mark_seen()
+    server, status = server_in(folder), folder.status()
+    if server.state in ("starting", "ready"):
+        return ""
+    folder.mark_seen()
+    if server.problem is None:
+        return ""
+    text = server.problem.what
+    if server.ended:
+        text = f"{time.strftime('%Y-%m-%d %H:%M %Z', time.localtime(server.ended))}: {text}"
+    if status.rolled_back:
+        text += f"; the server before it was started again, as launch {status.rolled_back}"
+    if status.restarted:
+        text += "; the host's service was started again"
+    if status.owed:
+        text += f"; `gpubench stop {name}` starts the host's service again"
+    return f"{text} (see `gpubench logs {name} --launch {number}`)"
+
+
+def server_in(folder: ServerFolder, probing: bool = False) -> Server:
+    supervised = folder.supervised
+    launch, status = folder.launch(), folder.status()
+    server = _as_recorded(folder, launch, status)
+    if end := status.end:
+        lingering = supervised and end.outcome == "stopped" and status.family
+        left = [] if supervised else family.recorded(status)
+        detail = end.problem.what.removeprefix(f"{folder.name} ") if end.problem else ""
+        return server._replace(
+            state="stopping" if lingering else end.outcome,
+            detail=f"{len(left)} of its processes remain" if left else detail,
+            uptime_s=end.time - status.started if status.started else None,
+            ended=end.time,
+            returncode=end.returncode,
+            cause=end.cause,
+            problem=end.problem,
+        )
+    members = family.recorded(status) if probing or not supervised else []
+    if not supervised and not (members and (status.main is None or family.is_alive(status.main))):
+        return _lost(server, folder, status, len(members))
+    recipe, values = launch.plan.recipe, secrets.read(folder.secrets)
+    state: State = "starting" if status.ready is None else "ready"
+    detail, url = status.waiting_for, status.url
+    if probing and (state == "ready" or (not supervised and recipe.port)):
+        url, detail = readiness.healthy(recipe, members, values)
+        state = "ready" if not detail else "unhealthy" if state == "ready" else state
+    return server._replace(
+        state=state,
+        detail=detail or ("" if supervised else "its supervisor is gone"),
+        url=url or status.url,
+        uptime_s=time.time() - (status.started or launch.created),
+    )
+
+
+def _as_recorded(folder: ServerFolder, launch: Launch, status: Status) -> Server:
+    recipe = launch.plan.recipe
+    return Server(
+        folder.name,
+        "starting",
+        launch=folder.number,
+        engine=recipe.engine,
+        port=recipe.port,
+        url=status.url,
+        pid=status.main.pid if status.main else None,
+        gpus=tuple(launch.gpus.values()),
+        started=status.started,
+        startup_s=status.ready - status.started if status.ready and status.started else None,
+        recipe=recipe.file,
+        variant=recipe.variant,
+        overrides=recipe.overrides,
+        dir=str(launch.plan.site.mirror),
+        tree=launch.plan.tree,
+        folder=str(folder.path),
+        patches=launch.patches,
+        restores=launch.restores or None,
+        replaces_service=status.owed is not None,
+    )
+
+
+def _lost(server: Server, folder: ServerFolder, status: Status, remaining: int) -> Server:
+    if status.boot and status.boot != family.boot_id():
+        cause, how = "reboot", "was lost in a reboot"
+        problem = Failed(f"{folder.name} {how}", fix="launch it again").problem
+    else:
+        how = "ended unwatched, its supervisor killed or the container restarted"
+        end = ending.crash(folder, how)
+        assert end.problem
+        cause, problem = end.cause, end.problem
+    detail = how + (f"; {remaining} of its processes remain" if remaining else "")
+    return server._replace(state="lost", detail=detail, cause=cause, problem=problem)
+
+
+def _service(site: Site) -> Server:
+    own = service.of(site)
+    server = Server(SERVICE, "ready", engine=own.engine, port=ports.place(own.url)[1], url=own.url)
+    for folder in live():
+        if (owed := folder.status().owed) and owed.service and owed.service.url == own.url:
+            return server._replace(state="replaced", detail=f"by {folder.name}")
+    state, detail = service.health(own)
+    return server._replace(state=state, detail=detail)

@@ -1,0 +1,95 @@
+"""Ends a server, and makes sure that nothing of it is left."""
+
+import time
+from typing import NamedTuple, Optional
+
+from gpubench.agent import locks
+from gpubench.agent.errors import BadInput, Failed
+from gpubench.agent.events import Note, Progress
+from gpubench.agent.processes import Process
+from gpubench.agent.servers import ending, family, service, state
+from gpubench.agent.servers.folder import ServerFolder
+from gpubench.agent.servers.recipe import SERVICE
+from gpubench.agent.servers.records import Caller, End, Server, Stop, StopRequest
+
+
+class Stopped(NamedTuple):
+    server: Server
+    pids: tuple[int, ...]  # what was running
+    starts_service: bool
+
+
+def stop(caller: Caller, request: Stop) -> Stopped:
+    """Also starts the host's service again, if this server stood in for it."""
+    ref = request.ref
+    if ref.name == SERVICE:
+        raise BadInput(
+            "gpubench did not start the host's service, and does not stop it",
+            fix="`gpubench launch RECIPE --replace-service` swaps it for a server of yours",
+        )
+    latest = state.folder_of(ref)
+    folders = [latest] if ref.launch else ServerFolder.named(ref.name)
+    running = [folder for folder in folders if state.is_live(folder)]
+    pids = tuple(process.pid for f in running for process in family.recorded(f.status()))
+    owing = [folder for folder in folders if folder.status().owed]
+    if not request.dry_run:
+        for folder in reversed(running):  # the newest first, or it would roll back
+            end(caller, folder, request.grace_s)
+            if repeat := not ref.launch and folder.status().rolled_back:
+                latest = ServerFolder(ref.name, repeat)
+                end(caller, latest, request.grace_s)
+                owing.append(latest)
+        for folder in owing:
+            _settle(caller, folder)
+        latest.mark_seen()
+    return Stopped(state.server_in(latest), pids, bool(owing))
+
+
+def end(
+    caller: Caller, folder: ServerFolder, grace_s: Optional[float] = None, handover: bool = False
+) -> None:
+    grace_s = folder.launch().plan.recipe.grace_s if grace_s is None else grace_s
+    folder.ask_to_stop(StopRequest(grace_s, handover))
+    caller.emit(Progress(f"stopping {folder.name}, which has {grace_s:g} s to finish"))
+    patience_s = grace_s + family.KILL_WAIT_S + folder.launch().plan.recipe.replace_timeout_s
+    deadline = time.monotonic() + patience_s
+    while folder.supervised:
+        if time.monotonic() > deadline:
+            raise Failed(f"the supervisor of {folder.name} does not react", where=str(folder.path))
+        caller.sleep(0.01)
+    survivors = _end_unsupervised(caller, folder, grace_s)
+    folder.mark_seen()
+    if survivors:
+        raise Failed(
+            f"{folder.name} has processes that outlived SIGKILL",
+            evidence=", ".join(f"pid {process.pid}" for process in survivors),
+            fix="they are stuck in a driver, or belong to another user: see `dmesg` on the host",
+        )
+
+
+def _end_unsupervised(caller: Caller, folder: ServerFolder, grace_s: float) -> list[Process]:
+    known = family.recorded(folder.status())
+    if not known:
+        return []
+
+    def members() -> list[Process]:
+        known[:] = family.with_descendants(known)  # remembered, for when their parents are gone
+        caller.sleep(0)
+        return known
+
+    survivors = family.end(members, lambda: grace_s)
+    ending.keep_artifacts(folder, folder.launch().plan)
+    status = folder.status()
+    stopped = status.end or End(time.time(), "stopped")
+    folder.save_status(status._replace(end=stopped, family=tuple(survivors)))
+    return survivors
+
+
+def _settle(caller: Caller, folder: ServerFolder) -> None:
+    """The supervisor starts the service; if it was not there to do so, we do."""
+    with locks.exclusively(folder.path / "settle.lock", caller, "a stop"):
+        if site := (status := folder.status()).owed:
+            started = service.start(caller, site)
+            folder.save_status(status._replace(owed=None, restarted=site if started else None))
+    if site := folder.status().restarted:
+        caller.emit(Note(service.confirm_start(caller, site)))

@@ -1,0 +1,207 @@
+"""The process that looks after one launch, from making room for it to restoring what it replaced.
+
+All of that happens here and not in the agent, so that a lost laptop interrupts none of it.
+"""
+
+import os
+import signal
+import subprocess
+import time
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn, Optional
+
+from gpubench.agent import processes
+from gpubench.agent.errors import Error, Interrupted, problem_of
+from gpubench.agent.events import Progress
+from gpubench.agent.processes import Process
+from gpubench.agent.servers import ending, family, room, secrets
+from gpubench.agent.servers.folder import ServerFolder
+from gpubench.agent.servers.records import End, Outcome, Status
+from gpubench.agent.servers.replacing import Displacement
+from gpubench.agent.servers.startup import Startup
+from gpubench.agent.site import Site
+
+_LAST_WORDS_S = 0.7  # for the traceback that follows a fatal line
+_CRASH_GRACE_S = 0.5
+_RECENT_S = 120  # what was logged longer than this before a crash did not cause it
+
+
+class Supervisor:
+    def __init__(self, folder: ServerFolder) -> None:
+        self._folder, self._launch = folder, folder.launch()
+        self._plan, self._recipe = self._launch.plan, self._launch.plan.recipe
+        self._status = self._saved = folder.status()
+        self._signalled = False
+        self._sizes = deque([0], maxlen=_RECENT_S)  # of the log, once a second
+        self.spared: set[int] = set()
+
+    def emit(self, event: object) -> None:
+        if isinstance(event, Progress):
+            self._record(self._status._replace(waiting_for=event.text))
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def run(self) -> None:
+        # A worker that has lost its parent signals whoever adopted it: that is us.
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1):
+            signal.signal(number, lambda *_: None)
+        signal.signal(signal.SIGTERM, self._terminated)
+        with self._plan.snapshot.pin(self), Displacement(self, self._plan, self._owe) as displaced:
+            self._record(self._status._replace(hostname=os.uname().nodename, boot=family.boot_id()))
+            displaced.service = self._status.owed
+            try:
+                displaced.clear(self._launch.consent, before=self._folder.number)
+                self._signalled = False  # the service's `stop` may be a `pkill python`
+                if displaced.anything or self._launch.restores:
+                    room.wait_for(self, self._plan, self._launch.consent, self._folder)
+                process = self._start()  # once dropped, a Popen would reap it behind our back
+                end = self._watch(process.pid)
+            except Interrupted:
+                end = End(time.time(), "stopped")
+            except Exception as error:
+                outcome: Outcome = "crashed" if self._status.started else "failed"
+                end = End(time.time(), outcome, problem=problem_of(error))
+            self._finish(end)
+            self._restore(displaced, end)
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        if self._folder.stop_request():
+            raise Interrupted("stopped")
+        with self._folder.log.path.open("ab") as log:
+            process = subprocess.Popen(
+                ["nohup", "bash", str(self._folder.script)],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        main = processes.find(process.pid)
+        status = self._status._replace(started=time.time(), main=main, waiting_for="")
+        self._record(status._replace(family=(main,) if main else ()))
+        return process
+
+    def _watch(self, pid: int) -> End:
+        folder = self._folder
+        startup = Startup(self._recipe, folder.log, secrets.read(folder.secrets), self._members)
+        leader: Optional[int] = pid
+        counted = 0.0
+        while True:
+            starting = self._status.ready is None
+            exits = _reap()
+            if folder.stop_request():
+                return End(time.time(), "stopped")
+            if self._signalled:
+                return ending.crash(folder, "was ended by a SIGTERM to its supervisor", -15)
+            if starting and exits.get(leader or 0) == 0 and self._members():
+                leader = None  # a script that leaves the server in the background
+                self._record(self._status._replace(main=None))
+            elif leader in exits:
+                return self._died(exits[leader or 0], startup)
+            elif leader is None and exits and not self._members():
+                codes = [*exits.values(), *_reap().values()]
+                return self._died(next(filter(None, codes), 0), startup)
+            if starting and (end := self._follow(startup)):
+                return end
+            if time.monotonic() - counted >= 1:
+                counted = time.monotonic()
+                self._record(self._status._replace(family=tuple(self._members())))
+                self._sizes.append(0 if starting else folder.log.size())
+            with suppress(OSError):
+                folder.log.trim(self._recipe.log_bytes)
+            time.sleep(0.02 if starting and startup.elapsed_s < 5 else 0.1)
+
+    def _follow(self, startup: Startup) -> Optional[End]:
+        verdict = startup.look()
+        status = self._status._replace(waiting_for=verdict.lacking, suspicion=startup.suspicion)
+        if not verdict.lacking:
+            members = tuple(self._members())
+            status = status._replace(ready=time.time(), url=verdict.url, family=members)
+        self._record(status)
+        if startup.doomed_at and time.monotonic() - startup.doomed_at > _LAST_WORDS_S:
+            how = "reported a fatal error while starting, and was stopped"
+            return ending.crash(self._folder, how, first_error=startup.first_error)
+        if verdict.lacking and startup.elapsed_s > self._recipe.ready.timeout_s:
+            return ending.timeout(self._folder, verdict.lacking)
+        return None
+
+    def _died(self, returncode: int, startup: Startup) -> End:
+        how, since = ending.exit_words(returncode), self._sizes[0]
+        expected = self._recipe.port or self._recipe.ready.log
+        if self._status.ready is None and (returncode or expected):
+            startup.look()
+            how += " before it was ready"
+        elif not returncode:
+            return End(time.time(), "exited", returncode)
+        return ending.crash(self._folder, how, returncode, since, startup.first_error)
+
+    def _finish(self, end: End) -> None:
+        """The news goes out first: ending what is left can take a while."""
+        self._record(self._status._replace(end=end, waiting_for="", family=tuple(self._members())))
+        survivors = family.end(self._members, lambda: self._grace_s(end))
+        main, exits = self._status.main, _reap()
+        if end.outcome == "stopped":
+            end = end._replace(time=time.time(), returncode=exits.get(main.pid) if main else None)
+        with suppress(OSError):
+            self._folder.log.trim(self._recipe.log_bytes)
+            ending.keep_artifacts(self._folder, self._plan)
+        self._record(self._status._replace(end=end, family=tuple(survivors)))
+
+    def _restore(self, displaced: Displacement, end: End) -> None:
+        request = self._folder.stop_request()
+        if request and request.handover:
+            return
+        failed = end.problem is not None and self._status.ready is None and request is None
+        # A launch that never began was refused, and a refusal must leave things as they were.
+        if failed and (self._launch.consent.rollback or end.outcome == "failed"):
+            try:
+                if repeat := displaced.restore_server(self._folder.number + 1):
+                    self._record(self._status._replace(rolled_back=repeat.number))
+            except FileExistsError:  # a newer launch got there first, and takes over from us
+                return
+            except (Error, OSError) as error:
+                print(f"the rollback failed: {error}", flush=True)
+        if site := displaced.restore_service():
+            self._record(self._status._replace(restarted=site))
+
+    def _grace_s(self, end: End) -> float:
+        request = self._folder.stop_request()
+        if end.outcome == "stopped" and request:
+            return request.grace_s
+        return self._recipe.grace_s if self._signalled else _CRASH_GRACE_S
+
+    def _members(self) -> list[Process]:
+        return processes.descendants(os.getpid(), self.spared)
+
+    def _owe(self, site: Optional[Site]) -> None:
+        self._record(self._status._replace(owed=site))
+
+    def _terminated(self, *_: object) -> None:
+        self._signalled = True
+
+    def _record(self, status: Status) -> None:
+        """A full disk must not end the server: the next call tries again."""
+        self._status = status
+        if status != self._saved:
+            with suppress(OSError):
+                self._folder.save_status(status)
+                self._saved = status
+
+
+def _reap() -> dict[int, int]:
+    """The return codes of the children that have ended, adopted ones included."""
+    exits = {}
+    with suppress(ChildProcessError):
+        while (child := os.waitpid(-1, os.WNOHANG))[0]:
+            exits[child[0]] = os.waitstatus_to_exitcode(child[1])
+    return exits
+
+
+def supervise() -> NoReturn:
+    """The entry point. It starts in the launch's folder, with that folder's lock held."""
+    processes.become_subreaper()
+    folder = Path.cwd()
+    Supervisor(ServerFolder(folder.parent.name, int(folder.name))).run()
+    os._exit(0)

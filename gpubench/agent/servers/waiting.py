@@ -1,0 +1,106 @@
+"""Follows a start-up. Whoever stops waiting, or loses the link, changes nothing about it."""
+
+import re
+import time
+from typing import NamedTuple, Optional
+
+from gpubench.agent.errors import Failed, Problem
+from gpubench.agent.events import Note, Progress
+from gpubench.agent.servers import diagnosis, secrets, service, state
+from gpubench.agent.servers.folder import ServerFolder
+from gpubench.agent.servers.records import Caller, Ref, Server, Status
+
+# tqdm's, as in "Loading safetensors checkpoint shards:  45% Completed | 9/20 [00:12<00:15]".
+_BAR = re.compile(r"\d+%.*?\|\s*(\d+)/(\d+)")
+_REPORT_S = 60.0
+
+
+class Aftermath(NamedTuple):
+    """What was put back after a launch failed."""
+
+    rolled_back: Optional[Server] = None
+    service: str = ""
+    problem: Optional[Problem] = None  # if the service could not be started
+
+
+def until_running(caller: Caller, ref: Ref) -> Server:
+    return _follow(caller, state.folder_of(ref), ready=False)
+
+
+def until_ready(caller: Caller, ref: Ref) -> Server:
+    """If it dies, the result has a `problem`, and its processes are gone."""
+    return _follow(caller, state.folder_of(ref), ready=True)
+
+
+def aftermath(caller: Caller, ref: Ref) -> Aftermath:
+    status, result = state.folder_of(ref).status(), Aftermath()
+    if status.rolled_back:
+        caller.emit(Note(f"rolling back: the previous {ref.name} is starting again"))
+        result = Aftermath(until_ready(caller, ref._replace(launch=status.rolled_back)))
+        status = ServerFolder(ref.name, status.rolled_back).status()
+    if site := state.folder_of(ref).status().restarted or status.restarted:
+        try:
+            return result._replace(service=service.confirm_start(caller, site))
+        except Failed as error:
+            return result._replace(problem=error.problem)
+    return result
+
+
+def _follow(caller: Caller, folder: ServerFolder, ready: bool) -> Server:
+    reporter, began = _Reporter(caller, folder), time.monotonic()
+    while True:
+        supervised, status = folder.supervised, folder.status()
+        if not supervised or (not status.end and (status.ready if ready else status.started)):
+            break
+        reporter.report(status)
+        caller.sleep(0.02 if time.monotonic() - began < 5 else 0.2)
+    server = state.server_in(folder)
+    if server.state == "starting" and not supervised:
+        what = f"{folder.name} is still starting, but its supervisor was killed"
+        raise Failed(what, where=str(folder.errors), fix="watch it with `gpubench ps`")
+    if server.state not in ("starting", "ready"):
+        folder.mark_seen()
+    return server
+
+
+class _Reporter:
+    """A terminal shows every `Progress`; a file gets a `Note` now and then."""
+
+    def __init__(self, caller: Caller, folder: ServerFolder) -> None:
+        self._emit, self._folder = caller.emit, folder
+        self._mask = secrets.Mask(secrets.read(folder.secrets))
+        self._shown = Progress("")
+        self._said: set[str] = set()
+        self._noted_at, self._noted_quarter = time.monotonic(), 0
+
+    def report(self, status: Status) -> None:
+        if end := status.end:
+            if end.problem and status.family and time.time() - end.time > 0.2:
+                self._once(Note(f"{end.problem.what}\nending what is left of it"))
+        elif status.started is None:
+            self._once(Note(status.waiting_for))
+        else:
+            if status.suspicion:
+                self._once(Note(f"still waiting, despite: {status.suspicion}", warning=True))
+            self._loading(time.time() - status.started, status.waiting_for)
+
+    def _loading(self, elapsed_s: float, lacking: str) -> None:
+        data = self._folder.log.last(1 << 14)
+        text = self._mask.data(data[: self._mask.safe_length(data)]).decode(errors="replace")
+        line = ["", *diagnosis.lines_of(text)][-1].strip()
+        bar = _BAR.search(line)
+        done, total = (int(bar[1]), int(bar[2])) if bar else (0, 0)
+        clock = f"{int(elapsed_s) // 60}:{int(elapsed_s) % 60:02}"
+        progress = Progress(f"{self._folder.name} {clock}  {line[:100] or lacking}", done, total)
+        if progress != self._shown:
+            self._emit(progress)
+            self._shown = progress
+        quarter = 4 * done // total if total else self._noted_quarter
+        if quarter != self._noted_quarter or time.monotonic() - self._noted_at > _REPORT_S:
+            self._emit(Note(progress.text if bar or not line else f"{progress.text} ({lacking})"))
+            self._noted_at, self._noted_quarter = time.monotonic(), quarter
+
+    def _once(self, note: Note) -> None:
+        if note.text and note.text not in self._said:
+            self._said.add(note.text)
+            self._emit(note)

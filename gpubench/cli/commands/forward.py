@@ -1,0 +1,39 @@
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from gpubench.cli import options
+from gpubench.render.servers import draw_forwarding
+from gpubench.workflows.forward import Forwarder
+
+PANEL = "Servers"
+
+Port = Annotated[
+    int | None,
+    typer.Option(
+        "--port",
+        metavar="PORT",
+        min=0,
+        max=65535,
+        help="On this machine; 0 for any. Default: the server's own, if that is free.",
+    ),
+]
+
+
+def command(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A server, or `service`.")],
+    port: Port = None,
+    host: options.Host = None,
+    as_json: options.Json = False,
+) -> None:
+    """Bring a server's port to this machine's loopback, until Ctrl-C."""
+    screen = options.terminal(context, as_json)
+    with options.connect(screen, host) as remote:
+        forwarder = Forwarder(remote, name, port)
+        # A script needs the address now, so this is the command's one document.
+        with suppress(SystemExit):
+            screen.finish(forwarder.forwarding, draw_forwarding)
+        screen.as_json = False
+        forwarder.run()

@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpubench.agent.errors import BadInput
+from gpubench.agent.servers.records import Consent
+from gpubench.cli import options
+from gpubench.config import hosts, recipes
+from gpubench.render.servers import draw_launched, draw_preview
+from gpubench.workflows.launch import launch, preview
+
+PANEL = "Servers"
+
+File = Annotated[Path, typer.Argument(metavar="RECIPE", help="A file, or a name in recipes/.")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in `args.tp-size=4`."),
+]
+Variant = Annotated[
+    str, typer.Option("--variant", metavar="NAME", help="One of the recipe's `variants`.")
+]
+NoWait = Annotated[bool, typer.Option("--no-wait", help="Return as soon as the process runs.")]
+Replace = Annotated[bool, typer.Option("--replace", help="First stop our server of this name.")]
+Rollback = Annotated[
+    bool, typer.Option("--rollback", help="With --replace: start the old one again if this fails.")
+]
+ReplaceService = Annotated[
+    bool,
+    typer.Option("--replace-service", help="Stop the host's own service until this server ends."),
+]
+Force = Annotated[
+    bool, typer.Option("--force", help="Start on occupied GPUs without a declared `memory`.")
+]
+
+
+def command(
+    context: typer.Context,
+    file: File,
+    settings: Set = None,
+    variant: Variant = "",
+    no_wait: NoWait = False,
+    replace: Replace = False,
+    rollback: Rollback = False,
+    replace_service: ReplaceService = False,
+    force: Force = False,
+    host: options.Host = None,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """Start a server from a recipe, and wait until it is ready or dead."""
+    screen = options.terminal(context, as_json)
+    if rollback and not replace:
+        raise BadInput("--rollback needs --replace", fix="the host's service is always put back")
+    recipe = recipes.load(recipes.locate(file, hosts.find_root()), settings or (), variant)
+    consent = Consent(replace, replace_service, force, rollback)
+    with options.connect(screen, recipe.host or None if host is None else host) as remote:
+        if dry_run:
+            screen.finish(preview(remote, recipe, consent), draw_preview)
+        launched = launch(remote, recipe, consent, wait=not no_wait)
+    screen.finish(launched, draw_launched, launched.problem)

@@ -1,0 +1,32 @@
+from typing import Annotated
+
+import typer
+
+from gpubench.cli import options
+from gpubench.config import recipes
+from gpubench.render.servers import draw_stopped
+from gpubench.workflows.servers import stop
+
+PANEL = "Servers"
+
+Grace = Annotated[
+    str | None,
+    typer.Option(
+        "--grace", metavar="TIME", help="From TERM to KILL. Default: the recipe's, or 30s."
+    ),
+]
+
+
+def command(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="As `ps` shows it.")],
+    grace: Grace = None,
+    host: options.Host = None,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """End a server and every process that it started."""
+    screen = options.terminal(context, as_json)
+    grace_s = None if grace is None else options.parsed("--grace", grace, recipes.grace)
+    with options.connect(screen, host) as remote:
+        screen.finish(stop(remote, name, grace_s, dry_run), draw_stopped)

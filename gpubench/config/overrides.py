@@ -1,0 +1,54 @@
+"""Changes to a recipe before it is read: its variants, and `--set KEY=VALUE`."""
+
+import re
+
+from gpubench.agent.errors import BadInput
+from gpubench.config import document
+from gpubench.config.node import Node
+
+# Their values are for another program: text, even where it looks like YAML.
+_VERBATIM = ("args", "env", "ready", "fatal")
+_SECRET = re.compile(r"\{\s*from_env:\s.*\}")
+_PROGRAMS = ("command", "script")
+
+
+def merged(base: Node, change: Node) -> Node:
+    """`args`, `env` and `ready` change key by key. Any other value is replaced whole."""
+    values = dict(base.mapping())
+    if any(node.value for key, node in change.mapping().items() if key in _PROGRAMS):
+        values = {key: node for key, node in values.items() if key not in _PROGRAMS}
+    for key, node in change.mapping().items():
+        old = values.get(key)
+        if old and isinstance(old.value, dict) and isinstance(node.value, dict):
+            spelling = {name.replace("_", "-"): name for name in old.value if key == "args"}
+            new = {spelling.get(k.replace("_", "-"), k): item for k, item in node.value.items()}
+            node = old._replace(value=old.value | new)
+        elif old and key == "args" and isinstance(old.value, list) and isinstance(node.value, dict):
+            raise node.error("is a list in the recipe, so it has no keys", "write it as a mapping")
+        values[key] = node
+    return base._replace(value=values)
+
+
+def parse(setting: str) -> Node:
+    """As a recipe with only that key. All after the first dot is one name: a flag may have dots."""
+    path, equals, text = setting.partition("=")
+    key, dot, inner = path.partition(".")
+    if not (equals and key) or (dot and not inner):
+        raise BadInput(f"--set needs KEY=VALUE, not {setting!r}", fix="such as args.tp-size=4")
+    where = f"--set {path}"
+    value = Node(where, path, None if text == "null" else text)
+    structured = text[:1] in ("[", "{") and not (key in _VERBATIM and (inner or key == "fatal"))
+    if structured or _SECRET.fullmatch(text):
+        value = _relabelled(document.parse(text, where), where, path)
+    if inner:
+        value = Node(where, key, {inner: value})
+    return Node(where, "", {key: value})
+
+
+def _relabelled(node: Node, where: str, name: str) -> Node:
+    value = node.value
+    if isinstance(value, list):
+        value = [_relabelled(item, where, name) for item in value]
+    elif isinstance(value, dict):
+        value = {key: _relabelled(item, where, f"{name}.{key}") for key, item in value.items()}
+    return node._replace(where=where, name=name, value=value)

@@ -1,0 +1,100 @@
+"""Servers: one that was launched or stopped, and the list of them."""
+
+from gpubench.agent.servers.records import Server
+from gpubench.render import words
+from gpubench.render.patches import patch_lines
+from gpubench.render.tables import table
+from gpubench.render.terminal import Drawing
+from gpubench.workflows.forward import Forwarding
+from gpubench.workflows.launch import Launched, Preview
+from gpubench.workflows.servers import Servers, Stopped
+
+_STYLES = {
+    "ready": "green",
+    **dict.fromkeys(("starting", "stopping", "replaced"), "yellow"),
+    **dict.fromkeys(("unhealthy", "crashed", "failed", "lost", "down"), "bold red"),
+}
+
+
+def draw_preview(preview: Preview) -> Drawing:
+    if preview.kernels:
+        yield f"# would build {', '.join(preview.kernels)}"
+    if preview.stops:
+        yield f"# would stop {' and '.join(preview.stops)}"
+    yield preview.script.removesuffix("\n")
+
+
+def draw_launched(launched: Launched) -> Drawing:
+    if not launched.problem:
+        yield _news(launched.server, launched.host)
+        yield from patch_lines(launched.server.patches)
+    if old := launched.rolled_back:
+        failure = old.problem and f"the rollback failed too: {old.problem.what}"
+        yield failure or f"rolled back: {_news(old, launched.host)}"
+    if launched.service:
+        yield launched.service
+
+
+def draw_stopped(stopped: Stopped) -> Drawing:
+    server = stopped.server
+    processes = words.count(len(stopped.pids), "process", "processes")
+    if stopped.dry_run and stopped.pids:
+        yield f"would stop {server.name}: {processes} ({', '.join(map(str, stopped.pids))})"
+    elif stopped.pids:
+        yield f"stopped {server.name}: {processes} ended, and none is left"
+    else:
+        yield f"{server.name} is not running: {server.detail or server.state}"
+    if stopped.dry_run and stopped.starts_service:
+        yield "would start the host's service again"
+
+
+def draw_servers(result: Servers) -> Drawing:
+    if not result.servers:
+        yield f"{result.host} has no servers"
+        return
+    yield table(
+        ("name", ">launch", "state", ">uptime", ">port", "GPUs", "recipe", "detail"),
+        (
+            (
+                server.name,
+                str(server.launch or ""),
+                (server.state, _STYLES.get(server.state, "")),
+                "" if server.uptime_s is None else words.duration(server.uptime_s),
+                str(server.port or ""),
+                ",".join(map(str, server.gpus)),
+                " ".join(filter(None, [server.recipe, server.variant, *server.overrides])),
+                _detail(server),
+            )
+            for server in result.servers
+        ),
+    )
+    for server in result.servers:
+        if problem := server.problem:
+            yield f"\n{problem.what}"
+            yield from (f"  {line}" for line in problem.evidence.splitlines())
+            yield from [f"  next: {problem.fix}"] if problem.fix else []
+        elif server.ended is None:
+            yield from (f"{server.name}: {line}" for line in patch_lines(server.patches))
+
+
+def draw_forwarding(forwarding: Forwarding) -> Drawing:
+    yield f"{forwarding.name} is at {forwarding.url} until you press Ctrl-C"
+
+
+def _news(server: Server, host: str) -> str:
+    if server.state == "exited":
+        return f"{server.name} ran, and exited with status 0"
+    facts = f"(launch {server.launch}" + (f", pid {server.pid})" if server.pid else ")")
+    if server.startup_s is None:
+        return f"{server.name} is {server.state} on {host} {facts}"
+    where = f"at {server.url} on {host}" if server.url else f"on {host}"
+    return f"{server.name} is ready {where}, after {words.duration(server.startup_s)} {facts}"
+
+
+def _detail(server: Server) -> str:
+    """A problem's own words come below the table."""
+    parts = [server.detail.partition(": ")[0] if server.problem else server.detail]
+    parts += [f"at {words.moment(server.ended)}"] if server.ended else []
+    parts += [f"a repeat of launch {server.restores}"] if server.restores else []
+    parts += ["stands in for the service"] if server.replaces_service else []
+    return ", ".join(filter(None, parts))

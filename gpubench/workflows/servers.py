@@ -1,0 +1,70 @@
+"""`ps`, `logs` and `stop`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from gpubench.agent.errors import Interrupted
+from gpubench.agent.servers import logs as host_logs
+from gpubench.agent.servers import state, stopping
+from gpubench.agent.servers.logs import Logged, Reading
+from gpubench.agent.servers.records import Ref, Server, Stop
+from gpubench.agent.servers.state import Census
+from gpubench.workflows.remote import Remote
+
+
+class Servers(NamedTuple):
+    host: str
+    servers: tuple[Server, ...]
+
+
+class Stopped(NamedTuple):
+    host: str
+    server: Server
+    pids: tuple[int, ...]  # what was running
+    starts_service: bool
+    dry_run: bool
+
+
+class Logs(NamedTuple):
+    host: str
+    name: str
+    launch: int | None
+    text: str  # empty if it has been passed on
+
+
+def survey(remote: Remote, everything: bool) -> Servers:
+    return Servers(remote.host.name, remote.call(state.survey, Census(remote.site, everything)))
+
+
+def stop(remote: Remote, name: str, grace_s: float | None, dry_run: bool) -> Stopped:
+    try:
+        stopped = remote.call(stopping.stop, Stop(Ref(remote.site, name), grace_s, dry_run))
+    except KeyboardInterrupt:
+        fix = f"see `gpubench ps`; `gpubench stop {name} --grace 0` kills it at once"
+        raise Interrupted(f"no longer waiting for {name} to stop", fix=fix) from None
+    return Stopped(remote.host.name, *stopped, dry_run)
+
+
+def logs(remote: Remote, reading: Reading, pass_on: Callable[[str], None] | None) -> Logs:
+    """After a dropped link it goes on from the last byte that arrived."""
+    collected = bytearray()
+
+    def take(event: object) -> None:
+        nonlocal reading
+        if not isinstance(event, Logged):
+            remote.emit(event)
+            return
+        reading = reading._replace(resume=event.after)
+        if pass_on:
+            pass_on(event.data.decode(errors="surrogateescape"))
+        else:
+            collected.extend(event.data)
+
+    remote.persist(lambda: remote.call(host_logs.read, reading, take))
+    launch = (reading.resume and reading.resume.launch) or None
+    return Logs(remote.host.name, reading.ref.name, launch, collected.decode(errors="replace"))
+
+
+def server_files(remote: Remote, name: str) -> tuple[str, ...]:
+    """Where `pull` finds the server's masked logs and its artifacts, while `remote` is open."""
+    return (remote.call(host_logs.hand_over, Ref(remote.site, name)),)
