@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
 
 class Heading(NamedTuple):
     text: str
@@ -12,3 +14,12 @@ class Fact(NamedTuple):
 
     label: str
     text: str
+
+
+class Diff(NamedTuple):
+    text: str
+
+    def lines(self) -> list[tuple[str, str]]:
+        """Each with its style."""
+        lines = self.text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+        return [(line, _DIFF_STYLES.get(line[:1], "")) for line in lines]

@@ -1,20 +1,16 @@
 """What a push changed."""
 
 from gpubench.render.patches import patch_lines
-from gpubench.render.terminal import Drawing, printable
+from gpubench.render.terminal import Drawing
 from gpubench.workflows.push import Patches, Pushed
 
-_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _RESTART = "a running process keeps the code that it has loaded"
 
 
 def draw_pushed(pushed: Pushed) -> Drawing:
-    from rich.text import Text
-
     place = f"{pushed.host}:{pushed.path}"
     if pushed.diff:
-        lines = printable(pushed.diff.replace("\r\n", "\n")).splitlines(keepends=True)
-        yield Text.assemble(*((line, _COLOURS.get(line[0], "")) for line in lines), end="")
+        yield pushed.diff.removesuffix("\n")
     match pushed.action, pushed.dry_run:
         case "unchanged", _:
             yield f"{place} is the same already"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NoReturn, TextIO, TypeVar
 
 from gpubench.agent import codec
 from gpubench.agent.errors import Problem
-from gpubench.render.parts import Fact, Heading
+from gpubench.render.parts import Diff, Fact, Heading
 from gpubench.render.tables import Table
 
 if TYPE_CHECKING:
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 Result = TypeVar("Result")
-Drawing = Iterable[str | Heading | Fact | Table]
+Part = str | Heading | Fact | Table | Diff
+Drawing = Iterable[Part]
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -117,10 +118,14 @@ class Terminal:
             self._progress.stop()
 
 
-def _print(part: str | Heading | Fact | Table) -> None:
+def _print(part: Part) -> None:
     match part:
         case Table():
             _print_table(part)
+        case Diff():
+            console = _console(sys.stdout)
+            for line, style in part.lines():
+                console.out(printable(line), style=style)
         case Heading(text):
             print(printable(f"\n{text}"))
         case Fact(label, text):
