@@ -11,7 +11,7 @@ MAGIC = b"\x7fELF"
 CUDA = 190
 MACHINES = {21: "ppc64le", 62: "x86_64", 183: "aarch64"}
 
-_HEADER = Struct("<4sBB2xB7xHHI16xQI6xHHH")
+_HEADER = Struct("<4sBB2xB7xHHI8xQQI2xHHHHH")
 _SECTION = Struct("<IIQ8xQQI20x")
 _SYMBOL = Struct("<IBBH16x")
 
@@ -41,8 +41,9 @@ class Elf:
         self.relocatable: bool = header[4] == _RELOCATABLE
         self.machine: int = header[5]
         self.version: int = header[6]
-        self.flags: int = header[8]
-        table, (width, count, names) = header[7], header[9:]
+        self.flags: int = header[9]
+        table, (width, count, names) = header[8], header[12:]
+        span.part(header[7], header[10] * header[11], "the segment table")  # a cubin ends on it
         if not table:
             raise Unreadable("its section table has been stripped, so its GPU code cannot be found")
         if width != _SECTION.size:

@@ -41,7 +41,8 @@ class Image(NamedTuple):
 
 class Container(NamedTuple):
     images: tuple[Image, ...]
-    unknown: str = ""  # why there may be more to it than these images
+    unknown: str = ""  # why it cannot be judged at all
+    doubt: str = ""  # why it cannot be judged unless one of its images runs
 
 
 def containers(section: Span) -> Iterator[Container]:
@@ -75,7 +76,7 @@ def _after_padding(section: Span, offset: int) -> int:
 
 
 def _container(body: Span) -> Container:
-    images, unknown, offset = [], "", 0
+    images, unknown, doubt, offset = [], "", "", 0
     try:
         while offset < body.size:
             fields = body.unpack(_ENTRY, offset, "an image's header")
@@ -85,7 +86,7 @@ def _container(body: Span) -> Container:
             entry = body.part(offset, header + padded, "an image")
             offset += entry.size
             if kind not in _KINDS or not 10 <= number < 1000:
-                unknown = f"unknown kind of image: {kind}, for architecture {number}"
+                doubt = f"unknown kind of image: {kind}, for architecture {number}"
                 continue
             compression: Compression = "zstd" if flags & _ZSTD else "lz4" if flags & _LZ4 else ""
             arch = Arch(number, "a" if flags & _EXACT else "f" if flags & _FAMILY else "")
@@ -96,4 +97,4 @@ def _container(body: Span) -> Container:
             )
     except Unreadable as error:
         unknown = str(error)
-    return Container(tuple(images), unknown)
+    return Container(tuple(images), unknown, doubt)

@@ -47,5 +47,5 @@ def of_kernels(target: str, pattern: str, libraries: Sequence[Library]) -> Itera
 def _fault(subject: str, found: Verdict) -> Fault:
     text = f"{subject} {_SAYINGS[found.outcome]} on {found.arch}: {found.reason}"
     # An unknown version may be newer than we are; a broken file will not load whatever it holds.
-    broken = found.reason.startswith(("truncated", "foreign", "cannot be read"))
+    broken = found.reason.startswith(("truncated", "damaged", "foreign", "cannot be read"))
     return Fault(text, found.outcome != "unknown" or broken)

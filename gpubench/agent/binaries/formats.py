@@ -69,7 +69,9 @@ def _elf(span: Span) -> Binary:
         return Binary((Container((images.bare_cubin(span),)),))
     linked, relocatable = file.named(".nv_fatbin", "__nv_relfatbin").values()
     # After a device link its inputs are still there, but only its output is ever loaded.
-    found = (c for section in linked or relocatable for c in fatbin.containers(section))
+    found = [c for section in linked or relocatable for c in fatbin.containers(section)]
+    if relocatable and not linked and not file.relocatable:
+        found.append(Container((), "it was compiled with -rdc, and has had no device link"))
     return Binary(tuple(found), (span,), elf.MACHINES.get(file.machine, ""))
 
 

@@ -83,7 +83,7 @@ class _Reading:
         self._releases: set[str] = set()
         self.hidden = ""
         counted = map(self._without_empty_images, binary.containers)
-        self.containers = [c for c in counted if c.images or c.unknown]
+        self.containers = [c for c in counted if c != Container(())]
         self.cuda = self._release()
 
     def verdict_for(self, machine: Machine) -> Verdict:
@@ -144,7 +144,7 @@ class _Reading:
     def _without_empty_images(self, container: Container) -> Container:
         """Such as the one that nvcc's link step adds, for an architecture that nobody asked for."""
         self._examiner.tick()
-        kept, unknown = [], container.unknown
+        kept, unknown, doubt = [], container.unknown, container.doubt
         for image in container.images:
             try:
                 if image.kind == "lto" or self._glance(image, _GLANCE_BYTES).has_code:
@@ -152,11 +152,10 @@ class _Reading:
             except Unreadable as error:
                 unknown = str(error)
             except Hidden as error:
+                kept.append(image)
                 if image.kind == "cubin" and image.size <= _EMPTY_CUBIN_BYTES:
-                    unknown = f"a small {image} image may hold no kernel, but it is {error}"
-                else:
-                    kept.append(image)
-        return Container(tuple(kept), unknown)
+                    doubt = f"a small {image} image may hold no kernel, but it is {error}"
+        return Container(tuple(kept), unknown, doubt)
 
     def _glance(self, image: Image, largest: int) -> images.Glance:
         seen = images.glance(image.kind, self._examiner.unpacker.open(image, largest))

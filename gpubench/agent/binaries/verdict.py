@@ -40,8 +40,10 @@ def usable(image: Image, machine: Machine) -> bool:
 
 def judge(container: Container, machine: Machine) -> Finding:
     """The driver picks one image for each source file, whatever the other files have."""
-    if container.unknown and not any(usable(image, machine) for image in container.images):
+    if container.unknown:
         return Finding("unknown", container.unknown)
+    if container.doubt and not any(usable(image, machine) for image in container.images):
+        return Finding("unknown", container.doubt)
     suiting = [image for image in container.images if _suits(image, Arch.of(machine.arch))]
     # The driver prefers machine code, and then the nearest architecture.
     suiting.sort(key=lambda i: (usable(i, machine), i.kind == "cubin", i.kind == "ptx", i.arch))
