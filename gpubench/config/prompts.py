@@ -40,7 +40,13 @@ def _prompts(path: Path) -> Iterator[Prompt]:
         encoding = next((name for marks, name in _MARKS if start.startswith(marks)), "utf-8")
         for number, line in enumerate(io.TextIOWrapper(raw, encoding), 1):
             # Files that were joined have a mark at the start of each.
-            if text := line.lstrip("\ufeff").strip():
+            text = line.lstrip("\ufeff").strip()
+            if text.startswith("["):
+                fix = "`jq -c '.[]'` writes an array's items one a line"
+                raise BadInput(
+                    "this is an array, not JSON Lines", where=f"{path}:{number}", fix=fix
+                )
+            if text:
                 try:
                     yield _prompt(json.loads(text))
                 except (RecursionError, ValueError) as error:
@@ -59,7 +65,8 @@ def _prompt(value: Any) -> Prompt:
         raise ValueError("a line must be an object or a string")
     text, messages = fields.get("prompt"), fields.get("messages")
     if (text is None) == (messages is None):
-        keys = ", ".join(map(repr, islice(fields, 8))) or "no key"
+        given = (repr(key) for key in fields if fields[key] is not None)
+        keys = ", ".join(islice(given, 8)) or "no value"
         raise ValueError(f"a line needs either `prompt` or `messages`, and this has {keys}")
     if messages is None:
         if not isinstance(text, str) or not text:

@@ -36,8 +36,17 @@ def detach(remote: Remote, spec: Spec) -> None:
 
 
 def follow(remote: Remote, job: str, emit: Emit) -> Finished:
-    """From its first event on."""
-    return remote.call(control.follow, JobRef(remote.site, job), _unpacking(emit))
+    """From its first event on. A dropped link loses no event, and repeats none."""
+    offset, unpack = 0, _unpacking(emit)
+
+    def take(event: object) -> None:
+        nonlocal offset
+        offset += len(event.lines) if isinstance(event, JournalLines) else 0
+        unpack(event)
+
+    return remote.persist(
+        lambda: remote.call(control.follow, JobRef(remote.site, job, offset), take)
+    )
 
 
 def _unpacking(emit: Emit) -> Emit:

@@ -53,7 +53,9 @@ def test_only_as_many_lines_are_read_as_the_load_needs(tmp_path):
         ('{"messages": ["hi"]}', "`role` and `content`"),
         ('{"prompt": "a", "output_len": 0}', "above 0, not 0"),
         ('{"prompt": "a", "output_len": 1.5}', "whole number"),
-        ('[{"prompt": "a"}]', "an object or a string"),
+        ('{"prompt": null, "id": 1}', "and this has 'id'$"),
+        ("7", "an object or a string"),
+        ("[", "an array, not JSON Lines"),
     ],
 )
 def test_a_bad_line_is_named_with_its_cause(tmp_path, line, cause):

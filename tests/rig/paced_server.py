@@ -153,7 +153,9 @@ class Connection(asyncio.Protocol):
         if not self.sent:
             self.first = self.loop.time()
         count = min(options.tokens_per_chunk if self.sent else 1, wanted - self.sent)
-        crowded = options.corrupt == "under-load" and self.crowd > 1
+        crowded = (
+            options.corrupt == "under-load" and max(self.crowd, len(self.server.streaming)) > 1
+        )
         corrupt = self.sent >= 5 and (options.corrupt == "always" or crowded)
         self.transport.write(self.server.text_chunk(("!" if corrupt else " la") * count, self.chat))
         self.sent += count

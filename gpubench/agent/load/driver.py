@@ -67,6 +67,7 @@ class Driver:
         crowd = max(_LEAST_CROWD, *self._workload.concurrency)
         mixed = [*islice(self._requests, crowd - 1), *asked, *islice(self._requests, crowd - 1)]
         loaded = self._generator(crowd).run(mixed).exchanges[crowd - 1 :][: len(asked)]
+        self.failures += sum(each.outcome != "completed" for each in (*alone, *again, *loaded))
         return Answers(*(tuple(map(_text, exchanges)) for exchanges in (alone, again, loaded)))
 
     def _generator(self, concurrency: int) -> Generator:

@@ -1,0 +1,141 @@
+"""The job behind `gpubench load`, and how any job finds the server that it is to measure."""
+
+import os
+import socket
+from contextlib import suppress
+from typing import NamedTuple, Optional
+from urllib.parse import urlsplit
+
+from gpubench.agent import patches
+from gpubench.agent.context import Context
+from gpubench.agent.errors import Error, Failed, Refused
+from gpubench.agent.events import Note
+from gpubench.agent.gpus import service, smi
+from gpubench.agent.jobs.supervisor import Job
+from gpubench.agent.load.driver import Driver
+from gpubench.agent.load.exchange import Client, port_of
+from gpubench.agent.load.plan import (
+    Prompt,
+    TrialBegan,
+    TrialEnded,
+    TrialServing,
+    Whereabouts,
+    Workload,
+)
+from gpubench.agent.servers import secrets, state
+from gpubench.agent.servers.recipe import SERVICE
+from gpubench.agent.servers.records import Ref
+from gpubench.agent.site import Site
+
+# Among a job's secrets. No variable can have this name.
+API_KEY = "api key"
+
+
+class Wanted(NamedTuple):
+    site: Site
+    server: str  # a name, `service` or a URL
+    force: bool = False
+
+
+class Located(NamedTuple):
+    url: str
+    engine: str = ""
+    ours: Optional[Ref] = None
+    live: bool = False  # it answers at the address of the host's service
+
+
+class LoadPlan(NamedTuple):
+    server: Located
+    workload: Workload
+    prompts: tuple[Prompt, ...] = ()
+
+
+def locate(context: Context, wanted: Wanted) -> Located:
+    """Sends the server nothing. The service is refused under any name, unless forced."""
+    site = wanted.site
+    if "://" in wanted.server:
+        found = Located(wanted.server)
+    else:
+        ref = Ref(site, wanted.server)
+        address = state.address(context, ref)
+        ours = (
+            None if wanted.server == SERVICE else ref._replace(launch=state.folder_of(ref).number)
+        )
+        found = Located(address.url, address.engine, ours)
+    if not site.service or not _same_server(found.url, site.service.url):
+        return found
+    if not wanted.force:
+        raise Refused(
+            f"{wanted.server} is the host's live service, and a load would slow its users",
+            where=site.service.url,
+            fix="add --force if it can bear that",
+        )
+    return found._replace(live=True, engine=found.engine or site.service.engine)
+
+
+def load(job: Job, plan: LoadPlan) -> None:
+    client = approach(job, plan.server)
+    try:
+        Driver(client, plan.workload, plan.prompts, job.emit).measure()
+    except Failed:
+        if plan.server.ours and (crash := cause_of_death(job, plan.server.ours)):
+            raise crash from None
+        raise
+    job.emit(TrialEnded())
+
+
+def approach(job: Job, server: Located) -> Client:
+    """Begins the one trial of a server that is already running."""
+    describe_host(job)
+    job.emit(TrialBegan(""))
+    if server.ours:
+        job.emit(patches.Patched(state.folder_of(server.ours).launch().patches))
+    else:
+        patches.announce(job.emit)
+    job.emit(TrialServing(server.url, server.engine, script=script_of(server.ours)))
+    if server.live:
+        job.emit(Note("this is the live service: its other requests affect the figures", True))
+    service.watch(job)
+    return client_for(job, server.url, server.ours)
+
+
+def client_for(job: Job, url: str, ours: Optional[Ref]) -> Client:
+    given = secrets.of_job(job.folder).get(API_KEY, "")
+    return Client(url, given or (state.api_key(ours) if ours else ""))
+
+
+def describe_host(job: Job) -> None:
+    found = smi.Survey()
+    with suppress(Error):  # the server may be on another machine altogether
+        found = smi.survey(job.env)
+    job.emit(Whereabouts(os.uname().nodename, found.driver, found.gpus))
+
+
+def script_of(ours: Optional[Ref]) -> str:
+    return state.folder_of(ours).script.read_text(errors="replace") if ours else ""
+
+
+def cause_of_death(job: Job, ref: Ref) -> Optional[Error]:
+    """A dying server drops its connections a moment before its end is recorded."""
+    for _ in range(10):
+        if problem := state.describe(job, ref).problem:
+            return problem.error()
+        job.sleep(0.2)
+    return None
+
+
+def _same_server(url: str, other: str) -> bool:
+    return port_of(url) == port_of(other) and bool(_machines(url) & _machines(other))
+
+
+def _machines(url: str) -> set[str]:
+    """A URL's addresses. All of this machine's count as one: a server may listen on each."""
+    name = urlsplit(url).hostname or ""
+    found = {name}
+    with suppress(OSError):
+        for family, _, _, _, address in socket.getaddrinfo(name, 0, type=socket.SOCK_STREAM):
+            found.add(str(address[0]))
+            with suppress(OSError), socket.socket(family) as probe:
+                probe.bind(address)
+                found.add("this machine")
+    return found

@@ -1,0 +1,149 @@
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from gpubench.agent.errors import BadInput, Interrupted
+from gpubench.agent.servers.records import Consent
+from gpubench.cli import load_options as shape
+from gpubench.cli import options
+from gpubench.config import variations
+from gpubench.render.ab import TrialNarrator, draw_detached, draw_forecast
+from gpubench.render.runs import draw_outcome
+from gpubench.render.terminal import Terminal
+from gpubench.workflows import ab, launch, load
+from gpubench.workflows.measure import Detached
+from gpubench.workflows.remote import Remote
+
+PANEL = "Servers"
+
+
+def _flag(name: str, text: str) -> object:
+    return typer.Option(name, help=text)
+
+
+def _many(name: str, metavar: str, text: str) -> object:
+    return typer.Option(name, metavar=metavar, help=text)
+
+
+Subject = Annotated[
+    str,
+    typer.Argument(
+        metavar="RECIPE",
+        help="With --attach, --stop or --resume: a run. Default: the running or latest one.",
+        show_default=False,
+    ),
+]
+Vary = Annotated[list[str] | None, _many("--vary", "KEY=A,B", "Several give every combination.")]
+Named = Annotated[
+    list[str] | None, _many("--variant", "NAME", "Of the recipe's own. Default: all, or --vary's.")
+]
+Set = Annotated[list[str] | None, _many("--set", "KEY=VALUE", "Overrides a key in every variant.")]
+Rounds = Annotated[int, typer.Option("--rounds", min=1, max=1000, help="Launches of each variant.")]
+Run = Annotated[
+    str,
+    _many("--run", "COMMAND", "Measure with this bash line, --repeats times; see GPUBENCH_URL."),
+]
+Answers = Annotated[
+    int, typer.Option("--answers", min=0, help="Prompts whose answers are compared; 0 for none.")
+]
+Replace = Annotated[bool, _flag("--replace", "Stop our server of this name until the end.")]
+ReplaceService = Annotated[bool, _flag("--replace-service", "Stop the service until the end.")]
+Force = Annotated[bool, _flag("--force", "Launch on occupied GPUs, as `launch --force` does.")]
+Detach = Annotated[bool, _flag("--detach", "Return once it has started.")]
+Attach = Annotated[bool, _flag("--attach", "Follow a run again, and store it.")]
+Stop = Annotated[bool, _flag("--stop", "End a run, and store what it has finished.")]
+Resume = Annotated[bool, _flag("--resume", "Do what a stopped run left undone.")]
+
+
+def command(
+    context: typer.Context,
+    subject: Subject = "",
+    host: options.Host = None,
+    vary: Vary = None,
+    named: Named = None,
+    overrides: Set = None,
+    rounds: Rounds = 1,
+    run: Run = "",
+    answers: Answers = 8,
+    concurrency: shape.Concurrency = None,
+    requests: shape.Requests = None,
+    input_len: shape.InputLen = None,
+    output_len: shape.OutputLen = None,
+    prompts: shape.Prompts = None,
+    shared_prefix: shape.SharedPrefix = 0,
+    stop_at_eos: shape.StopAtEos = False,
+    warmup: shape.Warmup = None,
+    repeats: shape.Repeats = 5,
+    seed: shape.Seed = None,
+    timeout: shape.Timeout = "10m",
+    model: shape.Model = "",
+    api_key_env: shape.ApiKeyEnv = None,
+    replace: Replace = False,
+    replace_service: ReplaceService = False,
+    force: Force = False,
+    detach: Detach = False,
+    attach: Attach = False,
+    stop: Stop = False,
+    resume: Resume = False,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """Launch a recipe's variants in turn, and compare their speed and their answers."""
+    screen = options.terminal(context, as_json)
+    consent = Consent(replace=replace, replace_service=replace_service, force=force)
+    if attach or stop or resume:
+        _refuse_others(context, "resume" if resume else "stop" if stop else "attach")
+        with Remote.open(host, TrialNarrator(screen)) as remote:
+            if resume:
+                job = ab.resume(remote, subject, consent, load.api_key(api_key_env))
+            else:
+                job = ab.find(remote, subject)
+            _await(screen, remote, job, detach, stop)
+    if not subject:
+        raise BadInput("name a recipe", fix="see `gpubench ab --help`")
+    if run and any((concurrency, requests, input_len, output_len, prompts, shared_prefix)):
+        raise BadInput("--run takes the place of the load, so the load's options would do nothing")
+    workload = shape.workload(
+        concurrency,
+        input_len,
+        output_len,
+        requests=requests,
+        warmup=warmup,
+        repeats=repeats,
+        shared_prefix=shared_prefix,
+        prompts=prompts,
+        stop_at_eos=stop_at_eos,
+        seed=seed,
+        timeout=timeout,
+        model=model,
+    )
+    found = variations.load(Path(subject), named or (), vary or (), overrides or ())
+    traffic = load.traffic(workload, prompts, api_key_env)
+    request = ab.Request(found, traffic, rounds, run, answers, consent)
+    with launch.open_host(found[0].recipe, host, TrialNarrator(screen)) as remote:
+        if dry_run:
+            screen.finish(ab.forecast(remote, request), draw_forecast)
+        _await(screen, remote, ab.start(remote, request), detach)
+
+
+def _await(
+    screen: Terminal, remote: Remote, job: str, detach: bool, stop: bool = False
+) -> NoReturn:
+    if detach:
+        screen.finish(Detached(remote.host.name, job), draw_detached)
+    shown = ab.stop(remote, job) if stop else ab.follow(remote, job)
+    problem = shown.run.problem
+    as_asked = stop and problem and problem.status == Interrupted.status
+    screen.finish(shown, draw_outcome, None if as_asked else problem)
+
+
+def _refuse_others(context: typer.Context, action: str) -> None:
+    """A run keeps the plan that it began with, so most options would be ignored in silence."""
+    allowed = {action, "subject", "host", "as_json"}
+    if action == "resume":
+        allowed |= {"replace", "replace_service", "force", "detach", "api_key_env"}
+    for option in context.command.params:
+        source = context.get_parameter_source(option.name or "")
+        if option.name not in allowed and source and source.name == "COMMANDLINE":
+            raise BadInput(f"{option.opts[0]} does not go with --{action}")

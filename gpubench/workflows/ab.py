@@ -1,0 +1,212 @@
+"""`ab`: plans the job, leaves it to the host, and follows, stops or resumes it."""
+
+import json
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from gpubench.agent import codec
+from gpubench.agent.errors import BadInput, Error, Interrupted, Refused
+from gpubench.agent.events import Note
+from gpubench.agent.jobs import control
+from gpubench.agent.jobs.control import JobRef
+from gpubench.agent.jobs.folder import Spec
+from gpubench.agent.load import ab as host_ab
+from gpubench.agent.load.ab import AbPlan, Variant
+from gpubench.agent.load.plan import ANSWER_TOKENS, Prompt
+from gpubench.agent.servers import launching, secrets, state
+from gpubench.agent.servers.records import Consent, Order, Ref
+from gpubench.config.variations import Variation
+from gpubench.results import record
+from gpubench.results.record import Origin, Serving, Setting
+from gpubench.results.store import Store
+from gpubench.workflows import collect, jobs, launch, sync
+from gpubench.workflows.load import Traffic
+from gpubench.workflows.provenance import provenance
+from gpubench.workflows.remote import Remote
+from gpubench.workflows.runs import Shown, shown
+
+# Each has one likely continuation. Random tokens would not: any rounding would change theirs.
+QUESTIONS = (
+    "The first twenty prime numbers are 2, 3, 5,",
+    'def fibonacci(n):\n    """Returns the n-th Fibonacci number."""\n',
+    "The planets of the solar system, in order from the Sun, are",
+    "Q: A train travels 60 km in 45 minutes. What is its speed in km/h?\nA:",
+    "English: The library opens at nine and closes at five.\nFrench:",
+    '{"country": "Japan", "capital": "Tokyo"}\n{"country": "France", "capital":',
+    "Water is made of hydrogen and oxygen. When it freezes,",
+    " ".join(f"{number} squared is {number**2}." for number in range(1, 40)),
+)
+TOKEN_S = 0.03
+_ENGINE_STARTUP_S, _OTHER_STARTUP_S = 600.0, 10.0
+
+
+class Request(NamedTuple):
+    variations: Sequence[Variation]
+    traffic: Traffic
+    rounds: int
+    command: str
+    answers: int
+    consent: Consent
+
+
+class Forecast(NamedTuple):
+    """An event before the job starts, and the result under --dry-run."""
+
+    host: str
+    variants: tuple[str, ...]
+    launches: int
+    stops: tuple[str, ...]
+    startup_s: float  # of each launch
+    startup_known: bool  # from this server's last launch
+    measuring_s: float | None  # in each launch, at TOKEN_S; None for the user's command
+    seconds: float
+
+
+def forecast(remote: Remote, request: Request) -> Forecast:
+    plan = _plan(remote, request, dry_run=True)
+    return _forecast(remote, plan)
+
+
+def start(remote: Remote, request: Request) -> str:
+    """Returns the run's id, once the host is at work."""
+    values = launch.secrets_of([each.recipe for each in request.variations])
+    plan = _plan(remote, request)
+    remote.emit(_forecast(remote, plan))
+    spec = _specify(remote, plan)
+    _detach(remote, spec, _origin(remote, spec, plan), values | request.traffic.secrets)
+    return spec.id
+
+
+def resume(remote: Remote, reference: str, consent: Consent, key: dict[str, str]) -> str:
+    """A new run with the old one's plan and snapshot, which does only what that left undone."""
+    earlier = JobRef(remote.site, find(remote, reference))
+    plan = remote.call(host_ab.plan_of, earlier)._replace(earlier=earlier.job, consent=consent)
+    values = launch.secrets_of([variant.launch.recipe for variant in plan.variants])
+    _check(remote, plan)
+    spec = _specify(remote, plan)
+    origin = codec.decode(Origin, remote.call(control.origin, earlier))
+    _detach(remote, spec, origin._replace(run=origin.run._replace(id=spec.id)), values | key)
+    return spec.id
+
+
+def find(remote: Remote, reference: str) -> str:
+    """Among the host's `ab` jobs: by either end of its id, or else the running or latest one."""
+    known = [j for j in remote.call(control.survey, remote.site) if j.title.split()[1:2] == ["ab"]]
+    if reference in ("", "last"):
+        matches = [job for job in known if job.running] or known[-1:]
+    else:
+        matches = [j for j in known if j.id.startswith(reference) or j.id.endswith(reference)]
+    if len(matches) != 1:
+        what = (
+            "several runs of `ab` match"
+            if matches
+            else f"the host has no run {reference or 'of `ab`'}"
+        )
+        listing = "\n".join(f"{job.id}  {job.title}" for job in (matches or known)[-5:])
+        raise BadInput(what, where=remote.host.name, evidence=listing, fix="name a run by its id")
+    return matches[0].id
+
+
+def follow(remote: Remote, job: str, quietly: bool = False) -> Shown:
+    try:
+        return shown(Store(remote.project.state), collect.follow(remote, job, quietly))
+    except KeyboardInterrupt:
+        raise Interrupted(
+            f"no longer following; run {job} goes on",
+            where=remote.host.name,
+            fix="`gpubench ab --attach` follows it again, and `gpubench ab --stop` ends it",
+        ) from None
+
+
+def stop(remote: Remote, job: str) -> Shown:
+    """Returns once what ran before is running again."""
+    remote.call(control.stop, JobRef(remote.site, job))
+    return follow(remote, job)
+
+
+def _plan(remote: Remote, request: Request, dry_run: bool = False) -> AbPlan:
+    launches = launch.plans(remote, [each.recipe for each in request.variations], dry_run)
+    names = (each.name for each in request.variations)
+    workload, prompts, _ = request.traffic
+    questions = () if request.command else (prompts or tuple(map(Prompt, QUESTIONS)))
+    return AbPlan(
+        tuple(map(Variant, names, launches)),
+        request.rounds,
+        workload,
+        request.consent,
+        prompts,
+        questions[: request.answers],
+        request.command,
+    )
+
+
+def _check(remote: Remote, plan: AbPlan) -> tuple[str, ...]:
+    """What would be stopped. One variant that cannot start is a row; all of them, an error."""
+    stops, errors = [], []
+    for variant in plan.variants:
+        try:
+            stops.append(
+                remote.call(launching.check, Order(variant.launch, {}, plan.consent)).stops
+            )
+        except Error as error:
+            if isinstance(error, Refused) and variant is plan.variants[0]:
+                raise
+            errors.append((variant.name, error))
+    if not stops:
+        raise errors[0][1]
+    for name, failure in errors:
+        remote.emit(Note(f"{name} is likely to fail: {failure.problem.what}", warning=True))
+    return tuple(stops[0])
+
+
+def _forecast(remote: Remote, plan: AbPlan) -> Forecast:
+    stops, recipe, workload = _check(remote, plan), plan.variants[0].launch.recipe, plan.workload
+    known = None
+    with suppress(BadInput):  # it has never been launched
+        known = remote.call(state.describe, Ref(remote.site, recipe.name)).startup_s
+    slow = recipe.engine in ("sglang", "vllm")
+    startup = known or (_ENGINE_STARTUP_S if slow else _OTHER_STARTUP_S)
+    waves = sum(
+        math.ceil(workload.warmup_at(c) / c)
+        + workload.repeats * math.ceil(workload.requests_at(c) / c)
+        for c in workload.concurrency
+    )
+    tokens = waves * workload.output_len + 2 * len(plan.questions) * ANSWER_TOKENS
+    measuring = None if plan.command else tokens * TOKEN_S
+    launches = len(plan.variants) * plan.rounds
+    names = tuple(variant.name for variant in plan.variants)
+    seconds = launches * (startup + (measuring or 0)) + startup * bool(stops)
+    return Forecast(
+        remote.host.name, names, launches, stops, startup, bool(known), measuring, seconds
+    )
+
+
+def _specify(remote: Remote, plan: AbPlan) -> Spec:
+    first = plan.variants[0].launch
+    return jobs.specify(remote, f"ab {first.recipe.name}", host_ab.ab, plan, (first.tree,))
+
+
+def _origin(remote: Remote, spec: Spec, plan: AbPlan) -> Origin:
+    first = plan.variants[0].launch
+    source = provenance(sync.working_tree(remote), remote.emit)
+    diff = "uncommitted.diff" if source.diff else ""
+    revision = record.Revision("working tree", first.tree, source.commit, source.branch, diff)
+    host = record.Host(remote.host.name, remote.site.dir, revisions=(revision,))
+    serving = Serving(
+        first.recipe.name,
+        plan.workload,
+        tuple(Setting(variant.name) for variant in plan.variants),
+        plan.rounds,
+        plan.command,
+        tuple(each.text or json.dumps(each.messages) for each in plan.questions),
+    )
+    run = collect.blank_run(spec, "ab", host)._replace(serving=serving)
+    return Origin(run, {diff: source.diff} if diff else {})
+
+
+def _detach(remote: Remote, spec: Spec, origin: Origin, values: dict[str, str]) -> None:
+    if values:
+        remote.call(secrets.leave_for_job, secrets.JobSecrets(remote.site, spec.id, values))
+    jobs.detach(remote, collect.with_origin(spec, origin))

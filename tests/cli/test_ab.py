@@ -1,0 +1,194 @@
+import json
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from gpubench.agent.servers import probe
+from tests.rig.serving import SHORT, llama_recipe, paced_recipe
+from tests.rig.waiting import wait_until
+
+QUICK = (*SHORT, "--repeats", 2, "--answers", 0)
+
+
+def states(project):
+    return {server["name"]: server["state"] for server in project.json("ps")["servers"]}
+
+
+def rounds(result):
+    return [variant["rounds"] for variant in result["serving"]["variants"]]
+
+
+def held_at_variant_b(project, *options):
+    """Starts a run whose command notes each variant, and waits in `b` while a file exists."""
+    hold, noted = project.folder / "hold", project.folder / "noted"
+    hold.touch()
+    noted.touch()
+    command = f"""echo $GPUBENCH_VARIANT >>{noted}
+        while [ $GPUBENCH_VARIANT = env.V=b ] && [ -e {hold} ]; do sleep 0.05; done"""
+    vary = ("--vary", "env.V=a,b,c", "--repeats", 1)
+    process = project.start("ab", "paced.yaml", *vary, "--run", command, *options)
+    wait_until(lambda: "=b" in noted.read_text() or process.poll(), "variant b")
+    return process, hold, lambda: re.findall("=(.)", noted.read_text())
+
+
+def test_real_llama_servers_are_compared_over_ssh_and_a_crash_is_a_row(ssh_project, llama_server):
+    other, broken = ssh_project.folder / "1.gguf", ssh_project.folder / "broken.gguf"
+    broken.write_text("not a model")
+    variants = {
+        "usual": {},
+        "broken": {"args": {"model": str(broken)}},
+        "other weights": {"args": {"model": str(other)}},
+        "unrelated": {"env": {"X": 1}},
+    }
+    llama_recipe(ssh_project, llama_server, variants=variants)
+    result = ssh_project.run("ab", "llama.yaml", *SHORT, "--repeats", 2, "--answers", 3, expect=1)
+    found = ssh_project.json("show")["serving"]
+
+    assert result.stderr.index("4 launches of 4 variants") < result.stderr.index("usual, round 1")
+    assert re.search(r"^broken .*invalid magic", result.stdout, re.MULTILINE)
+    assert [f["total_output_tokens"] for f in found["levels"]] == [2 * 4 * 8] * 3
+    assert [bool(v["startup_s"]) for v in found["variants"]] == [True, False, True, True]
+    assert all(
+        r["low"] < r["ratio"] < r["high"] for r in found["ratios"] if r["variant"] != "usual"
+    )
+    alone = {a["variant"]: a["same"] for a in found["answers"] if a["condition"] == "alone"}
+    assert alone == {"usual": 3, "other weights": 0, "unrelated": 3}
+    assert not any("llama-server" in command for command in ssh_project.processes().values())
+    assert {row["variant"] for row in ssh_project.json("compare", "last", "last")["rows"]} == {
+        *variants
+    }
+
+
+def test_rounds_alternate_and_a_slower_variant_is_called_so(project):
+    paced_recipe(project, {"ttft-ms": 30})
+    load = (*QUICK, "--concurrency", 4, "--rounds", 3)
+    result = project.run("ab", "paced.yaml", "--vary", "args.tpot-ms=1,40", *load)
+    assert re.findall(r"tpot-ms=(\d+), round", result.stderr) == ["1", "40", "40", "1", "1", "40"]
+    assert re.search(r"^tpot-ms=40 .* 0\.\d{3}–0\.\d{3} +slower", result.stdout, re.MULTILINE)
+
+
+def test_corruption_that_shows_only_under_load_is_found_where_it_starts(project):
+    paced_recipe(project, {"ttft-ms": 50})
+    vary = ("--vary", "args.corrupt=never,under-load")
+    output = project.run("ab", "paced.yaml", *vary, *QUICK, "--answers", 2).stdout
+    assert re.findall(r"^corrupt=(.+?) +(alone|under load) +(\d/2)", output, re.MULTILINE) == [
+        ("never (itself)", "alone", "2/2"),
+        ("never (itself)", "under load", "2/2"),
+        ("under-load", "alone", "2/2"),
+        ("under-load", "under load", "0/2"),
+    ]
+    assert "prompt 1, character 16, after ' la la la la la': ' la la" in output
+
+
+def test_variants_that_die_loading_or_under_load_have_their_causes_and_no_secret(project):
+    paced_recipe(
+        project, env={"PACED_KEY": {"from_env": "KEY"}}, args={"api-key": {"from_env": "KEY"}}
+    )
+    vary = ("--vary", "args.dies=loading,8,never")
+    result = project.json("ab", "paced.yaml", *vary, *QUICK, env={"KEY": "s3cret-key"}, expect=1)
+    loading, later, well = result["serving"]["variants"]
+    assert "out of memory" in loading["problem"]["what"]
+    assert "illegal memory access" in json.dumps(later["problem"])
+    assert (well["problem"], result["serving"]["levels"][-1]["completed"]) == (None, 8)
+    assert "api_key=***" in Path(result["folder"], loading["log"]).read_text()
+    kept = [*project.root.rglob("*"), *project.dir.rglob("*")]
+    assert [path for path in kept if path.is_file() and b"s3cret" in path.read_bytes()] == []
+
+
+def test_the_users_command_is_tallied_with_the_figures_that_it_prints_or_writes(project):
+    paced_recipe(project)
+    project.write(
+        "repro.py",
+        """
+        import json, os, sys, urllib.request
+        urllib.request.urlopen(os.environ["GPUBENCH_URL"] + "/health")
+        bad, out = os.environ["GPUBENCH_VARIANT"].endswith("1"), os.environ["GPUBENCH_OUT"]
+        print("{ starting", json.dumps({"wall": {"seconds": 1 + bad}, "n": 4}, indent=1), sep="\\n")
+        json.dump({"output_throughput": 100 + 50 * bad}, open(out + "/result.jsonl", "w"))
+        sys.exit(3 if bad and out.endswith("2") else 0)
+        """,
+    )
+    run = ("--run", "python3 repro.py", "--repeats", 3)
+    result = project.run("ab", "paced.yaml", "--vary", "env.X=0,1", *run, expect=1)
+    found = project.json("show")["serving"]
+    assert [(v["passes"], v["failures"]) for v in found["variants"]] == [(3, 0), (2, 1)]
+    assert {r["figure"]: (r["ratio"], r["verdict"]) for r in found["ratios"] if r["ratio"]} == {
+        "wall.seconds": (2, "slower"),
+        "n": (1, "same"),
+        "output_throughput": (1.5, "faster"),
+    }
+    assert "env.X=1: it exited with status 3" in result.stdout
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_run_outlives_the_laptop_which_can_attach_again(ssh_project, number):
+    paced_recipe(ssh_project)
+    process, hold, noted = held_at_variant_b(ssh_project)
+    os.killpg(process.pid, number)
+    ssh_project.finish(process, expect=(130, -signal.SIGKILL))
+    ssh_project.disconnect()
+    hold.unlink()
+    assert rounds(ssh_project.json("ab", "--attach")) == [1, 1, 1]
+    assert noted() == ["a", "b", "c"]
+
+
+def test_a_stop_brings_the_old_server_back_and_a_resume_redoes_nothing(project):
+    paced_recipe(project)
+    project.run("launch", "paced.yaml", "--set", "env.V=old")
+    assert "--replace" in project.run("ab", "paced.yaml", "--vary", "env.V=a,b", expect=4).stderr
+    process, hold, noted = held_at_variant_b(project, "--replace", "--detach")
+    project.finish(process)
+
+    stopped = project.json("ab", "--stop")
+    assert (stopped["run"]["status"], rounds(stopped)) == ("interrupted", [1, 0, 0])
+    (server,) = project.json("ps")["servers"]
+    assert (server["state"], server["overrides"]) == ("ready", ["env.V=old"])
+
+    hold.unlink()
+    resumed = project.json("ab", "--resume", "--replace")
+    assert (resumed["run"]["status"], rounds(resumed)) == ("passed", [1, 1, 1])
+    assert noted() == ["a", "b", "b", "c"]
+    assert Path(resumed["folder"], "out/variant-1/round-1/run-1/output.log").exists()
+    assert states(project) == {"paced": "ready"}
+
+
+def test_the_service_is_stopped_once_and_runs_again_after_a_failure(project):
+    paced_recipe(project)
+    port = re.search(r"port: (\d+)", (project.root / "paced.yaml").read_text())[1]
+    pid, calls = project.folder / "service.pid", project.folder / "calls"
+    serve = f"python3 {project.root}/paced_server.py --port {port}"
+    start = f"cd {project.folder}; {serve} >/dev/null 2>&1 & echo $! >{pid}; echo start >>{calls}"
+    url = f"http://127.0.0.1:{port}"
+    project.hosts(
+        service={"url": url, "start": start, "stop": f"kill $(cat {pid}); echo stop >>{calls}"}
+    )
+    subprocess.run(["bash", "-c", start], check=True)
+    wait_until(lambda: probe.request(f"{url}/health").ok, "the service")
+
+    arguments = ("ab", "paced.yaml", "--vary", "args.dies=never,loading", *QUICK)
+    project.run(*arguments, expect=4)
+    preview = project.run(*arguments, "--replace-service", "--dry-run").stdout
+    assert "it stops the host's service" in preview
+    assert calls.read_text().split() == ["start"]
+    project.run(*arguments, "--replace-service", expect=1)
+    assert calls.read_text().split() == ["start", "stop", "start"]
+    assert states(project)["service"] == "ready"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((), "name a recipe"),
+        (("paced.yaml",), "from 2 to 256 variants"),
+        (("paced.yaml", "--vary", "env.X=0,1", "--run", "true", "--requests", 1), "--run takes"),
+        (("--stop", "--dry-run"), "--dry-run does not go with --stop"),
+        (("--attach",), "the host has no run"),
+    ],
+)
+def test_wrong_usage_names_its_cause(project, arguments, cause):
+    paced_recipe(project)
+    assert cause in project.run("ab", *arguments, expect=2).stderr
