@@ -5,7 +5,7 @@ import signal
 
 from tests.rig.waiting import wait_until
 
-_PROGRAM = """
+PROGRAM = """
     #!/usr/bin/env python3
     import os, signal, sys, time
 
@@ -26,7 +26,7 @@ def start(project, *options):
     started = project.folder / "started"
     started.unlink(missing_ok=True)
     project.hosts(arch="sm_120", env={"STARTED": str(started)})
-    project.write("stubborn", _PROGRAM)
+    project.write("stubborn", PROGRAM)
     project.write("kernels/build.yaml", "targets: {job: {test: [./stubborn]}}")
     client = project.start("test", *options)
     wait_until(lambda: started.exists() or client.poll(), "the job to start")

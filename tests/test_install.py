@@ -1,0 +1,52 @@
+"""Installed as users install it, far from the checkout. pip fetches the dependencies."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.rig.tools import CHECKOUT
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """The package as it is now, committed: git's ignore rules decide what an install gets."""
+    folder = tmp_path / "repository"
+    shutil.copytree(CHECKOUT / "gpubench", folder / "gpubench")
+    for file in filter(lambda path: path.is_file(), CHECKOUT.iterdir()):
+        if file.name != ".git":
+            shutil.copy(file, folder)
+    git = ("git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com")
+    run(*git, "init")
+    run(*git, "add", ".")
+    run(*git, "commit", "--no-gpg-sign", "--no-verify", "--message", "All of it")
+    return folder
+
+
+@pytest.mark.parametrize("source", ["wheel", "git URL"])
+def test_init_and_bench_work_in_an_empty_folder(source, repository, project, tmp_path, nvcc):
+    venv, empty = tmp_path / "venv", project.folder / "empty"
+    pip = (sys.executable, "-m", "pip", "--disable-pip-version-check")
+    package = f"git+{repository.as_uri()}"
+    if source == "wheel":
+        run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
+        (package,) = tmp_path.glob("gpubench-*.whl")
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    run(*pip, "--python", venv, "install", "--no-compile", package)
+    shutil.rmtree(repository)
+    empty.mkdir()
+
+    run(venv / "bin/gpubench", "init", cwd=empty, env=project.env)
+    shown = json.loads(run(venv / "bin/gpubench", "bench", "--json", cwd=empty, env=project.env))
+
+    (revision,) = shown["run"]["hosts"][0]["revisions"]
+    cases = [case for process in revision["processes"] for case in process["cases"]]
+    assert any(variant["samples_us"] for case in cases for variant in case["variants"])
