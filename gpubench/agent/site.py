@@ -12,6 +12,10 @@ from gpubench.agent.errors import BadInput, HostError
 BUNDLE = Path(__file__).parents[2]
 HARNESS = BUNDLE / "gpubench" / "harness"
 
+# Set inside a Slurm allocation, to the folder of the job or server that asked for it.
+ALLOCATION = "GPUBENCH_ALLOCATION"
+VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
+
 _SETUP_TIMEOUT_S = 120
 
 
@@ -35,6 +39,7 @@ class Site(NamedTuple):
     env: dict[str, str] = {}  # noqa: RUF012
     setup: str = ""
     service: Optional[Service] = None
+    slurm: Optional[tuple[str, ...]] = None  # on a login node: the options for sbatch
 
     @property
     def mirror(self) -> Path:
@@ -78,6 +83,8 @@ def environment(site: Site) -> dict[str, str]:
     env = {**os.environ, **site.env, "GPUBENCH_DIR": str(site.mirror)}
     if site.setup:
         env = _after_setup(site, env)
+    if ALLOCATION in os.environ and VISIBLE_DEVICES in os.environ:  # Slurm has the last word
+        env[VISIBLE_DEVICES] = os.environ[VISIBLE_DEVICES]
     first = [str(host_path(site.cuda) / "bin")] if site.cuda else []
     if "/" in site.python:
         first.insert(0, os.path.dirname(site.interpreter))

@@ -1,0 +1,149 @@
+"""The Slurm job that runs the supervisor of a job's or a server's folder.
+
+Its ticket does what the supervisor's lock does on one machine: it tells whether that still lives.
+"""
+
+import os
+import shlex
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from gpubench.agent import stored
+from gpubench.agent.errors import BadInput, HostError
+from gpubench.agent.site import ALLOCATION, Site, agent_command
+from gpubench.agent.slurm import client
+from gpubench.agent.slurm.standing import FORGOTTEN, UNKNOWN, Standing, look_up
+
+# One controller serves the whole cluster, so the longer we wait, the less often we ask.
+_SOONEST_S, _LATEST_S = 0.2, 5.0
+
+
+class Submission(NamedTuple):
+    """`slurm.json`, written before the job is submitted."""
+
+    site: Site
+    cluster: str
+    folder: str
+
+
+class _Answer(NamedTuple):
+    standing: Standing
+    first_asked: float
+    good_until: float
+
+
+_answers: dict[Path, _Answer] = {}
+
+
+class Ticket:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.log = folder / "supervisor.log"  # Slurm adds a line if it ends the job
+        self._submission = folder / "slurm.json"
+        self._id = folder / "slurm.id"
+        self._end = folder / "slurm-end.json"
+
+    @property
+    def issued(self) -> bool:
+        return self._submission.exists()
+
+    @property
+    def job(self) -> str:
+        """Empty unless Slurm has accepted it."""
+        with suppress(FileNotFoundError):
+            return self._id.read_text().strip().rpartition("\n")[2].partition(";")[0]
+        return ""
+
+    @property
+    def is_here(self) -> bool:
+        """Whether this process runs inside the job's allocation."""
+        return os.environ.get(ALLOCATION) == str(self.folder)
+
+    @property
+    def live(self) -> bool:
+        """A job counts as live until Slurm says otherwise."""
+        return self.issued and (self.is_here or not self.standing().ended)
+
+    def submission(self) -> Submission:
+        if submission := stored.load(self._submission, Submission):
+            return submission
+        raise BadInput("this is no Slurm job", where=str(self.folder))
+
+    def submit(
+        self, site: Site, name: str, entry: str, lock: int, options: Sequence[str] = ()
+    ) -> None:
+        """Has the agent's function `entry` called with this folder, on a compute node.
+
+        sbatch holds the folder's `lock` and writes the id itself, so that no job goes unrecorded
+        if we are killed meanwhile.
+        """
+        command = [
+            *(client.program(site, "sbatch"), f"--job-name=gpubench-{name}"),
+            *(*client.request(site), *options, "--parsable", f"--chdir={self.folder}"),
+            *(f"--output={str(self.log).replace('%', '%%')}", "--open-mode=append"),
+            f"--wrap=exec {shlex.join(agent_command(entry, str(self.folder)))}",
+        ]
+        try:
+            cluster = client.cluster(site)
+        except HostError as error:
+            raise client.refusal(site, error.problem.evidence or error.problem.what) from None
+        stored.save(self._submission, Submission(site, cluster, str(self.folder)))
+        with self._id.open("wb") as answer, self.log.open("ab") as log:
+            subprocess.run(
+                command,
+                env={**client.variables(site), ALLOCATION: str(self.folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=answer,
+                stderr=log,
+                pass_fds=[lock],
+                start_new_session=True,
+            )
+        if not self.job.isdecimal():
+            raise client.refusal(site, self.log.read_text(errors="replace").strip())
+
+    def standing(self) -> Standing:
+        """Cheap enough to poll. Ask whether the folder's lock is held first."""
+        now, known = time.monotonic(), _answers.get(self.folder)
+        if known is None or now > known.good_until:
+            first = known.first_asked if known else now
+            standing = self._look_up()
+            pause_s = min(_LATEST_S, _SOONEST_S + (now - first) / 10)
+            known = _answers[self.folder] = _Answer(standing, first, time.monotonic() + pause_s)
+            refresh(self.folder)
+        return known.standing
+
+    def expect_change(self) -> None:
+        _answers.pop(self.folder, None)
+
+    def cancel(self, only_queued: bool = False) -> None:
+        """Slurm sends all of its processes SIGTERM, and later SIGKILL."""
+        self.expect_change()
+        standing, site = self.standing(), self.submission().site
+        if standing.state == UNKNOWN:
+            raise HostError(standing.words(self.job), where=site.name, fix="try again later")
+        if not standing.ended and (standing.state == "PENDING" or not only_queued):
+            with suppress(HostError):  # it has started or ended meanwhile, as the caller will see
+                client.ask(site, "scancel", *["--state=PENDING"] * only_queued, self.job)
+            self.expect_change()
+
+    def _look_up(self) -> Standing:
+        if end := stored.load_cached(self._end, Standing):
+            return end
+        submission = stored.load(self._submission, Submission)
+        if submission is None or not self.job.isdecimal():
+            return Standing(FORGOTTEN)
+        standing = look_up(submission.site, submission.cluster, self.job, submission.folder)
+        if standing.ended:
+            with suppress(OSError):
+                stored.save(self._end, standing)
+        return standing
+
+
+def refresh(folder: Path) -> None:
+    """NFS remembers for up to a minute that a file was absent, unless its folder is opened."""
+    with suppress(OSError):
+        os.listdir(folder)
