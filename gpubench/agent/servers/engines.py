@@ -63,7 +63,7 @@ _SGLANG = Engine(
     ),
     model_arguments=("model-path", "model", "speculative-draft-model-path"),
     reads_gpu_numbers=True,
-    memory_advice="change mem-fraction-static, or lower cuda-graph-max-bs or context-length",
+    memory_advice="change mem-fraction-static, or lower max-running-requests or context-length",
     profiler=Profiler(folder_key="output_dir"),
 )
 
