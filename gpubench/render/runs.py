@@ -2,11 +2,12 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import get_args
 
 from gpubench.agent.kernels.plan import Status
 from gpubench.render import serving, words
+from gpubench.render.parts import Fact, Heading
 from gpubench.render.patches import patch_lines
 from gpubench.render.tables import Cell, status_cell, table
 from gpubench.render.terminal import Drawing
@@ -50,7 +51,7 @@ def draw_detached(detached: Detached) -> Drawing:
 
 def draw_outcome(shown: Shown) -> Drawing:
     """At the end of a command whose progress has told the rest."""
-    yield from _results(shown, every_test=False)
+    yield from results(shown, every_test=False)
     yield f"stored as run {shown.run.id}"
 
 
@@ -58,35 +59,47 @@ def draw_run(shown: Shown) -> Drawing:
     run = shown.run
     took = f", {words.duration(run.finished - run.started)}" if run.finished else ""
     yield f"run {run.id}: {run.status}, {words.moment(run.started)}{took}"
-    yield f"command  {shlex.join(run.command)}"
-    for host in run.hosts:
-        yield from _circumstances(host)
-    if run.serving:
-        yield from serving.circumstances(run.serving)
-    yield f"folder   {shown.folder}"
-    yield from _results(shown, every_test=True)
+    yield from circumstances(shown)
+    yield from results(shown, every_test=True)
     if run.problem:
         yield "\n".join(filter(None, [f"{run.status}: {run.problem.what}", run.problem.evidence]))
 
 
-def _circumstances(host: Host) -> Iterator[str]:
-    yield f"host     {host.name} ({host.hostname or 'unknown'}), {host.dir}"
+def circumstances(shown: Shown) -> Drawing:
+    run = shown.run
+    yield Fact("command", shlex.join(run.command))
+    for host in run.hosts:
+        yield from _of_host(host)
+    if run.serving:
+        yield from serving.circumstances(run.serving)
+    yield Fact("folder", shown.folder)
+
+
+def _of_host(host: Host) -> Drawing:
+    yield Fact("host", f"{host.name} ({host.hostname or 'unknown'}), {host.dir}")
     if host.gpu:
         use = "shared" if host.shared else "not shared"
-        yield f"GPU      {host.gpu.name}, {host.gpu.uuid}, driver {host.driver}, {use}"
+        if terms := host.sharing:
+            use += f", paced to {terms.duty:.0%}" + ", under MPS" * terms.mps
+        yield Fact("GPU", f"{host.gpu.name}, {host.gpu.uuid}, driver {host.driver}, {use}")
+    if clocks := [p.clocks for revision in host.revisions for p in revision.processes if p.clocks]:
+        lowest, highest = min(c.lowest_mhz for c in clocks), max(c.highest_mhz for c in clocks)
+        span = f"{lowest:,} to " * (lowest < highest) + f"{highest:,} MHz"
+        yield Fact("clock", ", ".join([span, *sorted({t for c in clocks for t in c.throttling})]))
     if tools := host.toolchain:
-        yield f"nvcc     {tools.version} for {', '.join(host.archs)}, with {tools.host_compiler}"
+        archs = ", ".join(host.archs)
+        yield Fact("nvcc", f"{tools.version} for {archs}, with {tools.host_compiler}")
     yield from patch_lines(host.patches)
     for revision in host.revisions:
         commit = f"commit {revision.commit[:12]}" if revision.commit else "no commit"
         diff = f" plus {revision.diff}" if revision.diff else ""
-        yield f"code     {revision.label}: tree {revision.tree[:12]}, {commit}{diff}"
+        yield Fact("code", f"{revision.label}: tree {revision.tree[:12]}, {commit}{diff}")
         for flags in dict.fromkeys(revision.flags.values()):
             names = [name for name, each in revision.flags.items() if each == flags]
-            yield f"flags    {shlex.join(flags)} ({words.some(names)})"
+            yield Fact("flags", f"{shlex.join(flags)} ({words.some(names)})")
 
 
-def _results(shown: Shown, every_test: bool) -> Drawing:
+def results(shown: Shown, every_test: bool) -> Drawing:
     if shown.run.serving and shown.serving:
         yield from serving.draw(shown.run.serving, shown.serving, shown.folder)
     tables = iter(shown.tables)
@@ -94,7 +107,7 @@ def _results(shown: Shown, every_test: bool) -> Drawing:
         for revision in host.revisions:
             rows = next(tables).rows
             for target in dict.fromkeys(row.target for row in rows):
-                yield f"\n{target} on {_place(host, revision)}"
+                yield Heading(f"{target} on {_place(host, revision)}")
                 yield from _figures([row for row in rows if row.target == target])
             if revision.processes:
                 yield ""

@@ -1,9 +1,11 @@
 """A stored run of a server. For `ab`: its variants side by side, and their answers."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from textwrap import shorten
 
 from gpubench.render import load, words
+from gpubench.render.parts import Fact, Heading
 from gpubench.render.tables import Cell, table
 from gpubench.render.terminal import Drawing
 from gpubench.render.words import significant
@@ -12,18 +14,19 @@ from gpubench.results.record import Serving
 from gpubench.results.serving import COMPARED, Against, Findings, VariantState
 
 _RATIO = (">ratio", ">99% interval", "verdict")
+_CAUSE_WIDTH = 50
 _STYLES = {"faster": "green", "slower": "bold red", "unsure": "yellow"}
 _TIMES = {"median_ttft_ms": "TTFT", "median_tpot_ms": "TPOT", "p99_e2el_ms": "p99 latency"}
 
 
-def circumstances(serving: Serving) -> Iterator[str]:
+def circumstances(serving: Serving) -> Drawing:
     if serving.gpus:
         cards = Counter(serving.gpus).items()
-        yield f"GPUs     {', '.join(f'{count} × {name}' for name, count in cards)}"
+        yield Fact("GPUs", ", ".join(f"{count} × {name}" for name, count in cards))
 
 
 def draw(serving: Serving, found: Findings, folder: str) -> Drawing:
-    yield f"\n{serving.server}: {serving.command or load.describe(serving.workload)}"
+    yield Heading(f"{serving.server}: {serving.command or load.describe(serving.workload)}")
     if len(serving.settings) > 1:
         yield from _variants(serving, found, folder)
     elif serving.traces:
@@ -68,12 +71,12 @@ def _level(serving: Serving, found: Findings, concurrency: int) -> Drawing:
             _note(variant, serving.rounds),
         ]
 
-    yield f"\nconcurrency {concurrency}; times in ms, ratios of tokens/s"
+    yield Heading(f"concurrency {concurrency}; times in ms, ratios of tokens/s")
     headings = (">tokens/s", ">TTFT p50", ">TPOT p50", ">latency p99", ">failed")
     yield table(("variant", ">start-up", *headings, *_RATIO, "note"), map(row, found.variants))
     for (name, figure), each in ratios.items():
         if figure in _TIMES and each.verdict in ("faster", "slower"):
-            change = f"{significant(each.ratio)}× ({_interval(each)})"
+            change = f"{each.ratio:.3f}× ({_interval(each)})"
             yield f"{name}: {_TIMES[figure]} is {each.verdict}, {change}"
 
 
@@ -119,7 +122,8 @@ def _opening(variant: VariantState) -> tuple[Cell, Cell]:
 
 def _note(variant: VariantState, rounds: int) -> Cell:
     if variant.problem:
-        return variant.problem.what, "bold red"
+        what = variant.problem.what  # in full below the table
+        return shorten(what.partition(": ")[2] or what, _CAUSE_WIDTH, placeholder="…"), "bold red"
     if variant.rounds < rounds:
         return f"{variant.rounds} of {words.count(rounds, 'round')} finished", "yellow"
     return ""
@@ -143,7 +147,7 @@ def _interval(row: Against) -> str:
 
 def _answers(agreements: Sequence[Agreement]) -> Drawing:
     reference = agreements[0].reference
-    yield f"\nanswers at temperature 0, against those that {reference} gave alone"
+    yield Heading(f"answers at temperature 0, against those that {reference} gave alone")
     yield table(
         ("variant", "asked", ">same", ">unanswered", "first divergence"),
         (

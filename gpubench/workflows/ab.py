@@ -13,8 +13,9 @@ from gpubench.agent.jobs import control
 from gpubench.agent.jobs.control import JobRef
 from gpubench.agent.jobs.folder import Spec
 from gpubench.agent.load import ab as host_ab
-from gpubench.agent.load.ab import AbPlan, Variant
+from gpubench.agent.load import recovery
 from gpubench.agent.load.plan import ANSWER_TOKENS, Prompt
+from gpubench.agent.load.trial import AbPlan, Variant
 from gpubench.agent.servers import launching, secrets, state
 from gpubench.agent.servers.records import Consent, Order, Ref
 from gpubench.config.variations import Variation
@@ -65,8 +66,8 @@ class Forecast(NamedTuple):
 
 
 def forecast(remote: Remote, request: Request) -> Forecast:
-    plan = _plan(remote, request, dry_run=True)
-    return _forecast(remote, plan)
+    launch.secrets_of([each.recipe for each in request.variations])
+    return _forecast(remote, _plan(remote, request, dry_run=True))
 
 
 def start(remote: Remote, request: Request) -> str:
@@ -84,6 +85,7 @@ def resume(remote: Remote, reference: str, consent: Consent, key: dict[str, str]
     earlier = JobRef(remote.site, find(remote, reference))
     plan = remote.call(host_ab.plan_of, earlier)._replace(earlier=earlier.job, consent=consent)
     values = launch.secrets_of([variant.launch.recipe for variant in plan.variants])
+    remote.call(recovery.recover, earlier)
     _check(remote, plan)
     spec = _specify(remote, plan)
     origin = codec.decode(Origin, remote.call(control.origin, earlier))
@@ -109,9 +111,17 @@ def find(remote: Remote, reference: str) -> str:
     return matches[0].id
 
 
-def follow(remote: Remote, job: str, quietly: bool = False) -> Shown:
+def follow(remote: Remote, job: str) -> Shown:
+    result = _collect(remote, job)
+    if remote.call(recovery.is_due, JobRef(remote.site, job)):
+        text = f"`gpubench ab --stop {job}` ends what it left running, and starts what it stopped"
+        remote.emit(Note(text, warning=True))
+    return result
+
+
+def _collect(remote: Remote, job: str) -> Shown:
     try:
-        return shown(Store(remote.project.state), collect.follow(remote, job, quietly))
+        return shown(Store(remote.project.state), collect.follow(remote, job))
     except KeyboardInterrupt:
         raise Interrupted(
             f"no longer following; run {job} goes on",
@@ -123,7 +133,8 @@ def follow(remote: Remote, job: str, quietly: bool = False) -> Shown:
 def stop(remote: Remote, job: str) -> Shown:
     """Returns once what ran before is running again."""
     remote.call(control.stop, JobRef(remote.site, job))
-    return follow(remote, job)
+    remote.call(recovery.recover, JobRef(remote.site, job))
+    return _collect(remote, job)
 
 
 def _plan(remote: Remote, request: Request, dry_run: bool = False) -> AbPlan:

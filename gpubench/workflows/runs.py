@@ -1,5 +1,6 @@
 """`runs` and `show`. They need no host, and no valid hosts.yaml."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from gpubench.agent.errors import BadInput
@@ -61,6 +62,11 @@ def shown(store: Store, run: Run) -> Shown:
     )
     serving = findings(run.serving) if run.serving else None
     return Shown(str(store.folder(run.id)), tables, run, serving=serving)
+
+
+def for_others(run: Run) -> Shown:
+    """Without the laptop's own paths."""
+    return shown(Store(Path(".gpubench")), run)
 
 
 def listing(limit: int, emit: Emit) -> Listing:

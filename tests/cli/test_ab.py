@@ -23,11 +23,14 @@ def rounds(result):
 
 
 def held_at_variant_b(project, *options):
-    """Starts a run whose command notes each variant, and waits in `b` while a file exists."""
+    """Starts a run whose command notes each variant, and waits in `b` while a file exists.
+
+    That file holds the process id of the run's supervisor.
+    """
     hold, noted = project.folder / "hold", project.folder / "noted"
     hold.touch()
     noted.touch()
-    command = f"""echo $GPUBENCH_VARIANT >>{noted}
+    command = f"""[ -e {hold} ] && echo $PPID >{hold}; echo $GPUBENCH_VARIANT >>{noted}
         while [ $GPUBENCH_VARIANT = env.V=b ] && [ -e {hold} ]; do sleep 0.05; done"""
     vary = ("--vary", "env.V=a,b,c", "--repeats", 1)
     process = project.start("ab", "paced.yaml", *vary, "--run", command, *options)
@@ -63,12 +66,15 @@ def test_real_llama_servers_are_compared_over_ssh_and_a_crash_is_a_row(ssh_proje
     }
 
 
-def test_rounds_alternate_and_a_slower_variant_is_called_so(project):
+def test_rounds_alternate_and_give_a_ratio_with_its_interval(project):
     paced_recipe(project, {"ttft-ms": 30})
     load = (*QUICK, "--concurrency", 4, "--rounds", 3)
     result = project.run("ab", "paced.yaml", "--vary", "args.tpot-ms=1,40", *load)
     assert re.findall(r"tpot-ms=(\d+), round", result.stderr) == ["1", "40", "40", "1", "1", "40"]
-    assert re.search(r"^tpot-ms=40 .* 0\.\d{3}–0\.\d{3} +slower", result.stdout, re.MULTILINE)
+    # A busy machine may leave the verdict unsure; results/test_serving.py pins those down.
+    assert re.search(
+        r"^tpot-ms=40 .* 0\.\d{3} +0\.\d+–[\d.]+ +(slower|unsure)", result.stdout, re.M
+    )
 
 
 def test_corruption_that_shows_only_under_load_is_found_where_it_starts(project):
@@ -154,6 +160,30 @@ def test_a_stop_brings_the_old_server_back_and_a_resume_redoes_nothing(project):
     assert noted() == ["a", "b", "b", "c"]
     assert Path(resumed["folder"], "out/variant-1/round-1/run-1/output.log").exists()
     assert states(project) == {"paced": "ready"}
+
+
+def test_after_its_supervisor_is_killed_a_stop_still_brings_the_old_server_back(project):
+    paced_recipe(project)
+    project.run("launch", "paced.yaml", "--set", "env.V=old")
+    process, hold, _ = held_at_variant_b(project, "--replace")
+    second = project.run("ab", "paced.yaml", "--vary", "env.V=x,y", "--replace", expect=4)
+    assert "another `ab` of paced is under way" in second.stderr
+    os.kill(int(hold.read_text()), signal.SIGKILL)
+    assert "starts what it stopped" in project.finish(process, expect=3).stderr
+    run = project.json("runs")["runs"][-1]["id"]
+    assert rounds(project.json("ab", "--stop", run, expect=3)) == [1, 0, 0]
+    (server,) = project.json("ps")["servers"]
+    assert (server["state"], server["overrides"]) == ("ready", ["env.V=old"])
+
+
+def test_a_service_that_turns_unwell_beside_the_variants_stops_the_run(project, paced):
+    paced_recipe(project)
+    service = paced()
+    project.hosts(service={"url": service.url})
+    process, _, noted = held_at_variant_b(project)
+    service.close()
+    assert "the service failed 3 checks" in project.finish(process, expect=4).stderr
+    assert (noted(), states(project)["paced"]) == (["a", "b"], "stopped")
 
 
 def test_the_service_is_stopped_once_and_runs_again_after_a_failure(project):

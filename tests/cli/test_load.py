@@ -98,7 +98,7 @@ def test_compare_finds_that_a_server_has_become_slower(project, paced):
         load = ("--concurrency", 4, "--repeats", 5, *SHORT)
         project.run("load", paced(ttft_ms=50, tpot_ms=tpot_ms).url, *load)
     result = project.run("compare", "last~1", "last", "--fail-slower", "50%", expect=1)
-    assert "concurrency 4: 1 / throughput" in result.stderr
+    assert "concurrency 4: TPOT p50" in result.stderr
 
 
 @pytest.mark.parametrize(

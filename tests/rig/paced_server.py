@@ -11,11 +11,14 @@ import os
 import shutil
 import socket
 import ssl
+import struct
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
+SO_TIMESTAMPNS = 35
 FAULTS = ("500", "in-stream", "abort", "cut", "unfinished", "hang", "garbage", "whole")
 
 
@@ -85,7 +88,20 @@ class Connection(asyncio.Protocol):
         self.loop = asyncio.get_running_loop()
 
     def connection_made(self, transport):
-        self.transport = transport
+        self.transport, self.arrived = transport, None
+        if not self.options.certificate:
+            transport.pause_reading()
+            peeker = transport.get_extra_info("socket").dup()
+            self.loop.add_reader(peeker, self.note_arrival, peeker)
+
+    def note_arrival(self, peeker):
+        """By the kernel's stamp: in a burst, a request waits a while before it is read."""
+        self.loop.remove_reader(peeker)
+        with peeker, suppress(ConnectionError):
+            for _, _, stamp in peeker.recvmsg(1, 64, socket.MSG_PEEK)[1]:
+                seconds, nanoseconds = struct.unpack("ll", stamp)
+                self.arrived = self.loop.time() - (time.time() - seconds - nanoseconds / 1e9)
+        self.transport.resume_reading()
 
     def connection_lost(self, error):
         self.server.streaming.discard(self)
@@ -132,7 +148,7 @@ class Connection(asyncio.Protocol):
         if self.fault == "whole":
             return self.answer(200, {"choices": [{"text": "all at once"}]})
         self.path, self.body, self.chat, self.sent = path, body, "messages" in body, 0
-        self.arrived = self.loop.time()
+        self.arrived = self.arrived or self.loop.time()
         self.server.streaming.add(self)
         self.crowd = len(self.server.streaming)
         self.transport.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
@@ -204,6 +220,7 @@ async def serve(options):
     listener = await asyncio.get_running_loop().create_server(
         lambda: Connection(server), "127.0.0.1", options.port, backlog=4096, ssl=tls
     )
+    listener.sockets[0].setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
     print("listening", flush=True)
     await listener.serve_forever()
 

@@ -64,6 +64,11 @@ class Job:
             self._stop = reason
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
 
+    def heed_stop(self) -> None:
+        """A stop raises only once, so a runner that catches errors calls this afterwards."""
+        if self._stop:
+            raise self._stop
+
     def see_through(self) -> None:
         """For what must not be left half done: a stop no longer raises, nor hides its failure."""
         self._stoppable, self._seeing_through = False, True

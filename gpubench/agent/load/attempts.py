@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from gpubench.agent.jobs.streaming import stream
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.load.plan import Attempt
 from gpubench.agent.processes import describe_exit
+from gpubench.agent.servers.secrets import Mask
 
 _TAIL = 4 << 20
 _LARGEST_FILE = 64 << 20
@@ -18,12 +19,20 @@ _MOST_FIGURES = 200
 
 
 def attempt(
-    job: Job, command: str, cwd: Path, env: dict[str, str], folder: Path, timeout_s: float
+    job: Job,
+    command: str,
+    cwd: Path,
+    env: dict[str, str],
+    folder: Path,
+    timeout_s: float,
+    mask: Mask,
 ) -> Attempt:
     """`folder` is new, and in the job's output. It receives the log, and is GPUBENCH_OUT."""
     folder.mkdir(parents=True)
     log, printed = folder / "output.log", ""
-    with log.open("w", encoding="utf-8", errors="surrogateescape") as file:
+    with ExitStack() as stack:
+        stack.callback(lambda: log.write_bytes(mask.data(log.read_bytes())))
+        file = stack.enter_context(log.open("w", encoding="utf-8", errors="surrogateescape"))
 
         def keep(text: str) -> None:
             file.write(text)

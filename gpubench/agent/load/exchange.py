@@ -74,6 +74,14 @@ class Exchange:
         self.socket = client.connect()
         self.descriptor = self.socket.fileno()
 
+    def begin(self) -> int:
+        """Like `advance`. On loopback the connection is made already, so nothing need wait."""
+        try:
+            self.socket.getpeername()
+        except OSError:
+            return EVENT_WRITE
+        return self.advance()
+
     def advance(self) -> int:
         """Does what the socket is ready for. Returns what to wait for next, or 0 at the end."""
         try:

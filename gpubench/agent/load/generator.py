@@ -86,7 +86,10 @@ class Generator:
         exchange = Exchange(self._client, request)
         self.exchanges.append(exchange)
         self._flying[exchange] = None
-        self._selector.register(exchange.descriptor, selectors.EVENT_WRITE, exchange)
+        wanted = exchange.begin()
+        self._selector.register(exchange.descriptor, wanted or selectors.EVENT_READ, exchange)
+        if not wanted:
+            self._retire(exchange)
 
     def _expire(self) -> None:
         while oldest := next(iter(self._flying), None):

@@ -96,18 +96,19 @@ def approach(job: Job, server: Located) -> Client:
     if server.live:
         job.emit(Note("this is the live service: its other requests affect the figures", True))
     service.watch(job)
-    return client_for(job, server.url, server.ours)
+    return Client(server.url, key_for(job, server.ours))
 
 
-def client_for(job: Job, url: str, ours: Optional[Ref]) -> Client:
+def key_for(job: Job, ours: Optional[Ref]) -> str:
     given = secrets.of_job(job.folder).get(API_KEY, "")
-    return Client(url, given or (state.api_key(ours) if ours else ""))
+    return given or (state.api_key(ours) if ours else "")
 
 
 def describe_host(job: Job) -> None:
     found = smi.Survey()
     with suppress(Error):  # the server may be on another machine altogether
         found = smi.survey(job.env)
+    job.heed_stop()
     job.emit(Whereabouts(os.uname().nodename, found.driver, found.gpus))
 
 

@@ -7,7 +7,7 @@ from gpubench.agent.errors import BadInput, Interrupted
 from gpubench.agent.servers.records import Consent
 from gpubench.cli import load_options as shape
 from gpubench.cli import options
-from gpubench.config import variations
+from gpubench.config import hosts, recipes, variations
 from gpubench.render.ab import TrialNarrator, draw_detached, draw_forecast
 from gpubench.render.runs import draw_outcome
 from gpubench.render.terminal import Terminal
@@ -118,7 +118,8 @@ def command(
         timeout=timeout,
         model=model,
     )
-    found = variations.load(Path(subject), named or (), vary or (), overrides or ())
+    file = recipes.locate(Path(subject), hosts.find_root())
+    found = variations.load(file, named or (), vary or (), overrides or ())
     traffic = load.traffic(workload, prompts, api_key_env)
     request = ab.Request(found, traffic, rounds, run, answers, consent)
     with launch.open_host(found[0].recipe, host, TrialNarrator(screen)) as remote:

@@ -1,0 +1,128 @@
+"""One launch of one of `ab`'s variants: started, measured and stopped."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple, Optional
+
+from gpubench.agent.errors import Error, Failed, Problem
+from gpubench.agent.jobs.supervisor import Job
+from gpubench.agent.load import runner
+from gpubench.agent.load.attempts import attempt
+from gpubench.agent.load.driver import Driver
+from gpubench.agent.load.exchange import Client
+from gpubench.agent.load.plan import (
+    Prompt,
+    TrialBegan,
+    TrialEnded,
+    TrialServing,
+    Workload,
+)
+from gpubench.agent.servers import launching, room, secrets, state, stopping, waiting
+from gpubench.agent.servers.records import Consent, Order, Plan, Ref, Stop
+
+_LOG_TAIL = 4 << 20
+
+
+class Variant(NamedTuple):
+    name: str
+    launch: Plan
+
+
+class AbPlan(NamedTuple):
+    variants: tuple[Variant, ...]
+    rounds: int
+    workload: Workload
+    consent: Consent
+    prompts: tuple[Prompt, ...] = ()
+    questions: tuple[Prompt, ...] = ()
+    command: str = ""
+    earlier: str = ""  # a job whose finished trials this one takes over
+
+    @property
+    def server(self) -> str:
+        return self.variants[0].launch.recipe.name
+
+    def order(self) -> Iterator[tuple[int, int]]:
+        """Round and variant. Every other round runs backwards, so that a drift favours none."""
+        for number in range(self.rounds):
+            for variant in range(len(self.variants))[:: -1 if number % 2 else 1]:
+                yield number, variant
+
+
+class Trial:
+    def __init__(self, job: Job, plan: AbPlan, number: int, variant: int) -> None:
+        self._job, self._plan, self._variant = job, plan, plan.variants[variant]
+        self._began = TrialBegan(self._variant.name, number)
+        self._folder = job.folder.out / f"variant-{variant + 1}" / f"round-{number + 1}"
+        self._secrets = secrets.of_job(job.folder)
+
+    def run(self, follows_another: bool) -> None:
+        """Whatever befalls this variant is its own result, and the others go on."""
+        job, ref = self._job, None
+        job.heed_stop()
+        shutil.rmtree(self._folder, ignore_errors=True)  # an earlier job's unfinished try
+        job.emit(self._began)
+        try:
+            consent = Consent(force=self._plan.consent.force)
+            if follows_another:  # whose memory the driver may be slow to free
+                room.wait_for(job, self._variant.launch, consent)
+            ref = launching.start(job, Order(self._variant.launch, self._secrets, consent))
+            problem = self._measure(ref)
+        except Error as error:
+            problem = error.problem
+        job.heed_stop()
+        job.emit(TrialEnded(problem, self._keep_log(ref) if ref else ""))
+        if ref:
+            stopping.stop(job, Stop(ref))
+
+    def _measure(self, ref: Ref) -> Optional[Problem]:
+        job = self._job
+        server = waiting.until_ready(job, ref)
+        if server.state != "ready":
+            return server.problem or Failed(f"it is {server.state}, and never was ready").problem
+        job.emit(TrialServing(server.url, server.engine, server.startup_s, runner.script_of(ref)))
+        measure = self._attempt if self._plan.command else self._load
+        try:
+            well = measure(ref, server.url)
+        except Error as error:
+            job.heed_stop()
+            return (runner.cause_of_death(job, ref) or error).problem
+        crash = None if well else runner.cause_of_death(job, ref)
+        return crash.problem if crash else state.describe(job, ref).problem
+
+    def _load(self, ref: Ref, url: str) -> bool:
+        job, plan = self._job, self._plan
+        driver = Driver(
+            Client(url, runner.key_for(job, ref)), plan.workload, plan.prompts, job.emit
+        )
+        driver.measure()
+        if plan.questions:
+            job.emit(driver.answer(plan.questions))
+        return not driver.failures
+
+    def _attempt(self, ref: Ref, url: str) -> bool:
+        job, workload, well = self._job, self._plan.workload, True
+        cwd = self._variant.launch.snapshot.path
+        env = {**job.env, "GPUBENCH_URL": url, "GPUBENCH_VARIANT": self._variant.name}
+        if key := runner.key_for(job, ref):
+            env["OPENAI_API_KEY"] = key
+        mask = secrets.Mask(self._secrets)
+        for repeat in range(workload.repeats):
+            folder = self._folder / f"run-{repeat + 1}"
+            found = attempt(job, self._plan.command, cwd, env, folder, workload.timeout_s, mask)
+            job.emit(found)
+            well = well and not found.failure
+            if state.describe(job, ref).problem:
+                break
+        return well
+
+    def _keep_log(self, ref: Ref) -> str:
+        """Its end, without secrets. The host keeps only a server's latest few launches."""
+        kept = self._folder / "server.log"
+        with suppress(OSError):
+            data = state.folder_of(ref).log.last(_LOG_TAIL)
+            self._folder.mkdir(parents=True, exist_ok=True)
+            kept.write_bytes(secrets.Mask(self._secrets).data(data))
+            return str(kept.relative_to(self._job.folder.path))
+        return ""
