@@ -17,7 +17,7 @@ _OUTCOMES = {
     "unknown": ("unknown", "bold red"),
     "host": ("no GPU code", "dim"),
 }
-_LACKING_SHOWN, _SYMBOLS_SHOWN, _LONGEST_NAME = 12, 50, 140
+_WITHOUT_CODE_SHOWN, _LACKING_SHOWN, _SYMBOLS_SHOWN, _LONGEST_NAME = 5, 12, 50, 140
 
 
 def draw(inspected: Inspected) -> Drawing:
@@ -26,9 +26,13 @@ def draw(inspected: Inspected) -> Drawing:
         for library in libraries:
             yield from _symbols(library, machines)
         return
-    if libraries:
+    with_code = [library for library in libraries if library.verdicts[0].outcome != "host"]
+    shown = libraries if len(libraries) - len(with_code) <= _WITHOUT_CODE_SHOWN else with_code
+    if shown:
         headings = ("library", ">size", "machine code", "PTX", *map(_heading, machines), "why")
-        yield table(headings, map(_row, libraries))
+        yield table(headings, map(_row, shown))
+    if left_out := len(libraries) - len(shown):
+        yield f"{left_out:,} libraries have no GPU code; --json lists them"
     for library in libraries:
         for verdict in library.verdicts:
             yield from _lacking(library, verdict)

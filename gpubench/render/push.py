@@ -1,5 +1,6 @@
 """What a push changed."""
 
+from gpubench.render.parts import Diff
 from gpubench.render.patches import patch_lines
 from gpubench.render.terminal import Drawing
 from gpubench.workflows.push import Patches, Pushed
@@ -10,7 +11,7 @@ _RESTART = "a running process keeps the code that it has loaded"
 def draw_pushed(pushed: Pushed) -> Drawing:
     place = f"{pushed.host}:{pushed.path}"
     if pushed.diff:
-        yield pushed.diff.removesuffix("\n")
+        yield Diff(pushed.diff)
     match pushed.action, pushed.dry_run:
         case "unchanged", _:
             yield f"{place} is the same already"

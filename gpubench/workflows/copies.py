@@ -94,7 +94,7 @@ class _Careful(download.Receiver):
         elif whole and (untouched or self._force):
             if not untouched:
                 self._set_aside(target)
-            elif source and present and not earlier:
+            elif source and present and not earlier and file.in_package:  # another venv's
                 self._remote.emit(Note(f"{target} came from {source.host}:{source.path} before"))
             content = Content(whole.stat().st_size, digest)
             whole.replace(target)

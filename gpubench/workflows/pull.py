@@ -1,10 +1,12 @@
 """`gpubench pull`."""
 
+import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from gpubench.agent.errors import BadInput, Failed, Problem, Refused
+from gpubench.agent.files import Found
 from gpubench.workflows import collect, copies, download
 from gpubench.workflows.remote import Remote
 
@@ -19,14 +21,20 @@ class Pulled(NamedTuple):
 
 
 def pull(
-    remote: Remote, patterns: Sequence[str], destination: Path | None, force: bool = False
+    remote: Remote,
+    patterns: Sequence[str],
+    destination: Path | None,
+    force: bool = False,
+    server: str | None = None,
 ) -> Pulled:
-    if not patterns:
+    if patterns and server is not None:
+        raise BadInput("give paths or --server, not both")
+    if not patterns and server is None:
         if destination or force:
             raise BadInput("--to and --force are for files", fix="name what to pull")
         runs, running = collect.missed_runs(remote)
         return Pulled(remote.host.name, runs=tuple(runs), running=tuple(running))
-    found = download.search(remote, patterns)
+    found = download.search(remote, patterns) if server is None else _of_server(remote, server)
     brought = copies.bring(remote, found.files, destination, force)
     kept = (*brought.patched, *brought.conflicts)
     files = tuple(path for path in brought.local.values() if path not in kept)
@@ -42,3 +50,14 @@ def pull(
     elif found.passed_over and not found.files:
         problem = Failed("none of that is a regular file").problem
     return Pulled(remote.host.name, files, kept, problem=problem)
+
+
+def _of_server(remote: Remote, name: str) -> Found:
+    from gpubench.workflows.servers import server_files
+
+    (folder,) = server_files(remote, name)
+    found, above = download.search(remote, [folder]), posixpath.dirname(folder)
+    files = (
+        f._replace(name=posixpath.relpath(f.path, above), elsewhere=False) for f in found.files
+    )
+    return found._replace(files=tuple(files))

@@ -228,3 +228,13 @@ def test_a_terminal_shows_progress(project):
     os.close(terminal)
     with open(screen, "rb", buffering=0) as shown:
         assert b"pulling trace.json" in shown.read(1 << 16)
+
+
+def test_a_servers_log_and_artifacts_are_pulled_by_its_name(ssh_project):
+    command = "echo traced > $GPUBENCH_OUT/trace; echo up; exec sleep 600"
+    ssh_project.write("glm.yaml", f"{{command: '{command}', ready: {{log: up}}}}")
+    ssh_project.run("launch", "glm.yaml")
+    for _ in range(2):
+        ssh_project.run("pull", "--server", "glm")
+    assert below(pulled(ssh_project)) == {"glm/1/server.log": "up\n", "glm/1/out/trace": "traced\n"}
+    assert "glm" in ssh_project.run("pull", "--server", "glm5", expect=2).stderr

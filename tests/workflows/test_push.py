@@ -155,3 +155,13 @@ def test_a_run_records_the_patches_that_were_in_place(project, nvcc):
 
     project.run("push", "--revert", mine)
     assert "patched:" not in project.run("test", expect=1).output
+
+
+def test_a_launch_records_the_patches_that_it_started_with(project):
+    theirs, mine = patch(project)
+    project.write("s.yaml", "{command: 'echo up; exec sleep 600', ready: {log: up}}")
+    project.run("push", mine)
+    assert f"patched: {theirs}" in project.run("launch", "s.yaml").output
+    project.run("push", "--revert", mine)
+    (server,) = project.json("ps")["servers"]
+    assert [found["path"] for found in server["patches"]] == [str(theirs)]

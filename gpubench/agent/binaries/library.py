@@ -95,16 +95,18 @@ class _Reading:
             found = Finding("no", objection)
         if found.outcome != "partly":
             return Verdict(machine.arch, *found)
-        self.hidden = ""
         lacking: set[str] = set()
+        hidden = ""
         for container, finding in zip(self.containers, findings):
             if finding.outcome == "no":
                 cheapest = sorted(container.images, key=lambda i: (bool(i.compression), i.size))
                 listed = (self._kernels(image, _NAMING_BYTES) for image in cheapest)
-                lacking |= next((names for names in listed if names is not None), set())
+                if (kernels := next((k for k in listed if k is not None), None)) is None:
+                    hidden = self.hidden
+                lacking |= kernels or set()
         named = demangled(sorted(lacking)[:MOST_NAMED], self._examiner.env)
         names = tuple(sorted(readable for _, readable in named))
-        return Verdict(machine.arch, *found, names, len(lacking), self.hidden)
+        return Verdict(machine.arch, *found, names, len(lacking), hidden)
 
     def symbols(self, pattern: str) -> Iterator[Symbol]:
         """A kernel is judged by the images that hold it, since `#if` can leave it out of some."""
@@ -188,7 +190,7 @@ class _Reading:
                 names.update(Elf(span).exported())
             except Unreadable as error:
                 self.hidden = str(error)
-        return names
+        return {name for name in names if "__device_stub__" not in name}  # nvcc's own glue
 
 
 def _matches(pattern: str, name: str) -> bool:

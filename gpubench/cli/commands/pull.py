@@ -19,6 +19,9 @@ Paths = Annotated[
 To = Annotated[
     Path | None, typer.Option("--to", metavar="DIR", help="Default: .gpubench/pulled/HOST.")
 ]
+Server = Annotated[
+    str | None, typer.Option("--server", metavar="NAME", help="A server's logs and artifacts.")
+]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace files that you changed, keeping each as FILE.mine.")
 ]
@@ -27,6 +30,7 @@ Force = Annotated[
 def command(
     context: typer.Context,
     paths: Paths = None,
+    server: Server = None,
     to: To = None,
     force: Force = False,
     python: host_files.Python = None,
@@ -36,5 +40,5 @@ def command(
     """Fetch files. Without a path, fetch the runs that finished while you were away."""
     screen = options.terminal(context, as_json)
     with host_files.connect(screen, host, python) as remote:
-        pulled = pull(remote, paths or (), to, force)
+        pulled = pull(remote, paths or (), to, force, server)
         screen.finish(pulled, draw_pulled, pulled.problem)

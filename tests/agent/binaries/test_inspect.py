@@ -108,6 +108,13 @@ def test_bad_files_get_a_line_each_and_do_not_stop_the_rest(box, built):
     assert "foreign" in box.run("inspect", "notes.txt", expect=1).stdout
 
 
+def test_many_libraries_without_gpu_code_become_one_line(box, built):
+    place(built, box.dir, {f"cpu{n}.so": "host.so" for n in range(6)} | {"gpu.so": "plain.so"})
+    *_, row, rest = box.run("inspect", ".").stdout.splitlines()
+    assert row.startswith("gpu.so")
+    assert rest.startswith("6 libraries have no GPU code")
+
+
 def test_a_wheel_is_read_without_installing_it(box, built):
     with zipfile.ZipFile(box.dir / "ops.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
         wheel.write(built("mixed.so"), "ops/sub/ops.so")
@@ -181,6 +188,7 @@ def test_it_runs_on_python_3_9(ssh_project, built, python39):
         (["json:x.so"], 1, "'json:**/x.so'"),
         (["json:../os.py"], 2, "leaves the package"),
         (["json", "--python", "/no/python"], 3, "/no/python does not run"),
+        (["json", "--python", "/bin/true"], 3, "could not look for json"),
         ([".", "--arch", "120"], 2, "--arch must be"),
         ([".", "--cuda", "580"], 2, "such as 12.8"),
         ([""], 2, "cannot be empty"),
