@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from gpubench.render import words
+from gpubench.render.parts import Heading
 from gpubench.render.tables import Cell, table
 from gpubench.render.terminal import Drawing
 from gpubench.results.comparison import Comparison, Row
@@ -15,16 +16,24 @@ _STYLES = {"faster": "bold green", "slower": "bold red", "same": "", "unsure": "
 
 def draw(comparison: Comparison) -> Drawing:
     yield f"A  {comparison.a}\nB  {comparison.b}"
+    yield from tables(comparison)
+    yield f"\nB against A: {tally(comparison)}"
+    yield from (f"note: {text}" for text in comparison.notes)
+    yield from (f"warning: {text}" for text in comparison.warnings)
+
+
+def tables(comparison: Comparison) -> Drawing:
     for target in dict.fromkeys(row.target for row in comparison.rows):
-        yield f"\n{target}".rstrip()
+        yield Heading(target) if target else ""
         rows = [row for row in comparison.rows if row.target == target]
         yield from _table(rows, comparison.confidence)
+
+
+def tally(comparison: Comparison) -> str:
     verdicts = Counter(row.verdict for row in comparison.rows)
     counts = [f"{verdicts[verdict]} {verdict}" for verdict in get_args(Verdict)]
     counts += [f"{verdicts[None]} without a verdict"] if verdicts[None] else []
-    yield f"\nB against A: {', '.join(counts)}"
-    yield from (f"note: {text}" for text in comparison.notes)
-    yield from (f"warning: {text}" for text in comparison.warnings)
+    return ", ".join(counts)
 
 
 def _table(rows: Sequence[Row], confidence: float) -> Drawing:

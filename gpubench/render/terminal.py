@@ -68,7 +68,16 @@ class Terminal:
         problem: Problem | None = None,
         status: int | None = None,
     ) -> NoReturn:
-        """Shows a command's result, as JSON or drawn, and exits."""
+        sys.exit(self.present(result, draw, problem, status))
+
+    def present(
+        self,
+        result: Result,
+        draw: Callable[[Result], Drawing],
+        problem: Problem | None = None,
+        status: int | None = None,
+    ) -> int:
+        """Shows a command's result, as JSON or drawn, and returns its exit status."""
         self._stop()
         status = (problem.status if problem else 0) if status is None else status
         if self.as_json:
@@ -81,7 +90,7 @@ class Terminal:
         sys.stdout.flush()
         if problem:
             self._explain(problem)
-        sys.exit(status)
+        return status
 
     def fail(self, problem: Problem) -> NoReturn:
         self.finish({}, lambda nothing: (), problem)
@@ -116,6 +125,7 @@ class Terminal:
     def _stop(self) -> None:
         if self._progress:
             self._progress.stop()
+            self._progress = None  # so that the next one's clock starts anew
 
 
 def _print(part: Part) -> None:

@@ -10,7 +10,10 @@ from pathlib import Path
 from gpubench.agent import stored
 from gpubench.agent.errors import BadInput
 from gpubench.agent.tree.scratch import scratch_folder
+from gpubench.results import summary
 from gpubench.results.record import FORMAT, Run
+
+_SUMMARY = "summary.json"
 
 
 def new_id() -> str:
@@ -52,6 +55,16 @@ class Store:
     def load(self, run_id: str) -> Run:
         return read(self.folder(run_id) / "run.json")
 
+    def summary(self, run_id: str) -> summary.Summary:
+        """Made again from the record if it is missing or damaged."""
+        path = self.folder(run_id) / _SUMMARY
+        found = stored.load_cached(path, summary.Summary, summary.FORMAT)
+        if found is None:
+            found = summary.summarize(self.load(run_id))
+            with suppress(OSError):  # a store may be read-only
+                stored.save(path, found, summary.FORMAT)
+        return found
+
     @contextmanager
     def draft(self) -> Iterator[Path]:
         """A folder to fill, and then to `publish`."""
@@ -61,6 +74,7 @@ class Store:
 
     def publish(self, run: Run, draft: Path) -> None:
         stored.save(draft / "run.json", run, FORMAT)
+        stored.save(draft / _SUMMARY, summary.summarize(run), summary.FORMAT)
         self._folder.mkdir(exist_ok=True)
         try:
             draft.rename(self.folder(run.id))

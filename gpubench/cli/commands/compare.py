@@ -2,8 +2,9 @@ from typing import Annotated
 
 import typer
 
-from gpubench.cli import options
+from gpubench.cli import formats, options
 from gpubench.config import units
+from gpubench.render import spreadsheet
 from gpubench.render.comparison import draw
 from gpubench.results.comparison import regression
 from gpubench.workflows import compare
@@ -31,10 +32,12 @@ def command(
     a: A,
     b: B = None,
     fail_slower: FailSlower = None,
+    form: formats.Format = formats.Form.TEXT,
     as_json: options.Json = False,
 ) -> None:
     """Say for each case whether B is faster than A, slower, the same, or unsure."""
     screen = options.terminal(context, as_json)
+    drawer = formats.drawer(form, as_json, draw, spreadsheet.of_comparison)
     limit = (
         None
         if fail_slower is None
@@ -45,4 +48,4 @@ def command(
         compared = compare.within(first)
     else:
         compared = compare.between(first, compare.load(b), (a, b))
-    screen.finish(compared, draw, regression(compared, limit))
+    screen.finish(compared, drawer, regression(compared, limit))

@@ -2,9 +2,10 @@ from typing import Annotated
 
 import typer
 
-from gpubench.cli import options
+from gpubench.cli import formats, options
+from gpubench.render import spreadsheet
 from gpubench.render.runs import draw_run
-from gpubench.workflows.runs import show
+from gpubench.workflows.runs import for_others, show
 
 PANEL = "Results"
 
@@ -13,6 +14,14 @@ Run = Annotated[
 ]
 
 
-def command(context: typer.Context, run: Run = "last", as_json: options.Json = False) -> None:
+def command(
+    context: typer.Context,
+    run: Run = "last",
+    form: formats.Format = formats.Form.TEXT,
+    as_json: options.Json = False,
+) -> None:
     """Show a stored run: its figures, and what ran where."""
-    options.terminal(context, as_json).finish(show(run), draw_run)
+    screen = options.terminal(context, as_json)
+    drawer = formats.drawer(form, as_json, draw_run, spreadsheet.of_run)
+    shown = show(run)
+    screen.finish(shown if form is formats.Form.TEXT else for_others(shown.run), drawer)

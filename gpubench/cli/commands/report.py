@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpubench.cli import options
+from gpubench.render import words
+from gpubench.render.progress import Narrator
+from gpubench.workflows import report
+
+PANEL = "Results"
+
+Run = Annotated[
+    str, typer.Argument(metavar="[RUN]", help="An id, `last`, `last~N`, or a run's folder.")
+]
+Later = Annotated[
+    str | None, typer.Argument(metavar="[B]", help="Compare RUN with this, as `compare` does.")
+]
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Default: in .gpubench/reports/."),
+]
+WithDiff = Annotated[
+    bool, typer.Option("--diff", help="Include uncommitted changes and pushed patches.")
+]
+Commits = Annotated[
+    int, typer.Option("--history", metavar="N", min=0, help="How many commits to look back over.")
+]
+Open = Annotated[bool, typer.Option("--open", help="Show it in the browser.")]
+
+
+def command(
+    context: typer.Context,
+    run: Run = "last",
+    later: Later = None,
+    output: Output = None,
+    with_diff: WithDiff = False,
+    commits: Commits = 30,
+    open_it: Open = False,
+    as_json: options.Json = False,
+) -> None:
+    """Write a run, a comparison or an A/B as one HTML file with plots, which needs no network."""
+    screen = options.terminal(context, as_json)
+    references = [run] if later is None else [run, later]
+    gathered = report.gather(references, with_diff, commits, Narrator(screen))
+    from gpubench.render.report.page import page  # `gpubench --help` need not load matplotlib
+
+    written = report.write(gathered, page(gathered), output)
+    if open_it:
+        typer.launch(Path(written.path).as_uri())
+    screen.finish(written, lambda file: [f"wrote {file.path} ({words.size(file.bytes)})"])

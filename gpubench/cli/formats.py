@@ -1,0 +1,37 @@
+"""`--format`, for the commands whose results people pass on."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Annotated, TypeVar
+
+import typer
+
+from gpubench.agent.errors import BadInput
+from gpubench.render.markdown import markdown
+from gpubench.render.terminal import Drawing
+from gpubench.results.censor import censored
+
+T = TypeVar("T")
+
+
+class Form(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    CSV = "csv"
+
+
+Format = Annotated[
+    Form, typer.Option("--format", help="Markdown for a pull request, or CSV for a spreadsheet.")
+]
+
+
+def drawer(
+    form: Form, as_json: bool, draw: Callable[[T], Drawing], tabulate: Callable[[T], str]
+) -> Callable[[T], Drawing]:
+    if form is Form.TEXT:
+        return draw
+    if as_json:
+        raise BadInput(f"choose either --json or --format {form}")
+    if form is Form.CSV:
+        return lambda result: [tabulate(censored(result))]
+    return lambda result: [markdown(draw(censored(result)))]

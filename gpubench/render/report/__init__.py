@@ -1,0 +1,1 @@
+"""The HTML report. Only this package imports matplotlib and Jinja."""

@@ -1,0 +1,107 @@
+"""Puts a report's sections in order, and fills the template."""
+
+from collections.abc import Iterator
+
+import jinja2
+from markupsafe import Markup
+
+from gpubench import __version__
+from gpubench.render import comparison, runs, words
+from gpubench.render.parts import Diff, Fact, Heading
+from gpubench.render.report import commits, kernels, servers, verdicts
+from gpubench.render.report.layout import Block, Folded, Log, Pens, Section
+from gpubench.render.report.timings import timings
+from gpubench.render.terminal import printable
+from gpubench.results.record import Run
+from gpubench.workflows.report import SIGNATURE, Report
+
+
+def page(report: Report) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__.rpartition(".")[0], "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["kind"] = lambda block: type(block).__name__
+    return templates.get_template("page.html").render(
+        signature=Markup(SIGNATURE),
+        version=__version__,
+        title=_title(report),
+        runs=[(shown.run.status, _in_short(shown.run)) for shown in report.runs],
+        opening=tuple(_opening(report)),
+        sections=[section for section in _sections(report) if section.blocks],
+    )
+
+
+def _sections(report: Report) -> Iterator[Section]:
+    pens, field = Pens(), list(servers.contenders(report.runs))
+    timed = [] if field else timings(report)
+    if report.comparison:
+        yield verdicts.of_comparison(report.comparison)
+    yield kernels.against_size(timed, pens)
+    yield servers.against_latency(field, pens)
+    if not report.comparison and (found := report.runs[0].serving):
+        yield verdicts.of_variants(found)
+    yield Section("Figures", "", tuple(_tables(report)))
+    yield kernels.distributions(timed, pens)
+    yield servers.distributions(field, pens)
+    yield commits.section(report.histories, pens)
+    yield Section("What ran where", "", tuple(_circumstances(report)))
+    logs = (block for log in report.logs for block in (Heading(log.title), Log(log.text)))
+    yield Section("Logs", "The last lines of what failed.", tuple(logs))
+    yield Section("Changes", "", tuple(Folded(d.title, (Diff(d.text),)) for d in report.diffs))
+
+
+def _title(report: Report) -> str:
+    if not report.runs:
+        return "Comparison"
+    run = report.runs[-1].run
+    processes = [p for host in run.hosts for revision in host.revisions for p in revision.processes]
+    names = [run.serving.server] if run.serving else [process.target for process in processes]
+    subject = words.some(list(dict.fromkeys(names))) or run.kind
+    return f"{subject} on {words.some([host.name for host in run.hosts])}"
+
+
+def _in_short(run: Run) -> str:
+    cards = run.serving.gpus if run.serving else ()
+    cards += tuple(host.gpu.name + ", shared" * host.shared for host in run.hosts if host.gpu)
+    code = [
+        f"commit {revision.commit[:8]}" + " with uncommitted changes" * bool(revision.diff)
+        for host in run.hosts[:1]
+        for revision in host.revisions[:1]
+        if revision.commit
+    ]
+    facts = (f"{run.kind} run {run.id}", words.moment(run.started), *dict.fromkeys(cards), *code)
+    return " · ".join(facts)
+
+
+def _opening(report: Report) -> Iterator[Block]:
+    """What a reader must know before believing any plot."""
+    warnings = [text for shown in report.runs for host in shown.run.hosts for text in host.warnings]
+    if report.comparison:
+        yield Fact("A", report.comparison.a)
+        yield Fact("B", report.comparison.b)
+        yield Fact("verdicts", comparison.tally(report.comparison))
+        warnings += report.comparison.warnings + report.comparison.notes
+    for run in (shown.run for shown in report.runs):
+        if run.problem:
+            yield f"error: {run.problem.what}"
+            yield from [Log(run.problem.evidence)] * bool(run.problem.evidence)
+    yield from (f"warning: {text}" for text in dict.fromkeys(warnings))
+
+
+def _tables(report: Report) -> Iterator[Block]:
+    if report.comparison:
+        yield from comparison.tables(report.comparison)
+    for shown in report.runs:
+        parts = tuple(runs.results(shown, every_test=True))
+        yield from [Folded(f"Run {shown.run.id} by itself", parts)] if report.comparison else parts
+
+
+def _circumstances(report: Report) -> Iterator[Block]:
+    for shown in report.runs:
+        yield from [Heading(f"run {shown.run.id}")] * (len(report.runs) > 1)
+        yield from runs.circumstances(shown)
