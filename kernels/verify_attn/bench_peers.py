@@ -30,7 +30,7 @@ SCALE = 0.1446796
 SHAPES = [(1, 8, 9), (1, 8, 33), (16, 8, 9), (1, 64, 9)]
 PREFIXES = [1024, 4096, 16384, 65536]
 
-# torch rounds its scores to bfloat16, and errs six times more than the others.
+# torch rounds its scores to bfloat16, and errs up to ten times more than the others.
 TOLERANCE = 0.03
 
 
