@@ -1,5 +1,6 @@
 """A kernel's main figures from Nsight Compute."""
 
+import re
 import shlex
 
 from gpubench.render import words
@@ -27,7 +28,7 @@ def draw(profiled: Profiled) -> Drawing:
 def _row(launch: Launch) -> tuple[str, ...]:
     shares = (launch.compute, launch.memory, launch.dram, launch.tensor)
     return (
-        _without_parameters(launch.kernel.removeprefix("void ")),
+        _without_parameters(re.sub(r"^void |<?unnamed>::", "", launch.kernel)),
         words.significant(launch.time_us),
         *("" if s is None else f"{s:.0%}" for s in (*shares, launch.l2_hit_rate, launch.occupancy)),
         "" if launch.registers is None else str(launch.registers),

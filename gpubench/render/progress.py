@@ -116,11 +116,19 @@ class Narrator:
             self._say("  " + self._partial_line.rstrip("\r"))
         self._partial_line = ""
 
+    def _outlook(self, ended: Ended) -> str:
+        """The first process is a better guide than the estimate, which knows no set-up."""
+        began = self._running
+        if began is None or began.process or began.processes == 1 or ended.seconds < 1:
+            return ""
+        rest = words.duration(ended.seconds * (began.processes - 1))
+        return f"; its other processes will take about {rest}"
+
     def _ended(self, ended: Ended) -> None:
         self._end_line()
         if ended.status == "passed":
             when = "earlier, unchanged" if ended.reused else f"in {words.duration(ended.seconds)}"
-            self._say(f"{self._title()} passed {when}", "green")
+            self._say(f"{self._title()} passed {when}{self._outlook(ended)}", "green")
         else:
             style = "red" if ended.status == "failed" else "yellow"
             self._say(f"{self._title()} {ended.status}: {ended.reason}", style)

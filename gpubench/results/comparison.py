@@ -19,6 +19,7 @@ class Measure(NamedTuple):
     failed: bool = False
     warnings: tuple[str, ...] = ()
     judged: bool = True  # False if a warning rules out a verdict
+    reads_high: bool = False  # by an unknown amount
 
 
 class Side(NamedTuple):
@@ -38,7 +39,7 @@ class Row(NamedTuple):
     low: float | None = None  # with `high`, its interval
     high: float | None = None
     verdict: Verdict | None = None  # of B; None where there can be none, and `notes` says why
-    broken: bool = False  # its check failed in B
+    broken: bool = False  # it failed in B
     notes: tuple[str, ...] = ()
 
 
@@ -64,7 +65,7 @@ def regression(comparison: Comparison, limit: float | None) -> Problem | None:
         return None
     rows = comparison.rows
     if broken := [_name(row) for row in rows if row.broken]:
-        return Failed("a check failed in B", evidence="\n".join(broken)).problem
+        return Failed("a check or program failed in B", evidence="\n".join(broken)).problem
     slower = [
         f"{_name(row)}: {row.ratio - 1:+.1%}"
         for row in rows
@@ -89,7 +90,9 @@ def _row(a: Measure | None, b: Measure | None) -> Row:
     times = (each.estimate.value if each and each.estimate else None for each in (a, b))
     row = Row(known.target, known.case, known.variant, next(times), next(times))
     if not (a and b):
-        return row._replace(broken=bool(b and b.failed), notes=(f"only in {'A' if a else 'B'}",))
+        side = "A" if a else "B"
+        note = f"{side}: {known.absence}" if known.failed else f"only in {side}"
+        return row._replace(broken=bool(b and b.failed), notes=(note,))
     if not (a.estimate and b.estimate):
         notes = _by_side((a.absence,) * (not a.estimate), (b.absence,) * (not b.estimate))
         return row._replace(broken=b.failed, notes=notes)
@@ -97,6 +100,9 @@ def _row(a: Measure | None, b: Measure | None) -> Row:
     row = row._replace(ratio=ratio.ratio, notes=_by_side(a.warnings, b.warnings))
     if not (a.judged and b.judged):
         return row
+    # A figure that reads high may still win, but no other verdict on it holds.
+    if a.reads_high != b.reads_high and ratio.verdict != ("faster" if b.reads_high else "slower"):
+        return row._replace(notes=(*row.notes, "only one side is corrected, and it may read high"))
     if ratio.low is None:
         row = row._replace(notes=(*row.notes, "a lone sample has no spread to judge by"))
     return row._replace(low=ratio.low, high=ratio.high, verdict=ratio.verdict)

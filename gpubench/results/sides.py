@@ -21,6 +21,13 @@ _ONE_PROCESS = (
 def of_revision(label: str, host: Host, revision: Revision) -> Side:
     rows = figures(revision)
     measures = tuple(map(_measure, rows, observations(revision).values()))
+    explained = {row.target for row in rows if row.status == "failed"}
+    # A crash or a failed test leaves no row, and must not look like a case that was removed.
+    measures += tuple(
+        Measure(each.target, each.name, "", None, f"failed: {each.reason}", failed=True)
+        for each in revision.processes
+        if each.status == "failed" and each.target not in explained
+    )
     alone = any(row.processes == 1 for row in rows)
     notes = (f"a figure of {label} {_ONE_PROCESS}",) if alone else ()
     return Side(label, measures, _conditions(host, revision), notes)
@@ -50,7 +57,8 @@ def _measure(row: Figure, seen: Sequence[Observation]) -> Measure:
         return Measure(row.target, row.case, variant, None, absence, row.status == "failed")
     estimate = statistics.estimate([each.variant.samples_us for each in seen])
     judged = not any(warning.startswith(_NO_VERDICT) for warning in row.warnings)
-    return Measure(row.target, row.case, variant, estimate, warnings=row.warnings, judged=judged)
+    measure = Measure(row.target, row.case, variant, estimate, warnings=row.warnings, judged=judged)
+    return measure._replace(reads_high=any(text.startswith("corrected") for text in row.warnings))
 
 
 def _conditions(host: Host, revision: Revision) -> dict[str, str]:

@@ -56,9 +56,13 @@ def counterpart(tree: Tree, label: str, working: Revision, peers: bool) -> Revis
     return revision_of(tree, names, "bench", peers)
 
 
-def _named(known: dict[str, Target], names: Sequence[str]) -> list[Target]:
+def target_name(text: str) -> str:
     """A target's folder does as well as its name, since that is what a shell completes."""
-    wanted = dict.fromkeys(name.removeprefix("kernels/").rstrip("/") for name in names)
+    return text.removeprefix("kernels/").rstrip("/")
+
+
+def _named(known: dict[str, Target], names: Sequence[str]) -> list[Target]:
+    wanted = dict.fromkeys(map(target_name, names))
     for name in wanted:
         if name not in known:
             raise BadInput(f"there is no target {name}", fix=suggestion(name, known))

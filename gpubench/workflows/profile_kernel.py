@@ -4,9 +4,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpubench.agent.kernels.plan import PROFILE_FIGURES, PROFILE_REPORT
+from gpubench.config import targets
 from gpubench.results import ncu
 from gpubench.results.ncu import Launch
 from gpubench.results.record import Run
+from gpubench.workflows import planning, sync
+from gpubench.workflows.remote import Remote
 from gpubench.workflows.runs import Shown
 
 
@@ -19,6 +22,11 @@ class Profiled(NamedTuple):
     cases: tuple[str, ...]
     reports: tuple[Report, ...]
     run: Run
+
+
+def is_target(remote: Remote, name: str) -> bool:
+    tree = sync.working_tree(remote, dry_run=True)
+    return planning.target_name(name) in targets.load(tree.root, tree.manifest)
 
 
 def profiled(shown: Shown) -> Profiled:

@@ -78,7 +78,7 @@ class Gate:
 
 
 def read_until(process, text):
-    """Standard error up to the first line that has `text`. Unbuffered, so `finish` gets the rest."""
+    """Standard error up to the first line that has `text`. `finish` gets all the rest."""
     __tracebackhide__ = True
     seen = b""
     while not (seen.endswith(b"\n") and text.encode() in seen):

@@ -103,6 +103,8 @@ class Reader:
             self._fault = self._fault or f"it wrote a damaged report: {line[:200]}"
             return
         self._spoke = True
+        if self._tool.distorts_times and "estimate_s" in report:
+            report["estimate_s"] = None
         self._emit(Reported(self._number, report))
         if failed:
             subject = f"{report.get('case', '')} {report.get('variant', '')}".strip()

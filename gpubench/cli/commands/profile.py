@@ -2,12 +2,17 @@ from typing import Annotated
 
 import typer
 
+from gpubench.agent.errors import BadInput
 from gpubench.cli import kernel_options as kernel
 from gpubench.cli import options
+from gpubench.cli import server_profile as server
+from gpubench.workflows.profile_kernel import is_target
 
 PANEL = "Kernels"
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="A target with a bench.")]
+Name = Annotated[
+    str, typer.Argument(metavar="NAME", help="A target with a bench, a server, or `service`.")
+]
 Case = Annotated[
     str | None,
     typer.Option("--case", metavar="PATTERN", help="The first case that matches is profiled."),
@@ -19,24 +24,47 @@ def command(
     context: typer.Context,
     name: Name,
     host: options.Host = None,
+    force: Force = False,
     case: Case = None,
     variants: kernel.Variants = None,
-    force: Force = False,
     archs: kernel.Archs = None,
     gpus: kernel.Gpus = None,
     timeout: kernel.Timeout = None,
     when_idle: kernel.WhenIdle = False,
+    concurrency: server.Concurrency = None,
+    input_len: server.InputLen = None,
+    output_len: server.OutputLen = None,
+    trace_dir: server.TraceDir = None,
+    api_key_env: server.ApiKeyEnv = None,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Run one case of a bench under Nsight Compute, and pull the report."""
+    """Profile one case of a bench with Nsight Compute, or trace a server."""
     screen = options.terminal(context, as_json)
-    request = kernel.request("profile", [name], archs, None, False, gpus, timeout)
-    request = request.running_with(
-        cases=() if case is None else (case,),
-        variants=tuple(variants or ()),
-        processes=1,
+    for_kernel = any((case, variants, archs, gpus, timeout, when_idle))
+    for_server = any((concurrency, input_len, output_len, trace_dir, api_key_env))
+    if for_kernel and for_server:
+        what = "options for a kernel and for a server cannot go together"
+        raise BadInput(what, fix="see `gpubench profile --help`")
+    remote = options.connect(screen, host)
+    if for_kernel or (not for_server and name != "service" and is_target(remote, name)):
+        request = kernel.request("profile", [name], archs, None, False, gpus, timeout).running_with(
+            cases=(case,) if case else (),
+            variants=tuple(variants or ()),
+            processes=1,
+            force=force,
+            when_idle=when_idle,
+        )
+        kernel.carry_out(screen, remote, request, dry_run)
+    server.carry_out(
+        screen,
+        remote,
+        name,
         force=force,
-        when_idle=when_idle,
+        dry_run=dry_run,
+        concurrency=concurrency,
+        input_len=input_len,
+        output_len=output_len,
+        trace_dir=trace_dir,
+        api_key_env=api_key_env,
     )
-    kernel.carry_out(screen, options.connect(screen, host), request, dry_run)
