@@ -87,7 +87,7 @@ def main() -> None:
         sys.exit("this needs two cores")
     os.sched_setaffinity(0, {cores[0]})
     with tempfile.TemporaryDirectory() as folder, Project(Path(folder)) as project:
-        paces = ((25, 200), (10, 500), (5, 1000), (0.1, 2000))
+        paces = ((25, 200), (10, 500), (5, 600), (0.1, 400))
         outcomes = {tpot: measure(project, cores[-1], tpot, tokens) for tpot, tokens in paces}
         print_table(
             ("ms a token", "Chunks/s", "Busy", "tokens/s", "TTFT", "TPOT", "Latency", "Warned"),

@@ -11,7 +11,7 @@ from gpubench.agent.load.plan import Measurement, Sample, Workload
 
 # Busier than this, the generator reads chunks late and starts requests late.
 SATURATED = 0.8
-_CACHED = 0.1
+_NOTABLE = 0.1
 
 
 class Failure(NamedTuple):
@@ -92,14 +92,15 @@ def _tokens(sample: Sample) -> int:
 
 
 def _tpot_ms(sample: Sample) -> float | None:
-    """An answer that came in one piece shows no pace."""
-    if (
-        sample.ttft_ms is None
-        or sample.latency_ms is None
-        or min(sample.chunks, _tokens(sample)) < 2
-    ):
+    if sample.ttft_ms is None or sample.latency_ms is None or _at_once(sample):
         return None
-    return (sample.latency_ms - sample.ttft_ms) / (_tokens(sample) - 1)
+    steps = _tokens(sample) - 1
+    return (sample.latency_ms - sample.ttft_ms) / steps if steps > 0 else None
+
+
+def _at_once(sample: Sample) -> bool:
+    """An answer that came in one piece shows no pace."""
+    return sample.chunks == 1 or sample.latency_ms == sample.ttft_ms
 
 
 def _tally(values: Iterable[float | None]) -> Counter[float]:
@@ -136,7 +137,9 @@ def _doubts(figures: LoadFigures, done: Sequence[Sample], workload: Workload) ->
         short = sum(_tokens(sample) < workload.output_len for sample in done)
         if short:
             yield f"{short:,} answers were shorter than --output-len, despite ignore_eos"
+    if sum(_at_once(sample) and _tokens(sample) > 1 for sample in done) > _NOTABLE * len(done):
+        yield "some answers arrived in one piece: their TTFT is late, and they have no TPOT"
     cached = sum(sample.cached_tokens or 0 for sample in done)
     unasked = cached - (workload.shared_prefix + 1) * len(done)
-    if figures.total_input_tokens and unasked > _CACHED * figures.total_input_tokens:
+    if figures.total_input_tokens and unasked > _NOTABLE * figures.total_input_tokens:
         yield f"{cached / figures.total_input_tokens:.0%} of the prompt tokens were already cached"

@@ -6,6 +6,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -16,6 +17,7 @@ from gpubench.results.record import KernelTime, Trace
 _ON_THE_GPU = ("kernel", "gpu_memcpy", "gpu_memset", "Kernel", "Memcpy", "Memset")
 _BLOCK = 1 << 20
 _LARGEST_VALUE = 64 << 20
+_BEFORE_OBJECT = re.compile(r"\s*,\s*(?=\{)")
 _BLANKS = re.compile(r"\s*")
 
 
@@ -61,6 +63,7 @@ def _events(scanner: "_Scanner") -> Iterator[Any]:
     scanner.expect("[")
     while not scanner.take("]"):
         yield scanner.value()
+        yield from scanner.items_in_block()
         scanner.take(",")
 
 
@@ -93,6 +96,14 @@ class _Scanner:
                 if end + len("e+") < len(self._text) or not self._read():
                     self._at = end
                     return value
+
+    def items_in_block(self) -> Iterator[Any]:
+        """The quick way through a list of objects, until one is not whole in this block."""
+        text, decode = self._text, self._decode
+        with suppress(json.JSONDecodeError):
+            while comma := _BEFORE_OBJECT.match(text, self._at):
+                value, self._at = decode(text, comma.end())
+                yield value
 
     def _skip_blanks(self) -> None:
         while blanks := _BLANKS.match(self._text, self._at):

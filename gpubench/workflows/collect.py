@@ -9,7 +9,7 @@ from pathlib import Path
 from gpubench import __version__
 from gpubench.agent import codec
 from gpubench.agent.errors import Error
-from gpubench.agent.events import Emit
+from gpubench.agent.events import Emit, Progress
 from gpubench.agent.jobs import control
 from gpubench.agent.jobs.control import JobRef
 from gpubench.agent.jobs.folder import Spec
@@ -70,6 +70,7 @@ def store(
                 raise
         if ends[-1].left_files:
             _fetch_output(remote, origin.run.id, folder)
+            remote.emit(Progress("storing the run"))  # summing a large trace takes a while
         run = recorder.result(ends[-1])
         runs.publish(run, folder)
     with suppress(Error):  # the run is safe; the host merely keeps its copy

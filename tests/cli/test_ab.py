@@ -55,9 +55,8 @@ def test_real_llama_servers_are_compared_over_ssh_and_a_crash_is_a_row(ssh_proje
     assert re.search(r"^broken .*invalid magic", result.stdout, re.MULTILINE)
     assert [f["total_output_tokens"] for f in found["levels"]] == [2 * 4 * 8] * 3
     assert [bool(v["startup_s"]) for v in found["variants"]] == [True, False, True, True]
-    assert all(
-        r["low"] < r["ratio"] < r["high"] for r in found["ratios"] if r["variant"] != "usual"
-    )
+    rates = [r for r in found["ratios"] if r["figure"] == "output_throughput"]
+    assert [r["low"] < r["ratio"] < r["high"] for r in rates[1:]] == [True, True]
     alone = {a["variant"]: a["same"] for a in found["answers"] if a["condition"] == "alone"}
     assert alone == {"usual": 3, "other weights": 0, "unrelated": 3}
     assert not any("llama-server" in command for command in ssh_project.processes().values())

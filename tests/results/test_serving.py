@@ -49,9 +49,11 @@ def test_percentiles_and_deviation_are_numpys():
     assert found == pytest.approx([*np.percentile(times, [50, 90, 99]), np.std(times)])
 
 
-def test_an_answer_in_one_chunk_has_no_time_per_token():
-    once = Measurement(1, 1.0, (GOOD._replace(chunks=1),))
-    assert load_figures("", [once], WORKLOAD).median_tpot_ms is None
+@pytest.mark.parametrize("sample", [GOOD._replace(chunks=1), GOOD._replace(ttft_ms=300)])
+def test_an_answer_that_arrives_in_one_piece_has_no_time_per_token(sample):
+    figures = load_figures("", [Measurement(1, 1.0, (sample,))], WORKLOAD)
+    assert figures.median_tpot_ms is None
+    assert "in one piece" in figures.warnings[0]
 
 
 @pytest.mark.parametrize(

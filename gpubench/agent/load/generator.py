@@ -8,7 +8,7 @@ import resource
 import selectors
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from time import perf_counter
 from typing import Callable
 
@@ -25,7 +25,7 @@ class Generator:
         self._client, self._concurrency, self._timeout_s = client, concurrency, timeout_s
         self._flying: dict[Exchange, None] = {}  # oldest first
         self.exchanges: list[Exchange] = []  # in the order of their requests
-        self._started = self._ended = self._waited = 0.0
+        self._started = self._ended = self._waited = self._wanted_cpu = 0.0
 
     def run(
         self, requests: Iterable[Request], progress: Callable[[int], None] = lambda done: None
@@ -33,12 +33,14 @@ class Generator:
         """A request starts as soon as another ends. `progress` hears how many have, each second."""
         waiting = iter(requests)
         with _room_for(self._concurrency), closing(selectors.DefaultSelector()) as self._selector:
+            wanted_before = _cpu_wanted_s()
             self._started = self._ended = told = perf_counter()
             try:
                 while self._step(waiting):
                     if self._ended - told > 1:
                         told = self._ended
                         progress(len(self.exchanges) - len(self._flying))
+                self._wanted_cpu = _cpu_wanted_s() - wanted_before
             finally:
                 for exchange in self._flying:
                     exchange.socket.close()
@@ -59,7 +61,7 @@ class Generator:
             tuple(exchange.sample(self._started) for exchange in self.exchanges),
             tuple(map(float, ordered)),
             tuple(gaps[gap] for gap in ordered),
-            round(1 - self._waited / seconds, 3),
+            round(min(1, max(seconds - self._waited, self._wanted_cpu) / seconds), 6),
         )
 
     def _step(self, waiting: Iterator[Request]) -> bool:
@@ -102,6 +104,13 @@ class Generator:
         self._selector.unregister(exchange.descriptor)
         exchange.socket.close()
         del self._flying[exchange]
+
+
+def _cpu_wanted_s() -> float:
+    """How long this thread has run, or waited for a core. 0 where the system does not tell."""
+    with suppress(OSError, ValueError), open("/proc/thread-self/schedstat") as file:
+        return sum(map(int, file.read().split()[:2])) / 1e9
+    return 0.0
 
 
 @contextmanager

@@ -66,7 +66,7 @@ class Measurement(NamedTuple):
     # The gaps between chunks of completed requests, to three digits, and how often each occurred.
     gaps_ms: tuple[float, ...] = ()
     gap_counts: tuple[int, ...] = ()
-    busy: float = 0.0  # the share of the time that the generator was not waiting
+    busy: float = 0.0  # the share of the time that the generator ran, or waited for a core
 
 
 @event

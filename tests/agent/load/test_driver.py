@@ -93,6 +93,11 @@ def test_a_server_that_dies_ends_the_load_with_what_was_measured(paced):
     assert [sample.outcome for sample in first.samples].count("completed") == 3
 
 
+def test_the_generator_knows_when_it_has_time_to_spare(paced):
+    (figures,), _ = drive(paced(ttft_ms=500).url, SMALL._replace(requests=1))
+    assert 0 < figures.generator_busy < 0.8
+
+
 def test_a_closed_port_is_an_error_before_any_request():
     with pytest.raises(HostError, match=r"nothing answers at .*: connection refused"):
         Client(f"http://127.0.0.1:{free_port()}")
