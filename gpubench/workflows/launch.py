@@ -66,6 +66,7 @@ def plans(remote: Remote, recipes: Sequence[Recipe], dry_run: bool = False) -> t
             recipe._replace(file=_from_root(recipe.file, remote.project.root)),
             synced.tree,
             library if recipe.kernels else "",
+            remote.host.gpu.reserve_bytes or 0,
         )
         for recipe in recipes
     )
@@ -88,8 +89,6 @@ def launch(remote: Remote, recipe: Recipe, consent: Consent, wait: bool = True) 
         problem = _problem(remote, server)
         if problem is None:
             return Launched(remote.host.name, server)
-        if consent.rollback:  # loading the old one again can take an hour
-            remote.emit(Note(problem.what, warning=True))
         after = remote.persist(lambda: remote.call(waiting.aftermath, ref))
     except KeyboardInterrupt:
         raise Interrupted(

@@ -108,13 +108,12 @@ class Remote:
         """Repeats calls that are safe to repeat, for some minutes after the link has dropped."""
         dropped, pause_s = 0.0, 0.0
         while True:
-            began = time.monotonic()
             try:
                 return attempt()
             except HostError as error:
                 if not self._heard or (self._session and not self._session.closed):
                     raise  # it was never reached, or this is its answer
-                if self._heard > dropped or time.monotonic() - began > _RECONNECT_S:
+                if self._heard > dropped:
                     dropped, pause_s = time.monotonic(), 0.1
                     self.emit(Note(f"{error}; connecting again", warning=True))
                 if time.monotonic() - dropped > _RECONNECT_S:

@@ -1,6 +1,5 @@
 """A server's processes. Each is known by its boot, id and start time, never by its name."""
 
-import os
 import signal
 import time
 from collections.abc import Iterable
@@ -29,8 +28,7 @@ def is_alive(process: Process) -> bool:
 
 def recorded(status: Status) -> list[Process]:
     """Those that the supervisor last saw and that still run, and what descends from them now."""
-    same_machine = (status.hostname, status.boot) == (os.uname().nodename, boot_id())
-    return with_descendants(status.family) if same_machine else []
+    return with_descendants(status.family) if status.boot == boot_id() else []
 
 
 def with_descendants(known: Iterable[Process]) -> list[Process]:

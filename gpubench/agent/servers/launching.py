@@ -31,6 +31,7 @@ def start(caller: Caller, order: Order) -> Ref:
         while True:
             folder = ServerFolder.next(name)
             launch = Launch(plan, order.consent, 0.0, _numbers(_checked(caller, order)))
+            caller.sleep(0)  # a Ctrl-C during the checks must still prevent everything
             try:
                 staging.begin(caller, folder, launch, order.secrets)
             except FileExistsError:

@@ -41,6 +41,10 @@ class Log:
         self._gap_file.unlink(missing_ok=True)
         return self.path.open("ab")
 
+    @property
+    def whole(self) -> bool:
+        return self._gap() == Gap()
+
     def size(self) -> int:
         return self._gap().shift + self.path.stat().st_size
 
@@ -88,7 +92,7 @@ class Log:
     def trim(self, limit: int) -> None:
         """Past the limit, keeps the first eighth of it and the latest half, and frees the rest."""
         gap = self._gap()
-        if gap == Gap():
+        if gap == Gap():  # one from before the file was emptied must not come back
             self._gap_file.unlink(missing_ok=True)
         size = gap.shift + self.path.stat().st_size
         if gap.start + size - gap.end <= limit:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from pathlib import Path
 from typing import BinaryIO, NamedTuple, Optional
 
 from gpubench.agent.codec import event
@@ -60,7 +59,7 @@ def read(context: Context, request: Reading) -> None:
 
 
 def hand_over(context: Context, ref: Ref) -> str:
-    """Gathers the logs and artifacts of every kept launch in a folder, which lasts the command."""
+    """Gathers the logs and artifacts of every kept launch in a folder, for one command."""
     if ref.name == SERVICE:
         return str(_service_log(ref.site).path)
     latest = state.folder_of(ref)
@@ -72,8 +71,11 @@ def hand_over(context: Context, ref: Ref) -> str:
     for folder in ServerFolder.named(ref.name):
         target = scratch / ref.name / str(folder.number)
         target.mkdir(parents=True)
-        with (target / "server.log").open("wb") as file:
-            _copy_masked(context, folder, file)
+        if folder.secrets.exists() or not folder.log.whole:
+            with (target / "server.log").open("wb") as file:
+                _copy_masked(context, folder, file)
+        else:
+            (target / "server.log").symlink_to(folder.log.path)
         files = {str(p.relative_to(folder.out)): p for p in folder.out.rglob("*") if p.is_file()}
         if folder.number == latest.number:
             files = {**ending.artifacts(folder.launch().plan), **files}
@@ -127,7 +129,7 @@ class _Reader:
 
 def _service_log(site: Site) -> Log:
     own = service.of(site)
-    path: Path = host_path(own.log) if own.log else service.Command.of(own, "start").log.path
+    path = host_path(own.log) if own.log else service.Command.of(own, "start").log.path
     if not path.is_file():
         if own.log:
             raise HostError("the service's log does not exist", where=str(path))

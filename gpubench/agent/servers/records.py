@@ -39,6 +39,7 @@ class Plan(NamedTuple):
     recipe: Recipe
     tree: str
     library: str = ""  # a libkernels.so on the host
+    reserve_bytes: int = 0  # to stay free on a card that others use
 
     @property
     def snapshot(self) -> Snapshot:

@@ -42,7 +42,8 @@ class Displacement(ExitStack):
         for folder in reversed(running):
             stopping.end(self._caller, folder, handover=True)
         self._inherit(older)
-        if consent.replace_service and self.service is None:
+        # A debt from before a reboot does not mean that the service is still down.
+        if consent.replace_service and (self.service is None or service.is_up(self._plan.site)):
             self._owe(self._plan.site)
             self._draining = True
             service.begin_stop(self._caller, self._plan.site)
@@ -71,13 +72,14 @@ class Displacement(ExitStack):
         return folder
 
     def restore_service(self) -> Optional[Site]:
-        """Whose service was started, if any was."""
+        """Whose service was started. One whose port is held by something else stays owed."""
         with suppress(Refused):
             self._await_service()
         site = self.service
-        started = site is not None and service.start(self._caller, site)
+        if site is None or not service.start(self._caller, site):
+            return None
         self._owe(None)
-        return site if started else None
+        return site
 
     def _await_service(self) -> None:
         if self._draining:

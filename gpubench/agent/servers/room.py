@@ -45,7 +45,7 @@ def check(caller: Caller, plan: Plan, consent: Consent) -> Room:
         # What the service holds, or a process that a container hides, shows only once it is gone.
         knowable = gpu.tenants and all(t.visible and t.used_bytes is not None for t in gpu.tenants)
         if not stops_service and (not old or knowable):
-            _check_card(recipe, _without(gpu, leaving), consent, others)
+            _check_card(plan, _without(gpu, leaving), consent, others)
     stops = [f"{folder.name} (launch {folder.number})" for folder in old]
     return Room(survey, (*stops, *(["the host's service"] if stops_service else [])))
 
@@ -61,7 +61,7 @@ def wait_for(
         try:
             _check_port(plan, others)
             for gpu in _survey(plan).gpus:
-                _check_card(recipe, gpu, consent, others)
+                _check_card(plan, gpu, consent, others)
             return
         except Refused as error:
             if time.monotonic() > deadline:
@@ -141,17 +141,20 @@ def _survey(plan: Plan) -> Survey:
     return survey._replace(gpus=tuple(dict.fromkeys(in_order)))
 
 
-def _check_card(recipe: Recipe, gpu: Gpu, consent: Consent, others: Sequence[ServerFolder]) -> None:
+def _check_card(plan: Plan, gpu: Gpu, consent: Consent, others: Sequence[ServerFolder]) -> None:
     """A server that is still loading has not yet taken what it will."""
+    recipe = plan.recipe
     sharing = {f.name: f.launch().plan.recipe for f in others if gpu.uuid in f.launch().gpus}
     users = [f"{t.name or 'a process'} (pid {t.pid}): {_size(t.used_bytes)}" for t in gpu.tenants]
     evidence = "\n".join([*users, *(f"the server {name}" for name in sharing)])
     if recipe.memory and gpu.free_bytes is not None:
         promised = sum(other.memory or 0 for other in sharing.values())
         free = max(0, min(gpu.free_bytes, (gpu.total_bytes or gpu.free_bytes) - promised))
-        if free < recipe.memory:
+        reserve = plan.reserve_bytes if gpu.shared else 0
+        if free - reserve < recipe.memory:
+            has = f"{_size(free)} free" + (f", {_size(reserve)} of it reserved" if reserve else "")
             fix = "choose other `gpus`, or make room with --replace or --replace-service"
-            raise Refused(_shortage(recipe, gpu, f"{_size(free)} free"), evidence=evidence, fix=fix)
+            raise Refused(_shortage(recipe, gpu, has), evidence=evidence, fix=fix)
     elif recipe.memory and not consent.force:
         what = _shortage(recipe, gpu, "an unknown amount free")
         raise Refused(what, evidence=evidence, fix="pass --force to try it all the same")

@@ -62,6 +62,10 @@ def health(service: Service) -> tuple[State, str]:
     return "unhealthy" if there else "down", answer.describe()
 
 
+def is_up(site: Site) -> bool:
+    return ports.accepts(of(site).url)
+
+
 def begin_stop(caller: Caller, site: Site) -> None:
     caller.emit(Progress("stopping the host's service"))
     _run(caller, site, "stop", of(site).stop)
@@ -71,11 +75,11 @@ def await_stop(caller: Caller, site: Site, timeout_s: float) -> None:
     """Raises Refused if it still holds its port. A `stop` may return while the service drains."""
     service, deadline = of(site), time.monotonic() + timeout_s
     command = Command.of(service, "stop")
-    while (returncode := command.returncode()) is None or ports.accepts(service.url):
+    while (returncode := command.returncode()) is None or is_up(site):
         if returncode:
             deadline = min(deadline, time.monotonic() + 2)
         if time.monotonic() > deadline:
-            if not ports.accepts(service.url):
+            if not is_up(site):
                 return
             how = "has not ended" if returncode is None else processes.describe_exit(returncode)
             raise Refused(
@@ -90,7 +94,7 @@ def await_stop(caller: Caller, site: Site, timeout_s: float) -> None:
 
 def start(caller: Caller, site: Site) -> bool:
     """Not if something answers already: a second copy would fight the first for the GPUs."""
-    if ports.accepts(of(site).url):
+    if is_up(site):
         caller.emit(Note(f"something answers at {of(site).url}, so the service is not started"))
         return False
     _run(caller, site, "start", of(site).start)

@@ -107,7 +107,7 @@ def api_key(ref: Ref) -> str:
 
 
 def obituary(name: str, number: int) -> str:
-    """Said once, of a launch that has come to a bad end; otherwise empty."""
+    """Said once, of a launch whose end nobody asked for; otherwise empty."""
     folder = ServerFolder(name, number)
     if not folder.path.exists():
         folder.mark_seen()
@@ -115,9 +115,9 @@ def obituary(name: str, number: int) -> str:
     if server.state in ("starting", "ready"):
         return ""
     folder.mark_seen()
-    if server.problem is None:
+    if not (server.problem or (server.state == "exited" and server.port)):
         return ""
-    text = server.problem.what
+    text = server.problem.what if server.problem else f"{name} exited by itself, with status 0"
     if server.ended:
         text = f"{time.strftime('%Y-%m-%d %H:%M %Z', time.localtime(server.ended))}: {text}"
     if status.rolled_back:

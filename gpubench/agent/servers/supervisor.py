@@ -16,14 +16,14 @@ from gpubench.agent import processes
 from gpubench.agent.errors import Error, Interrupted, problem_of
 from gpubench.agent.events import Progress
 from gpubench.agent.processes import Process
-from gpubench.agent.servers import ending, family, room, secrets
+from gpubench.agent.servers import ending, family, readiness, room, secrets
 from gpubench.agent.servers.folder import ServerFolder
 from gpubench.agent.servers.records import End, Outcome, Status
 from gpubench.agent.servers.replacing import Displacement
 from gpubench.agent.servers.startup import Startup
 from gpubench.agent.site import Site
 
-_LAST_WORDS_S = 0.7  # for the traceback that follows a fatal line
+_LAST_WORDS_S = 0.5  # for the traceback that follows a fatal line
 _CRASH_GRACE_S = 0.5
 _RECENT_S = 120  # what was logged longer than this before a crash did not cause it
 
@@ -86,8 +86,7 @@ class Supervisor:
     def _watch(self, pid: int) -> End:
         folder = self._folder
         startup = Startup(self._recipe, folder.log, secrets.read(folder.secrets), self._members)
-        leader: Optional[int] = pid
-        counted = 0.0
+        background, failure, counted = False, 0, 0.0
         while True:
             starting = self._status.ready is None
             exits = _reap()
@@ -95,14 +94,15 @@ class Supervisor:
                 return End(time.time(), "stopped")
             if self._signalled:
                 return ending.crash(folder, "was ended by a SIGTERM to its supervisor", -15)
-            if starting and exits.get(leader or 0) == 0 and self._members():
-                leader = None  # a script that leaves the server in the background
+            if pid in exits and not background:
+                if exits[pid] or not self._goes_on():
+                    return self._died(exits[pid], startup)
+                background = True
                 self._record(self._status._replace(main=None))
-            elif leader in exits:
-                return self._died(exits[leader or 0], startup)
-            elif leader is None and exits and not self._members():
-                codes = [*exits.values(), *_reap().values()]
-                return self._died(next(filter(None, codes), 0), startup)
+            if background and exits:
+                failure = next(filter(None, [failure, *exits.values()]), 0)
+                if not self._members():
+                    return self._died(failure or next(filter(None, _reap().values()), 0), startup)
             if starting and (end := self._follow(startup)):
                 return end
             if time.monotonic() - counted >= 1:
@@ -112,6 +112,13 @@ class Supervisor:
             with suppress(OSError):
                 folder.log.trim(self._recipe.log_bytes)
             time.sleep(0.02 if starting and startup.elapsed_s < 5 else 0.1)
+
+    def _goes_on(self) -> bool:
+        """Whether a program that has exited with 0 was a script that left the server running."""
+        members, starting = self._members(), self._status.ready is None
+        return bool(members) and (
+            starting or not readiness.listening(self._recipe, members).lacking
+        )
 
     def _follow(self, startup: Startup) -> Optional[End]:
         verdict = startup.look()

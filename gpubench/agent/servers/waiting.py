@@ -35,7 +35,8 @@ def until_ready(caller: Caller, ref: Ref) -> Server:
 def aftermath(caller: Caller, ref: Ref) -> Aftermath:
     status, result = state.folder_of(ref).status(), Aftermath()
     if status.rolled_back:
-        caller.emit(Note(f"rolling back: the previous {ref.name} is starting again"))
+        why = status.end.problem.what if status.end and status.end.problem else ""
+        caller.emit(Note(f"rolling back, since {why}"))  # which can take an hour
         result = Aftermath(until_ready(caller, ref._replace(launch=status.rolled_back)))
         status = ServerFolder(ref.name, status.rolled_back).status()
     if site := state.folder_of(ref).status().restarted or status.restarted:
@@ -53,7 +54,7 @@ def _follow(caller: Caller, folder: ServerFolder, ready: bool) -> Server:
         if not supervised or (not status.end and (status.ready if ready else status.started)):
             break
         reporter.report(status)
-        caller.sleep(0.02 if time.monotonic() - began < 5 else 0.2)
+        caller.sleep(0.02 if time.monotonic() - began < 5 else 0.1)
     server = state.server_in(folder)
     if server.state == "starting" and not supervised:
         what = f"{folder.name} is still starting, but its supervisor was killed"
@@ -75,7 +76,7 @@ class _Reporter:
 
     def report(self, status: Status) -> None:
         if end := status.end:
-            if end.problem and status.family and time.time() - end.time > 0.2:
+            if end.problem and status.family and time.time() - end.time > 0.8:
                 self._once(Note(f"{end.problem.what}\nending what is left of it"))
         elif status.started is None:
             self._once(Note(status.waiting_for))
