@@ -13,6 +13,7 @@ from gpubench.agent.events import Note, Progress
 from gpubench.agent.files import Chunk, Content, Found, HostFile, NotSent, Search, Wanted
 from gpubench.agent.tree.manifest import key_of
 from gpubench.workflows.remote import Remote
+from gpubench.workflows.venvs import site_with
 
 
 class Receiver:
@@ -28,8 +29,8 @@ class Receiver:
             whole.replace(target)
 
 
-def search(remote: Remote, patterns: Sequence[str]) -> Found:
-    found = remote.call(host_files.search, Search(remote.site, tuple(patterns)))
+def search(remote: Remote, patterns: Sequence[str], python: str | None = None) -> Found:
+    found = remote.call(host_files.search, Search(site_with(remote, python), tuple(patterns)))
     for path in found.passed_over:
         remote.emit(Note(f"{path} is not pulled: it is not a regular file", warning=True))
     for text in found.unreadable:

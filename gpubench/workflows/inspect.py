@@ -9,6 +9,7 @@ from gpubench.agent.binaries.library import Library
 from gpubench.agent.binaries.verdict import RUNS, Machine
 from gpubench.agent.errors import Failed, Problem
 from gpubench.workflows.remote import Remote
+from gpubench.workflows.venvs import site_with
 
 
 class Inspected(NamedTuple):
@@ -20,11 +21,16 @@ class Inspected(NamedTuple):
 
 
 def inspect(
-    remote: Remote, targets: Sequence[str], archs: Sequence[str], cuda: str, symbol: str
+    remote: Remote,
+    targets: Sequence[str],
+    archs: Sequence[str],
+    cuda: str,
+    symbol: str,
+    python: str | None,
 ) -> Inspected:
     host = remote.host
     question = Question(
-        remote.site,
+        site_with(remote, python),
         tuple(targets),
         tuple(archs),
         cuda,

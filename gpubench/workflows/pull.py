@@ -26,6 +26,7 @@ def pull(
     destination: Path | None,
     force: bool = False,
     server: str | None = None,
+    python: str | None = None,
 ) -> Pulled:
     if patterns and server is not None:
         raise BadInput("give paths or --server, not both")
@@ -34,7 +35,10 @@ def pull(
             raise BadInput("--to and --force are for files", fix="name what to pull")
         runs, running = collect.missed_runs(remote)
         return Pulled(remote.host.name, runs=tuple(runs), running=tuple(running))
-    found = download.search(remote, patterns) if server is None else _of_server(remote, server)
+    if server is None:
+        found = download.search(remote, patterns, python)
+    else:
+        found = _of_server(remote, server)
     brought = copies.bring(remote, found.files, destination, force)
     kept = (*brought.patched, *brought.conflicts)
     files = tuple(path for path in brought.local.values() if path not in kept)

@@ -14,6 +14,7 @@ from gpubench.config.hosts import Project
 from gpubench.workflows import copies
 from gpubench.workflows.copies import Source
 from gpubench.workflows.remote import Remote
+from gpubench.workflows.venvs import site_with
 
 
 class Pushed(NamedTuple):
@@ -46,7 +47,7 @@ def push(remote: Remote, file: str, python: str | None, dry_run: bool) -> Pushed
         raise BadInput(f"a push takes files of up to {on_host.LARGEST_BYTES >> 20} MiB", where=file)
     data = local.read_bytes()
     bases = tuple(content.digest for content in (source.pulled, *source.pushed))
-    request = Push(remote.site, _target(remote, source, python), data, bases, dry_run)
+    request = Push(site_with(remote, python), _target(remote, source, python), data, bases, dry_run)
     content = Content(len(data), hashlib.sha256(data).hexdigest())
     if not dry_run and content.digest not in bases:  # first, in case the answer is lost
         source = source._replace(pushed=(*source.pushed, content))
@@ -60,7 +61,7 @@ def undo(remote: Remote, file: str, python: str | None, forget: bool, dry_run: b
     target = _target(remote, source, python) if source else file
     if python and not split_package(target):
         raise BadInput(f"{file} is not in a package, so --python cannot find it")
-    request = Undo(remote.site, target, forget, dry_run)
+    request = Undo(site_with(remote, python), target, forget, dry_run)
     return Pushed(remote.host.name, *remote.call(on_host.undo, request), dry_run)
 
 

@@ -6,6 +6,7 @@ from gpubench.agent.grep import Query
 from gpubench.cli import host_files, options
 from gpubench.render.grep import draw_lines, draw_names
 from gpubench.workflows.grep import grep
+from gpubench.workflows.venvs import site_with
 
 PANEL = host_files.PANEL
 
@@ -49,9 +50,9 @@ def command(
 ) -> None:
     """Search the text files of a path or a package on the host. Exits 1 if nothing matches."""
     screen = options.terminal(context, as_json)
-    with host_files.connect(screen, host, python) as remote:
+    with options.connect(screen, host) as remote:
         query = Query(
-            remote.site,
+            site_with(remote, python),
             pattern,
             tuple(targets),
             fixed,

@@ -49,8 +49,8 @@ def command(
     release = "" if cuda is None else options.parsed("--cuda", cuda, _release)
     if symbol == "":
         raise BadInput("--symbol cannot be empty", fix="'*' matches every symbol")
-    with host_files.connect(screen, host, python) as remote:
-        inspected = inspect(remote, targets, archs, release, symbol or "")
+    with options.connect(screen, host) as remote:
+        inspected = inspect(remote, targets, archs, release, symbol or "", python)
         screen.finish(inspected, draw, inspected.problem)
 
 

@@ -39,6 +39,6 @@ def command(
 ) -> None:
     """Fetch files. Without a path, fetch the runs that finished while you were away."""
     screen = options.terminal(context, as_json)
-    with host_files.connect(screen, host, python) as remote:
-        pulled = pull(remote, paths or (), to, force, server)
+    with options.connect(screen, host) as remote:
+        pulled = pull(remote, paths or (), to, force, server, python)
         screen.finish(pulled, draw_pulled, pulled.problem)

@@ -41,7 +41,7 @@ def command(
         raise BadInput("give FILE, --revert FILE, --forget FILE or --list")
     if host is None and file and (source := push.origin(load_project(), file)):
         host = source.host
-    with host_files.connect(screen, host, python) as remote:
+    with options.connect(screen, host) as remote:
         if not file:
             screen.finish(push.listing(remote), draw_patches)
         if revert or forget:

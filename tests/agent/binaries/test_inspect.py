@@ -174,6 +174,11 @@ def test_what_compression_hides_is_read_by_whatever_the_host_has(
     assert lacking() == (["only_hopper(int*)"], "")
 
 
+def test_python_finds_packages_and_does_not_run_the_agent(ssh_project):
+    result = ssh_project.run("inspect", "json", "--python", "/bin/true", expect=3)
+    assert "/bin/true could not look for json" in result.stderr
+
+
 def test_it_runs_on_python_3_9(ssh_project, built, python39):
     place(built, ssh_project.dir, {"lib.so": "mixed-zstd.so"})
     ssh_project.hosts(python=str(python39))
@@ -188,7 +193,6 @@ def test_it_runs_on_python_3_9(ssh_project, built, python39):
         (["json:x.so"], 1, "'json:**/x.so'"),
         (["json:../os.py"], 2, "leaves the package"),
         (["json", "--python", "/no/python"], 3, "/no/python does not run"),
-        (["json", "--python", "/bin/true"], 3, "could not look for json"),
         ([".", "--arch", "120"], 2, "--arch must be"),
         ([".", "--cuda", "580"], 2, "such as 12.8"),
         ([""], 2, "cannot be empty"),
