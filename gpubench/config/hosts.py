@@ -9,7 +9,7 @@ from gpubench.agent.build.targets import Building
 from gpubench.agent.errors import BadInput
 from gpubench.agent.kernels.plan import GpuPolicy
 from gpubench.agent.site import Service, Site
-from gpubench.agent.tree.manifest import key_of
+from gpubench.agent.tree.manifest import Hasher, key_of
 from gpubench.config import document, units
 from gpubench.config.node import Fields, Node, suggestion
 from gpubench.transport.pipe import Endpoint
@@ -42,6 +42,9 @@ class Project(NamedTuple):
     @property
     def state(self) -> Path:
         return self.root / ".gpubench"
+
+    def hasher(self) -> Hasher:
+        return Hasher(self.root, self.state / "hashes" / "project.json")
 
     def host(self, name: str, named_by: str = "") -> Host:
         if name not in self.hosts:

@@ -43,20 +43,16 @@ def load(root: Path, files: Collection[str]) -> dict[str, Target]:
         if not re.fullmatch(r"\w[\w.+-]*", name):
             raise node.error("is not a target's name", "use letters, digits and . _ + -")
         targets[name] = _described(base._replace(name=name), node, folders.pop(name, []), files)
-    claimed = {source for target in targets.values() for source in _sources_of(target)}
+    claimed = {source for target in targets.values() for source in target.sources}
     for name, paths in folders.items():
         target = _by_convention(base._replace(name=name), [p for p in paths if p not in claimed])
         if target.common or target.tests or target.benches:
             targets[name] = target
-    for source in (source for target in targets.values() for source in _sources_of(target)):
+    for source in (source for target in targets.values() for source in target.sources):
         if _UNSAFE.search(source):
             fix = 'rename it without any of " $ ` \\'
             raise BadInput("nvcc would pass this name to a shell", where=source, fix=fix)
     return dict(sorted(targets.items()))
-
-
-def _sources_of(target: Target) -> list[str]:
-    return [*target.common, *(source for binary in target.binaries for source in binary.sources)]
 
 
 def _by_convention(target: Target, paths: Sequence[str]) -> Target:

@@ -46,6 +46,10 @@ class Target(NamedTuple):
     benches: tuple[Program, ...] = ()
 
     @property
+    def sources(self) -> list[str]:
+        return [*self.common, *(source for binary in self.binaries for source in binary.sources)]
+
+    @property
     def uses_mirror(self) -> bool:
         """`make` and `prepare` write beside the sources, which a snapshot does not allow."""
         return bool(self.make or self.prepare)
