@@ -6,6 +6,7 @@ import select
 import socket
 import subprocess
 import threading
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -141,14 +142,16 @@ class _ChannelPipe:
             raise BrokenPipeError(str(error)) from None
 
     def read(self, timeout_s: float) -> bytes | None:
-        if not select.select([self._channel], [], [], timeout_s)[0]:
-            return None
-        self._read_errors()
-        ended = self._channel.eof_received or self._channel.closed
-        try:
-            return self._channel.recv(1 << 20) if ended or self._channel.recv_ready() else None
-        except (paramiko.SSHException, OSError, EOFError):
-            return b""
+        channel, deadline = self._channel, time.monotonic() + timeout_s
+        # Standard error wakes `select` too.
+        while select.select([channel], [], [], max(0, deadline - time.monotonic()))[0]:
+            self._read_errors()
+            if channel.eof_received or channel.closed or channel.recv_ready():
+                try:
+                    return channel.recv(1 << 20)
+                except (paramiko.SSHException, OSError, EOFError):
+                    return b""
+        return None
 
     def close_input(self) -> None:
         with suppress(paramiko.SSHException, OSError, EOFError):

@@ -33,6 +33,14 @@ def test_read_only_and_linked_folders_arrive_as_plain_ones(ssh_project, sync_by_
     assert (ssh_project.dir / "frozen/a.h").read_text() == "int a;"
 
 
+def test_a_warning_on_the_hosts_standard_error_does_not_end_a_transfer(
+    remote_project, sync_by_rsync
+):
+    warn = "sleep 0.2; echo 'cannot change locale' >&2; sleep 0.2"
+    remote_project.stub("rsync", f'{warn}; exec {shutil.which("rsync")} "$@"')
+    sync_by_rsync(remote_project)
+
+
 def without(project, tool):
     """Leaves the host with only what gpubench says that it needs, less `tool`."""
     for name in {"sh", "rsync"} - {tool}:

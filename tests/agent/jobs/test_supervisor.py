@@ -98,7 +98,8 @@ def test_a_detached_job_outlives_its_command_and_its_connection(ssh_project):
 
 
 def test_ending_a_job_spares_another_on_the_same_host(project):
-    bystander = project.start("exec", "--", "sh", "-c", "until [ -e go ]; do sleep 0.1; done")
+    bystander = project.start("exec", "--", "sh", "-c", "echo; until [ -e go ]; do sleep 0.1; done")
+    bystander.stdout.readline()
     client = stubborn.start(project)
     FAULTS["Ctrl-C"](project, client)
     project.finish(client, expect=130)
