@@ -137,7 +137,7 @@ def _figures(rows: Sequence[Figure]) -> Drawing:
         [
             (
                 "" if row.case == previous else row.case,
-                row.variant + (f" ({row.program})" if row.program else ""),
+                row.name,
                 words.significant(row.median_us),
                 "" if row.spread is None else f"±{row.spread:.1%}",
                 _speedup(row),

@@ -1,7 +1,7 @@
 """A stored run of a server. For `ab`: its variants side by side, and their answers."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
 from gpubench.render import load, words
@@ -43,10 +43,7 @@ def _variants(serving: Serving, found: Findings, folder: str) -> Drawing:
         for concurrency in serving.workload.concurrency:
             yield from _level(serving, found, concurrency)
         yield from load.doubts(found.levels)
-    if found.ratios and found.reference != serving.settings[0].name:
-        yield f"the first variant has no figures, so ratios are to {found.reference}"
-    if found.ratios and serving.rounds == 1:
-        yield "intervals come from one launch each; --rounds 3 would see how launches differ"
+    yield from caveats(serving, found)
     for variant in found.variants:
         if variant.problem:
             details = [*variant.problem.evidence.splitlines()[-6:]]
@@ -55,6 +52,14 @@ def _variants(serving: Serving, found: Findings, folder: str) -> Drawing:
             yield "\n  ".join([f"\n{variant.name}: {variant.problem.what}", *details])
     if found.answers:
         yield from _answers(found.answers)
+
+
+def caveats(serving: Serving, found: Findings) -> Iterator[str]:
+    """What holds for every ratio."""
+    if found.ratios and found.reference != serving.settings[0].name:
+        yield f"the first variant has no figures, so ratios are to {found.reference}"
+    if found.ratios and serving.rounds == 1:
+        yield "intervals come from one launch each; --rounds 3 would see how launches differ"
 
 
 def _level(serving: Serving, found: Findings, concurrency: int) -> Drawing:

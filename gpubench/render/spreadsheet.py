@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from gpubench.render.serving import caveats
 from gpubench.render.terminal import printable
 from gpubench.results.comparison import Comparison
 from gpubench.results.record import Host, Process, Serving
@@ -24,12 +25,15 @@ _FORMULA = re.compile(r"""(?:^|(?<=;))(?=[\s"]*[-=+@\uff0b\uff0d\uff1d\uff20])""
 
 def of_run(shown: Shown) -> str:
     run = shown.run
-    trouble = [f"the run ended as {run.status}: {run.problem.what}"] if run.problem else []
-    rows = _of_a_server(run.serving, shown.serving) if run.serving and shown.serving else ()
+    doubts = [f"the run ended as {run.status}: {run.problem.what}"] if run.problem else []
+    rows: Iterable[Record] = ()
+    if run.serving and shown.serving:
+        rows = _of_a_server(run.serving, shown.serving)
+        doubts += caveats(run.serving, shown.serving)
     records = [
-        *(_framed(run.hosts[0], row, trouble) for row in rows),
-        *(_framed(host, row, trouble) for host, row in _of_kernels(shown)),
-    ] or [_framed(host, {"status": run.status}, trouble) for host in run.hosts]
+        *(_framed(run.hosts[0], row, doubts) for row in rows),
+        *(_framed(host, row, doubts) for host, row in _of_kernels(shown)),
+    ] or [_framed(host, {"status": run.status}, doubts) for host in run.hosts]
     return _csv([{"run": run.id, **record} for record in records])
 
 
@@ -44,9 +48,9 @@ def of_comparison(comparison: Comparison) -> str:
     )
 
 
-def _framed(host: Host, row: Record, trouble: Iterable[str]) -> Record:
+def _framed(host: Host, row: Record, doubts: Iterable[str]) -> Record:
     own = row.get("warnings")
-    warnings = dict.fromkeys((*(own if isinstance(own, tuple) else ()), *host.warnings, *trouble))
+    warnings = dict.fromkeys((*(own if isinstance(own, tuple) else ()), *host.warnings, *doubts))
     return {"host": host.name, **row, "warnings": tuple(warnings)}
 
 

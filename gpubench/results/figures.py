@@ -38,6 +38,11 @@ class Figure(NamedTuple):
     processes: int = 0
     warnings: tuple[str, ...] = ()
 
+    @property
+    def name(self) -> str:
+        """What tells it from the other figures of its case."""
+        return self.variant + (f" ({self.program})" if self.program else "")
+
 
 class Observation(NamedTuple):
     process: Process

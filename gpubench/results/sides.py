@@ -51,13 +51,14 @@ def of_file(label: str, imported: Imported) -> Side:
 
 
 def _measure(row: Figure, seen: Sequence[Observation]) -> Measure:
-    variant = row.variant + (f" ({row.program})" if row.program else "")
     if row.status != "passed":
         absence = f"{row.status}: {row.reason}"
-        return Measure(row.target, row.case, variant, None, absence, row.status == "failed")
+        return Measure(row.target, row.case, row.name, None, absence, row.status == "failed")
     estimate = statistics.estimate([each.variant.samples_us for each in seen])
     judged = not any(warning.startswith(_NO_VERDICT) for warning in row.warnings)
-    measure = Measure(row.target, row.case, variant, estimate, warnings=row.warnings, judged=judged)
+    measure = Measure(
+        row.target, row.case, row.name, estimate, warnings=row.warnings, judged=judged
+    )
     return measure._replace(reads_high=any(text.startswith("corrected") for text in row.warnings))
 
 

@@ -1,4 +1,4 @@
-"""`summary.json`: what a run measured and of which code, at a hundredth of its record's size.
+"""`summary.json`: what a run measured and of which code, without its samples.
 
 A search through thousands of runs reads these, and then only the records that it needs.
 """

@@ -109,6 +109,7 @@ def test_an_ab_has_a_row_for_each_variant_and_level_and_one_for_a_crash(project)
     ]
     assert float(rows[3]["output_throughput_ratio"]) == pytest.approx(2, rel=0.02)
     assert rows[3]["output_throughput_doubt"] == "requests failed"
+    assert "one launch each" in rows[3]["warnings"]
     assert (rows[3]["failures"], rows[4]["problem"]) == ("3 × HTTP 500", "out of memory")
 
 

@@ -16,6 +16,7 @@ from gpubench.results.record import Process, Trial, Variant
 from gpubench.workflows import report
 from tests.rig import tools
 from tests.rig.benches import commit, harnessed, result
+from tests.rig.executables import write_script
 from tests.rig.records import PEAK_BYTES_PER_S, bench, revision, served, store, trial, variant
 
 MARKUP = "</svg></pre><script>alert(1)</script><img src=x>$\\frac{$ {{7*7}} 漢\uffff"
@@ -105,8 +106,8 @@ def test_time_is_plotted_against_size_above_the_cards_limit(project, draw, curve
     [(fast, limit)] = curves
     assert [(m.x, round(m.y / m.x), m.doubtful) for m in fast.marks] == [(10, 1, 1), (1000, 1, 1)]
     assert limit.marks[0].y == pytest.approx(1e6 / PEAK_BYTES_PER_S * 1e6)
-    assert {"S", "1,000", "10 µs", "1 ms"} <= set(shown.plotted["Time against size"])
-    notes = {"H=8", "fast at 10, 1,000: the clock fell", "fast at 100: failed: NaN"}
+    assert {"S", "1000", "10 µs", "1 ms"} <= set(shown.plotted["Time against size"])
+    notes = {"H=8", "fast at 10, 1000: the clock fell", "fast at 100: failed: NaN"}
     assert notes <= set(shown.sections["Time against size"])
     assert "fast: the clock fell" in shown.sections["Samples"]
     assert "warning: the service was down" in shown.sections[""]
@@ -155,9 +156,18 @@ def test_an_ab_shows_throughput_against_latency_and_why_a_variant_crashed(projec
     assert (alone.x, alone.y) == pytest.approx((200e3, 50), rel=0.03)
     assert "b at 1, 8: 3 requests failed" in shown.sections["Throughput against latency"]
     assert "b at 8" in shown.plotted["Against a"]
+    assert "b at 1, 8: requests failed" in shown.sections["Against a"]
     assert "a · 96 requests" in shown.plotted["Requests"]
-    assert "CUDA OOM" in shown.sections["Logs"][-1]
+    assert any(text.endswith("loading\nCUDA OOM") for text in shown.sections["Logs"])
     assert "early" not in shown.source
+
+
+def test_a_ratio_carries_the_warnings_of_its_reference(project, draw):
+    first = trial(20, [4])
+    busy = first._replace(measurements=tuple(m._replace(busy=1.0) for m in first.measurements))
+    store(project.root, served({"a": busy, "b": trial(10, [4])}, (4,)))
+    notes = draw().sections["Against a"]
+    assert any(text.startswith("b at 4: the load generator was busy") for text in notes)
 
 
 def test_two_loads_share_their_plots(project, draw):
@@ -231,10 +241,12 @@ def test_plots_beyond_the_limit_are_counted_and_their_figures_stay(project, draw
     assert {"a", "b", "c"} <= set(shown.sections["Figures"])
 
 
-def test_only_an_earlier_report_is_overwritten(project):
+def test_a_report_replaces_only_an_earlier_one_and_opens_on_request(project):
     store(project.root, bench(revision({}, processes=0)))
     project.run("report", "-o", "out/page.html")
-    project.run("report", "-o", "out/page.html")
+    browser = write_script(project.folder / "browser", 'echo "$1" >opened')
+    project.run("report", "-o", "out/page.html", "--open", env={"BROWSER": str(browser)})
+    assert (project.root / "opened").read_text() == f"file://{project.root}/out/page.html\n"
     mine = project.write("index.html", "<p>mine")
     assert "not a report" in project.run("report", "-o", "index.html", expect=2).stderr
     assert mine.read_text() == "<p>mine"

@@ -1,3 +1,4 @@
+import webbrowser
 from pathlib import Path
 from typing import Annotated
 
@@ -46,6 +47,6 @@ def command(
     from gpubench.render.report.page import page  # `gpubench --help` need not load matplotlib
 
     written = report.write(gathered, page(gathered), output)
-    if open_it:
-        typer.launch(Path(written.path).as_uri())
+    if open_it and not webbrowser.open(Path(written.path).as_uri()):
+        screen.say("warning: found no browser to open it in; BROWSER names one", "yellow")
     screen.finish(written, lambda file: [f"wrote {file.path} ({words.size(file.bytes)})"])

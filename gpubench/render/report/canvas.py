@@ -34,6 +34,7 @@ _LOOK = {
     "axes.axisbelow": True,
     "grid.alpha": 0.18,
     "ytick.major.size": 0,
+    "ytick.major.pad": 5,
     "lines.linewidth": 1.6,
     "lines.markersize": 5,
 }

@@ -16,7 +16,6 @@ from gpubench.render.report.layout import (
     grouped,
 )
 from gpubench.render.report.plots import Line, Mark, Scale
-from gpubench.render.report.timings import variant_of
 from gpubench.render.tables import table
 from gpubench.workflows.history import History, Point, Step
 
@@ -37,7 +36,7 @@ def _blocks(history: History, pens: Pens) -> Iterator[Block]:
 
     def panel(case: str, points: list[_Placed]) -> Panel:
         lines, latest = {}, []
-        for variant, own in grouped(points, lambda each: variant_of(each[1].figure)).items():
+        for variant, own in grouped(points, lambda each: each[1].figure.name).items():
             last = own[-1][1].figure.median_us
             assert last
             marks = [
@@ -52,7 +51,7 @@ def _blocks(history: History, pens: Pens) -> Iterator[Block]:
             plots.steps(list(lines.values()), names, Scale("", scales.change)),
             {variant: line.pen for variant, line in lines.items()},
             f"latest: {', '.join(latest)}",
-            attributed((variant_of(p.figure), names[at], p.doubts) for at, p in points),
+            attributed((p.figure.name, names[at], p.doubts) for at, p in points),
         )
 
     placed = [(at, point) for at, step in enumerate(history.steps) for point in step.points]

@@ -14,12 +14,15 @@ V = TypeVar("V")
 # A line's name, a place on it if it has several, and the warnings of the figure there.
 Doubts = tuple[str, str, Iterable[str]]
 
-# Told apart in the common kinds of colour blindness, and legible on white and on black.
-_COLOURS = ("#2f7ed8", "#e07b00", "#009e73", "#cc5fa0", "#8a6fdf", "#b59b00", "#27aec4", "#d1493f")
+# Legible on white and on black. Markers tell lines apart for those who cannot by colour.
+_COLOURS = (
+    *("#2f7ed8", "#e07b00", "#009e73", "#cc5fa0", "#8a6fdf"),
+    *("#b59b00", "#27aec4", "#d1493f", "#9c6b4e"),
+)
 _MARKERS = {"o": "●", "s": "■", "D": "◆", "^": "▲", "v": "▼"}
-_VERDICTS = {"faster": "#1a9850", "slower": "#e0443a", "unsure": "#c99700"}
+_VERDICTS = {"faster": "#1a9850", "slower": "#e0443a", "same": "#2f7ed8", "unsure": "#c99700"}
 _GREY = "#8a9099"
-# A plot takes some 50 ms to draw, and nobody reads hundreds.
+# Each plot takes time to draw, and nobody reads hundreds.
 MOST_PANELS = 48
 
 

@@ -43,8 +43,9 @@ def _sections(report: Report) -> Iterator[Section]:
         yield verdicts.of_comparison(report.comparison)
     yield kernels.against_size(timed, pens)
     yield servers.against_latency(field, pens)
-    if not report.comparison and (found := report.runs[0].serving):
-        yield verdicts.of_variants(found)
+    for shown in () if report.comparison else report.runs:
+        if shown.run.serving and shown.serving:
+            yield verdicts.of_variants(shown.run.serving, shown.serving)
     yield Section("Figures", "", tuple(_tables(report)))
     yield kernels.distributions(timed, pens)
     yield servers.distributions(field, pens)

@@ -16,8 +16,8 @@ def number(value: float) -> str:
     for base, suffixes in ((1000, ("k", "M", "G")), (1024, ("Ki", "Mi", "Gi"))):
         for power in (3, 2, 1):
             if value >= 100_000 and value % base**power == 0:
-                return f"{value / base**power:,.0f}{suffixes[power - 1]}"
-    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
+                return f"{value / base**power:.0f}{suffixes[power - 1]}"
+    return f"{value:.0f}" if value >= 1000 else f"{value:.4g}"
 
 
 def factor(ratio: float) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpubench.results.comparison import Comparison
-from gpubench.results.figures import Figure, figures, observations
+from gpubench.results.figures import figures, observations
 from gpubench.results.record import Revision
 from gpubench.workflows.report import Report
 
@@ -43,13 +43,9 @@ def timings(report: Report) -> list[Timing]:
     return [t for name, side in zip("AB", sides, strict=True) for t in _of_revision(side, name)]
 
 
-def variant_of(figure: Figure) -> str:
-    return figure.variant + (f" ({figure.program})" if figure.program else "")
-
-
 def _of_revision(revision: Revision, side: str) -> Iterator[Timing]:
     for figure, seen in zip(figures(revision), observations(revision).values(), strict=True):
-        timing = Timing(figure.target, figure.case, variant_of(figure), side, figure.median_us)
+        timing = Timing(figure.target, figure.case, figure.name, side, figure.median_us)
         if figure.median_us is None:
             yield timing._replace(warnings=(f"{figure.status}: {figure.reason}",))
             continue

@@ -6,7 +6,9 @@ from gpubench.render.parts import Heading
 from gpubench.render.report import plots
 from gpubench.render.report.layout import Block, Panel, Pen, Section, attributed, gallery, grouped
 from gpubench.render.report.plots import Interval
+from gpubench.render.serving import caveats
 from gpubench.results.comparison import Comparison, Row
+from gpubench.results.record import Serving
 from gpubench.results.serving import Against, Findings
 from gpubench.results.statistics import CONFIDENCE
 
@@ -25,23 +27,32 @@ def of_comparison(comparison: Comparison) -> Section:
     return Section("B against A", explanation, tuple(_by_target(comparison.rows)))
 
 
-def of_variants(found: Findings) -> Section:
+def of_variants(serving: Serving, found: Findings) -> Section:
+    of_levels = {(each.variant, each.max_concurrency): each.warnings for each in found.levels}
+
+    def doubts(row: Against) -> list[str]:
+        """A ratio has those of both its figures."""
+        sides = (found.reference, row.variant) if row.concurrency else ()
+        warnings = [text for s in sides for text in of_levels.get((s, row.concurrency or 0), ())]
+        return list(dict.fromkeys([row.doubt] * bool(row.doubt) + warnings))
+
     def panel(figure: str, rows: list[Against]) -> Panel:
         intervals = [
-            Interval(_name(row), row.ratio, row.low, row.high, row.verdict, bool(row.doubt))
+            Interval(_name(row), row.ratio, row.low, row.high, row.verdict, bool(doubts(row)))
             for row in rows
             if row.ratio
         ]
-        doubts = attributed(
-            (row.variant, str(row.concurrency or ""), [row.doubt]) for row in rows if row.doubt
+        warnings = attributed(
+            (row.variant, str(row.concurrency or ""), doubts(row)) for row in rows
         )
         plot = plots.intervals(intervals, "ratio")
-        return Panel(_FIGURES.get(figure, figure), plot, _keys(intervals), "", doubts, wide=True)
+        return Panel(_FIGURES.get(figure, figure), plot, _keys(intervals), "", warnings, wide=True)
 
     figures = grouped((row for row in found.ratios if row.ratio), lambda row: row.figure)
     # An engine's benchmark repeats its own settings among its results.
     varying = {name: rows for name, rows in figures.items() if any(r.ratio != 1 for r in rows)}
     blocks = tuple(gallery(varying, panel))
+    blocks += tuple(f"warning: {text}" for text in caveats(serving, found) if blocks)
     return Section(f"Against {found.reference}", _EXPLANATION.format(CONFIDENCE), blocks)
 
 
