@@ -175,12 +175,12 @@ def _decisive(
 
 
 def _likeliest(findings: Sequence[_Finding], lines: Sequence[str]) -> Optional[_Finding]:
-    if findings:
-        return next((f for f in findings if f.line >= len(lines) - _NEAR_THE_END), findings[0])
+    if late := [finding for finding in findings if finding.line >= len(lines) - _NEAR_THE_END]:
+        return late[0]
     for at in range(max(0, len(lines) - 20), len(lines)):
         if _COMPLAINT.search(lines[at]) and not is_harmless(lines[at]):
             return _Finding(at, lines[at].strip(), lines[at + 1 : at + 4], traceback=False)
-    return None
+    return findings[0] if findings else None
 
 
 def _shape(line: str) -> str:

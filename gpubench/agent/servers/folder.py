@@ -42,6 +42,11 @@ class ServerFolder:
         return sorted(path.name for path in (notices.root() / "servers").glob("*"))
 
     @classmethod
+    def series(cls, name: str) -> "ServerFolder":
+        """Number 0 is no launch. A job that makes several keeps its lock and its status there."""
+        return cls(name, 0)
+
+    @classmethod
     def next(cls, name: str) -> "ServerFolder":
         return cls(name, max((folder.number for folder in cls._numbered(name)), default=0) + 1)
 
@@ -75,6 +80,10 @@ class ServerFolder:
 
     def ask_to_stop(self, request: StopRequest) -> None:
         stored.save(self.path / "stop.json", request, FORMAT)
+
+    def mark_unseen(self) -> None:
+        self.unseen.parent.mkdir(exist_ok=True)
+        self.unseen.touch()
 
     def mark_seen(self) -> None:
         self.unseen.unlink(missing_ok=True)

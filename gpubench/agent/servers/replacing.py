@@ -9,7 +9,7 @@ from gpubench.agent.errors import Refused
 from gpubench.agent.events import Note
 from gpubench.agent.servers import room, secrets, service, staging, state, stopping, waiting
 from gpubench.agent.servers.folder import ServerFolder
-from gpubench.agent.servers.records import Caller, Consent, Plan, Ref
+from gpubench.agent.servers.records import Caller, Consent, Plan, Ref, Status
 from gpubench.agent.site import Site
 
 
@@ -17,11 +17,11 @@ class Displacement(ExitStack):
     """What has been stopped. While this is open, the old server's launch and snapshot are kept."""
 
     def __init__(
-        self, caller: Caller, plan: Plan, record: Callable[[Optional[Site]], None] = lambda _: None
+        self, caller: Caller, plan: Plan, record: Optional[Callable[[Optional[Site]], None]] = None
     ) -> None:
         """`record` is told whose service is owed a start, before that service is stopped."""
         super().__init__()
-        self._caller, self._plan, self._record = caller, plan, record
+        self._caller, self._plan, self._record = caller, plan, record or self._record_for_series
         self._draining = self._inherited = False
         self.server: Optional[ServerFolder] = None
         self.service: Optional[Site] = None
@@ -41,7 +41,7 @@ class Displacement(ExitStack):
             self.enter_context(self.server.launch().plan.snapshot.pin(self._caller))
         for folder in reversed(running):
             stopping.end(self._caller, folder, handover=True)
-        self._inherit(older)
+        self._inherit([ServerFolder.series(self._plan.recipe.name), *older])
         # A debt from before a reboot does not mean that the service is still down.
         if consent.replace_service and (self.service is None or service.is_up(self._plan.site)):
             self._owe(self._plan.site)
@@ -103,14 +103,26 @@ class Displacement(ExitStack):
         self.service = site
         self._record(site)
 
+    def _record_for_series(self, site: Optional[Site]) -> None:
+        """For the next command to find, should the caller be killed."""
+        series = ServerFolder.series(self._plan.recipe.name)
+        series.save_status(Status(owed=site))
+        series.mark_unseen()
+
 
 @contextmanager
 def displacing(caller: Caller, plan: Plan, consent: Consent) -> Iterator[None]:
     """Makes room for a series of launches under the plan's name, and then puts everything back."""
     name = plan.recipe.name
+    series = ServerFolder.series(name)
     room.check(caller, plan, consent)
-    first = ServerFolder.next(name).number
-    with Displacement(caller, plan) as displaced:
+    purpose = f"a series of launches of {name}"
+    with (
+        locks.exclusively(series.lock, caller, purpose),
+        Displacement(caller, plan) as displaced,
+    ):
+        series.path.chmod(0o700)  # a site has the host's `env`
+        first, displaced.service = ServerFolder.next(name).number, series.status().owed
         try:
             displaced.clear(consent)
             if displaced.anything:

@@ -88,9 +88,10 @@ def _check_service(plan: Plan, others: Sequence[ServerFolder]) -> None:
             where=plan.site.name,
             fix="add both to the host's `service` in hosts.yaml",
         )
-    for folder in others:
-        if folder.status().owed or folder.launch().consent.replace_service:
-            fix = f"stop it first, or take over from it: --set name={folder.name} --replace"
+    about_to = [folder for folder in others if folder.launch().consent.replace_service]
+    for folder in (*state.stand_ins(), *about_to):
+        if folder.name != plan.recipe.name or not folder.number:
+            fix = "stop that first: see `gpubench ps`"
             raise Refused(f"{folder.name} already stands in for the host's service", fix=fix)
 
 

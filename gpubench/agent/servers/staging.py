@@ -63,8 +63,7 @@ def _stage(
     folder.script.chmod(0o700)
     folder.save_status(Status(owed=owed))
     folder.save_launch(launch)
-    folder.unseen.parent.mkdir(exist_ok=True)
-    folder.unseen.touch()
+    folder.mark_unseen()
 
 
 def _spawn(folder: ServerFolder, lock: locks.Lock) -> "subprocess.Popen[bytes]":

@@ -54,6 +54,12 @@ def live() -> list[ServerFolder]:
     return found
 
 
+def stand_ins() -> list[ServerFolder]:
+    """The live launches, and the series of launches, for which a service has been stopped."""
+    series = (ServerFolder.series(name) for name in ServerFolder.names())
+    return [f for f in (*live(), *(f for f in series if f.supervised)) if f.status().owed]
+
+
 def describe(caller: Caller, ref: Ref) -> Server:
     return _service(ref.site) if ref.name == SERVICE else server_in(folder_of(ref), probing=True)
 
@@ -109,6 +115,12 @@ def api_key(ref: Ref) -> str:
 def obituary(name: str, number: int) -> str:
     """Said once, of a launch whose end nobody asked for; otherwise empty."""
     folder = ServerFolder(name, number)
+    remedy = f"`gpubench stop {name}` starts the host's service again"
+    if not number:
+        folder.mark_seen()
+        return (
+            f"the job that was launching {name} is gone; {remedy}" if folder.status().owed else ""
+        )
     if not folder.path.exists():
         folder.mark_seen()
     server, status = server_in(folder), folder.status()
@@ -125,7 +137,7 @@ def obituary(name: str, number: int) -> str:
     if status.restarted:
         text += "; the host's service was started again"
     if status.owed:
-        text += f"; `gpubench stop {name}` starts the host's service again"
+        text += f"; {remedy}"
     return f"{text} (see `gpubench logs {name} --launch {number}`)"
 
 
@@ -204,8 +216,11 @@ def _lost(server: Server, folder: ServerFolder, status: Status, remaining: int) 
 def _service(site: Site) -> Server:
     own = service.of(site)
     server = Server(SERVICE, "ready", engine=own.engine, port=ports.place(own.url)[1], url=own.url)
-    for folder in live():
+    for folder in stand_ins():
         if (owed := folder.status().owed) and owed.service and owed.service.url == own.url:
             return server._replace(state="replaced", detail=f"by {folder.name}")
+    for folder in live():  # one of ours must not answer in its name
+        if (other := folder.status()).url == own.url and not other.end:
+            return server._replace(state="replaced", detail=f"{folder.name} has its port")
     state, detail = service.health(own)
     return server._replace(state=state, detail=detail)

@@ -27,11 +27,17 @@ def stop(caller: Caller, request: Stop) -> Stopped:
             "gpubench did not start the host's service, and does not stop it",
             fix="`gpubench launch RECIPE --replace-service` swaps it for a server of yours",
         )
+    series = ServerFolder.series(ref.name)
+    abandoned = [series] if ref.name in ServerFolder.names() and not series.supervised else []
+    if abandoned and not ServerFolder.named(ref.name) and series.status().owed:
+        if not request.dry_run:  # its job was killed before the first launch
+            _settle(caller, series)
+        return Stopped(Server(ref.name, "lost"), (), starts_service=True)
     latest = state.folder_of(ref)
     folders = [latest] if ref.launch else ServerFolder.named(ref.name)
     running = [folder for folder in folders if state.is_live(folder)]
     pids = tuple(process.pid for f in running for process in family.recorded(f.status()))
-    owing = [folder for folder in folders if folder.status().owed]
+    owing = [folder for folder in (*folders, *abandoned) if folder.status().owed]
     if not request.dry_run:
         for folder in reversed(running):  # the newest first, or it would roll back
             end(caller, folder, request.grace_s)

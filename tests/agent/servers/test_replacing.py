@@ -159,3 +159,17 @@ def test_a_service_without_a_start_command_is_never_stopped(project, app):
     app.be_the_service(start=None)
     assert "`stop` and `start`" in app.launch("--replace-service", expect=2)["error"]["what"]
     assert who(app) == "service"
+
+
+def test_the_service_is_not_forgotten_when_a_job_that_replaced_it_is_killed(project, app):
+    app.be_the_service()
+    settings = ("--vary", "env.X=1,2", "--set", f"args.load-until={project.folder}/never")
+    client = project.start("ab", "app", "--replace-service", *settings)
+    wait_until(lambda: len(project.json("ps")["servers"]) == 2 or client.poll())
+    assert project.json("ps")["servers"][0]["state"] == "replaced"
+    client.kill()
+    (job,) = (pid for pid, words in project.processes().items() if "agent.jobs" in words)
+    os.kill(job, signal.SIGKILL)
+    wait_until(lambda: "starts the host's service again" in project.run("sync").stderr)
+    project.run("stop", "app")
+    assert who(app) == "service"

@@ -1,0 +1,84 @@
+import pytest
+
+from gpubench.agent.servers.diagnosis import diagnose
+from gpubench.agent.servers.recipe import Recipe
+
+SGLANG, VLLM = Recipe("s", engine="sglang"), Recipe("v", engine="vllm")
+CHAIN = "\nDuring handling of the above exception, another exception occurred:\n\n"
+
+
+def traceback(error, lead="", prefix=""):
+    lines = [f"{lead}Traceback (most recent call last):", '  File "a.py", line 1, in f', "    f()"]
+    return "".join(f"{prefix}{line}\n" for line in (*lines, "    ^^^", error))
+
+
+def scheduler(error, rank=0):
+    return traceback(error, f"[2026-01-01 10:00:00 TP{rank}] Scheduler hit an exception: ")
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB", "out-of-memory"),
+        ("RuntimeError: Not enough memory. Please try to increase it.", "out-of-memory"),
+        (
+            "RuntimeError: no kernel image is available for execution on the device",
+            "no-kernel-image",
+        ),
+        ("torch.distributed.DistBackendError: NCCL error in: ProcessGroupNCCL.cpp:9", "nccl"),
+        ("OSError: [Errno 98] Address already in use", "port"),
+        ("AssertionError", "assertion"),
+        ("KeyError: 'glm_moe_dsa'", "error"),
+    ],
+)
+def test_the_first_ranks_error_is_the_cause_whatever_follows_it(error, cause):
+    log = traceback("ImportError: optional", "[2026-01-01 09:59:00] WARNING no extra: ")
+    log += "".join(scheduler(error, rank) for rank in range(8)) + "noise\n" * 900
+    log += "Received sigquit from a child process.\n" + traceback("EOFError")
+    found = diagnose(log, SGLANG, -9)
+    assert (found.cause, found.headline) == (cause, error)
+    assert found.evidence.count("a.py") == 1
+    assert "8 times" in found.evidence
+    assert bool(found.advice) == (cause != "error")
+
+
+def test_vllms_prefixes_and_colours_hide_nothing():
+    prefix = "\x1b[1;36m(EngineCore_DP0 pid=71)\x1b[0;0m ERROR 01-02 10:00:00 [core.py:708] "
+    log = f"{prefix}EngineCore failed to start.\n" + traceback("ValueError: bad quant", "", prefix)
+    log += traceback("RuntimeError: Engine core initialization failed.", "", "(APIServer pid=7) ")
+    assert diagnose(log, VLLM, 1).headline == "ValueError: bad quant"
+
+
+def test_ranks_that_write_at_once_still_give_one_error():
+    ranks = (traceback("AssertionError: 64", "", f"[rank{n}]: ").splitlines() for n in range(4))
+    log = "\n".join(line for lines in zip(*ranks, strict=True) for line in lines)
+    found = diagnose(log, SGLANG, 1)
+    assert (found.headline, found.evidence.count("a.py")) == ("AssertionError: 64", 1)
+
+
+def test_of_a_chain_of_exceptions_a_known_one_counts_and_otherwise_the_last():
+    last = CHAIN + traceback("Exception: Capture cuda graph failed: see above")
+    assert diagnose(scheduler("RuntimeError: CUDA out of memory") + last, SGLANG, 1).cause == (
+        "out-of-memory"
+    )
+    assert "Capture cuda graph" in diagnose(scheduler("KeyError: 1") + last, SGLANG, 1).headline
+
+
+def test_a_traceback_that_was_survived_is_not_blamed():
+    survived = traceback("ImportError: optional") + "loading\n" * 500
+    assert diagnose(survived + traceback("KeyError: 1"), SGLANG, 1).headline == "KeyError: 1"
+    assert diagnose(survived, SGLANG, -9).cause == "signal"
+    assert diagnose(survived + "error: no such flag\n", SGLANG, 2).headline == "error: no such flag"
+    ignored = "Exception ignored in: <function __del__>\n" + traceback("AssertionError")
+    assert diagnose(traceback("KeyError: 1") + ignored, SGLANG, 1).headline == "KeyError: 1"
+
+
+@pytest.mark.parametrize("returncode", [-9, 137])
+def test_sigkill_alone_proves_no_lack_of_gpu_memory(returncode):
+    found = diagnose("WARNING: CUDA out of memory while tuning\nDecode batch\n", SGLANG, returncode)
+    assert (found.cause, found.headline) == ("signal", "")
+
+
+def test_without_any_error_the_last_lines_are_the_evidence():
+    found = diagnose("".join(f"{n}\n" for n in range(99)), Recipe("x"), 3)
+    assert (found.cause, found.evidence) == ("unknown", "94\n95\n96\n97\n98")

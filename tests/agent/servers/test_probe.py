@@ -1,0 +1,51 @@
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from gpubench.agent.servers import probe
+from gpubench.agent.servers.engines import ENGINES
+
+
+@pytest.fixture
+def engine():
+    """Its `pages` are text by path, and `asked` lists the paths of its requests."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.asked.append(self.path)
+            self.send_response(200 if self.path in server.pages else 404)
+            self.end_headers()
+            self.wfile.write(server.pages.get(self.path, "").encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.pages, server.asked = {}, []
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_the_passive_probe_never_asks_sglang_for_the_page_that_generates(engine):
+    engine.pages = {"/health": "", "/v1/models": ""}
+    assert probe.passive(engine.url, ENGINES["sglang"]).ok
+    assert engine.asked == ["/ready", "/v1/models"]
+
+
+def test_a_proxy_in_the_environment_is_not_used(engine, monkeypatch):
+    monkeypatch.setenv("http_proxy", engine.url)
+    monkeypatch.setenv("no_proxy", "")
+    probe.request(f"{engine.url}/health")
+    assert engine.asked == ["/health"]  # a proxy is asked for the whole URL
+
+
+def test_requests_in_flight_are_summed_over_ranks_and_unknown_without_metrics(engine):
+    assert probe.in_flight(engine.url, ENGINES["vllm"]) is None
+    engine.pages["/metrics"] = (
+        "# TYPE vllm:num_requests_running gauge\n"
+        'vllm:num_requests_running{engine="0",model_name="a b"} 2.0\n'
+        'vllm:num_requests_running{engine="1",model_name="a b"} 1e1\n'
+        "vllm:num_requests_waiting 1\n"
+        "vllm:num_requests_waiting_by_reason 50\n"
+    )
+    assert probe.in_flight(engine.url, ENGINES["vllm"]) == 13
