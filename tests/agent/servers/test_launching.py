@@ -216,3 +216,16 @@ def test_the_recipe_that_init_writes_runs(project):
     port = Unruly(project).port
     url = project.json("launch", "hello", "--set", f"port={port}")["server"]["url"]
     assert "http.server" in probe.request(f"{url}/hello.yaml").body
+
+
+def test_the_host_needs_no_more_than_python_3_9(ssh_project, python39):
+    ssh_project.stub("python3", f'exec {python39} "$@"')
+    app = Unruly(ssh_project, env={"T": {"from_env": "HOME"}})
+    app.be_the_service()
+    app.launch("--replace-service")
+    assert any(words.startswith(str(python39)) for words in leftovers(ssh_project).values())
+    app.launch("--replace", "--rollback", "--set", "args.fail=memory", expect=1)
+    near = json.loads(ssh_project.start("forward", "app", "--json").stdout.readline())
+    assert probe.request(near["url"], timeout_s=60).ok
+    for command in (["ps"], ["logs", "app"], ["pull", "--server", "app"], ["stop", "app"]):
+        ssh_project.run(*command)

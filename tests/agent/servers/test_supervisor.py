@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 from tests.rig.unruly import Unruly, await_end, leftovers, rewrite_status, supervisor
@@ -158,3 +159,9 @@ def test_one_damaged_record_hides_no_other_server(project):
     result = project.run("ps")
     assert "this file is damaged" in result.stderr
     assert "ready" in result.stdout
+
+
+def test_looking_for_unseen_crashes_imports_nothing_else_of_the_servers():
+    code = "import sys, gpubench.workflows.remote; print(*sorted(sys.modules))"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert [m for m in modules if ".servers." in m] == ["gpubench.agent.servers.notices"]
