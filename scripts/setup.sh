@@ -88,20 +88,41 @@ get_cuobjdump() {
     pip_install 'nvidia-cuda-cuobjdump==13.*'
 }
 
+# Takes services that a package has just brought along.
+turn_off() {
+    local name
+    for name; do
+        if [[ -d /run/systemd/system ]]; then
+            as_root systemctl disable --now "$name"
+        else
+            as_root update-rc.d "$name" disable
+            as_root service "$name" stop || true # one that lacks its configuration never started
+        fi
+    done >&2
+}
+
 get_sshd() {
     if ! have sshd; then
         apt_install openssh-server
         say "turning off the ssh service that came with it: the tests start their own, on loopback"
-        if [[ -d /run/systemd/system ]]; then
-            as_root systemctl disable --now ssh.socket ssh.service
-        else
-            as_root update-rc.d ssh disable
-            as_root service ssh stop
-        fi >&2
+        [[ ! -d /run/systemd/system ]] || turn_off ssh.socket
+        turn_off ssh
     fi
     compgen -G '/usr/lib*/libnss_wrapper.so' >/dev/null ||
         compgen -G '/usr/lib/*/libnss_wrapper.so' >/dev/null ||
         apt_install libnss-wrapper
+}
+
+get_slurm() {
+    local pair services=()
+    for pair in munged:munge slurmctld:slurmctld slurmd:slurmd; do
+        have "${pair%:*}" || services+=("${pair#*:}")
+    done
+    get_programs sbatch:slurm-client
+    [[ ${#services[@]} == 0 ]] && return
+    apt_install "${services[@]}"
+    say "turning off the services that came with it: the tests start their own, on loopback"
+    turn_off "${services[@]}"
 }
 
 # Takes a program and the conda-forge package that has it. Tests that lack one of these skip.
@@ -141,6 +162,7 @@ set_up_for_tests() {
     set_up_for_use dev
     get_programs ssh:openssh-client fish:fish git:git make:make
     get_sshd
+    get_slurm
     get_cuobjdump
     get_python39
     get_from_conda llama-server 'llama.cpp=*=cpu*'

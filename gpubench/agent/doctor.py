@@ -3,7 +3,7 @@
 import os
 import platform
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from gpubench.agent.build import arch, toolchain
@@ -51,14 +51,34 @@ def diagnose(context: Context, needs: Needs) -> Diagnosis:
         env = environment(site)
     except Error as error:
         checks.append(Check.failed("setup", error))
-        env = environment(site._replace(setup=""))
+        site = site._replace(setup="")
+        env = environment(site)
+    if site.slurm is not None:
+        return Diagnosis((*checks, *_login_node(needs._replace(site=site), env)), Survey())
     try:
         survey = smi.survey(env)
         gpu_check = _gpus(survey, needs)
     except Error as error:
         survey, gpu_check = Survey(), Check.failed("GPUs", error)
-    checks += [_folder(site), *_tools(needs, env), *_compilers(needs, env, survey), gpu_check]
+    archs = needs.archs or sorted({gpu.arch for gpu in survey.gpus if gpu.arch}) or [arch.DEFAULT]
+    compilers = _compilers(needs, env, archs, survey.cuda)
+    checks += [_folder(site), *_tools(needs, env), *compilers, gpu_check]
     return Diagnosis(tuple(checks), survey)
+
+
+def _login_node(needs: Needs, env: Mapping[str, str]) -> Iterator[Check]:
+    """It needs no GPU, and no compiler if the compute nodes have one."""
+    from gpubench.agent.slurm import checks
+
+    yield _folder(needs.site)
+    yield from _tools(needs, env)
+    for check in _compilers(needs, env, needs.archs, ""):
+        lacking = check._replace(status="warning", fix=f"unless compute nodes have it, {check.fix}")
+        yield lacking if check.status == "problem" else check
+    if not needs.archs:
+        finding = "not set, so every build waits for a compute node"
+        yield Check("arch", "warning", finding, "set `arch` to build on the login node")
+    yield from checks.examine(needs.site)
 
 
 def _system() -> Check:
@@ -100,14 +120,16 @@ def _tools(needs: Needs, env: Mapping[str, str]) -> Iterator[Check]:
         yield Check("python", "problem" if needs.site.python else "warning", f"no {python}", fix)
 
 
-def _compilers(needs: Needs, env: Mapping[str, str], survey: Survey) -> Iterator[Check]:
-    names = needs.archs or sorted({gpu.arch for gpu in survey.gpus if gpu.arch}) or [arch.DEFAULT]
+def _compilers(
+    needs: Needs, env: Mapping[str, str], names: Sequence[str], cuda: str
+) -> Iterator[Check]:
     try:
-        tools = toolchain.choose(needs.site, env, [Arch.of(name) for name in names], survey.cuda)
+        tools = toolchain.choose(needs.site, env, [Arch.of(name) for name in names], cuda)
     except Error as error:
         yield Check.failed("nvcc", error)
         return
-    yield Check("nvcc", "ok", f"{tools.version} at {tools.nvcc}, for {', '.join(names)}")
+    purpose = f", for {', '.join(names)}" if names else ""
+    yield Check("nvcc", "ok", f"{tools.version} at {tools.nvcc}{purpose}")
     ccbin = ["-ccbin", tools.ccbin] if tools.ccbin else []
     if toolchain.output_of([tools.nvcc, *ccbin, "-M", "-x", "cu", os.devnull], env):
         yield Check("compiler", "ok", tools.host_compiler)

@@ -14,6 +14,8 @@ HARNESS = BUNDLE / "gpubench" / "harness"
 
 # Set inside a Slurm allocation, to the folder of the job or server that asked for it.
 ALLOCATION = "GPUBENCH_ALLOCATION"
+# Takes the place of the host name where servers are recorded, since a cluster has many.
+MACHINE = "GPUBENCH_MACHINE"
 VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 
 _SETUP_TIMEOUT_S = 120

@@ -3,8 +3,9 @@
 import math
 import re
 
+from gpubench.agent.site import VISIBLE_DEVICES
 from gpubench.config import units
-from gpubench.config.node import Node
+from gpubench.config.node import Fields, Node
 
 _VERBATIM = ("partition", "gres", "account", "qos", "constraint", "reservation", "nodelist")
 _KEYS = (*_VERBATIM, "exclude", "time", "cpus", "mem", "exclusive", "options")
@@ -31,18 +32,33 @@ def read(node: Node) -> tuple[str, ...]:
     return (*options, *map(_option, fields["options"].sequence()))
 
 
-def with_a_gpu(options: tuple[str, ...]) -> tuple[str, ...]:
-    """One, unless the options say how many. A whole node may be one whose GPUs Slurm ignores."""
+def of_host(host: Fields, needs_gpu: bool) -> tuple[str, ...]:
+    """One GPU, unless it says how many. A whole node may be one whose GPUs Slurm ignores."""
+    for chosen in (host["gpus"], host["env"].mapping().get(VISIBLE_DEVICES)):
+        if chosen and chosen.value is not None:
+            raise chosen.error("cannot go with `slurm`, which chooses the GPUs", "use `gres`")
+    if "service" in host:
+        raise host["service"].error("cannot go with `slurm`", "`gpubench load URL` measures it")
+    options = read(host["slurm"])
     settled = {*_ASKS_FOR_GPUS, "--exclusive"}.intersection(map(_name, options))
-    return options if settled else (*options, "--gres=gpu:1")
+    return options if settled or not needs_gpu else (*options, "--gres=gpu:1")
 
 
-def merged(host: tuple[str, ...], recipe: tuple[str, ...]) -> tuple[str, ...]:
-    """Each of the recipe's options replaces the host's, however either asks for GPUs."""
+def of_server(host: tuple[str, ...], recipe: tuple[str, ...], gpus: int | None) -> tuple[str, ...]:
+    """Each of the recipe's options replaces the host's. So does the number of its `gpus`."""
     replaced = set(map(_name, recipe))
-    if replaced.intersection(_ASKS_FOR_GPUS):
+    if gpus == 0 or replaced.intersection(_ASKS_FOR_GPUS):
         replaced.update(_ASKS_FOR_GPUS)
+    elif gpus:
+        host = tuple(_with_count(option, gpus) for option in host)
     return (*(option for option in host if _name(option) not in replaced), *recipe)
+
+
+def _with_count(option: str, gpus: int) -> str:
+    """`--gres=gpu[:TYPE][:N]`, among other resources, or `--gpus=[TYPE:]N`."""
+    if _name(option) == "--gres":
+        return re.sub(r"(?<=[=,])(gpu(?::[^:,]+?)??)(?::[0-9]+)?(?=,|$)", rf"\1:{gpus}", option)
+    return re.sub("[0-9]+$", str(gpus), option) if _name(option) in _ASKS_FOR_GPUS else option
 
 
 def _name(option: str) -> str:

@@ -69,6 +69,10 @@ class Cluster:
         """The state of each job that has not ended, by its id."""
         return dict(line.split() for line in self.run("squeue", "-ho", "%i %T").splitlines())
 
+    def steps(self):
+        """The names of what runs inside the jobs."""
+        return self.run("squeue", "--steps", "--noheader", "--format=%j").split()
+
     def field(self, job, code):
         """One of squeue's fields, such as %T, also of a job that has ended."""
         return self.run("squeue", "-h", "--states=all", f"--jobs={job}", "-o", code).strip()
@@ -106,7 +110,7 @@ class Cluster:
     def _start(self, *command):
         with (self._folder / "log").open("ab") as log:
             daemon = subprocess.Popen(
-                command,
+                ["setpriv", "--pdeathsig=KILL", *command],  # even if the tests are killed
                 env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", **self.env, **self._resolver},
                 cwd=self._folder,
                 stdin=subprocess.DEVNULL,

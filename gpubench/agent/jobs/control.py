@@ -13,6 +13,7 @@ from gpubench.agent.jobs.folder import JobFolder, Spec
 from gpubench.agent.jobs.journal import Finished, Journal
 from gpubench.agent.jobs.standby import Standby
 from gpubench.agent.site import Site, check_dir
+from gpubench.agent.slurm.queueing import QueueReport
 
 _KEEP_COLLECTED = 20
 
@@ -43,6 +44,8 @@ def run(context: Context, spec: Spec) -> Finished:
             finished = _stream(context, folder, 0)
         except _Cancelled as cancelled:
             lifeline.close()
+            with suppress(Error, OSError):  # only quicker than the lifeline, for a queued job
+                folder.ask_to_stop()
             context.cancelled.clear()
             finished = _stream(context, folder, cancelled.offset)
     if spec.origin is None:
@@ -68,7 +71,7 @@ def stop(context: Context, ref: JobRef) -> None:
     """Asks a job to end; `follow` tells when it has."""
     folder = JobFolder.of(ref.site, ref.job)
     folder.spec()
-    folder.stop.touch()
+    folder.ask_to_stop()
 
 
 def origin(context: Context, ref: JobRef) -> Any:
@@ -81,7 +84,7 @@ def survey(context: Context, site: Site) -> tuple[JobSummary, ...]:
     for folder in JobFolder.all(site):
         with suppress(BadInput):  # deleted meanwhile
             if (spec := folder.spec()).origin is not None:
-                found.append(JobSummary(spec.id, spec.title, locks.is_held(folder.lock)))
+                found.append(JobSummary(spec.id, spec.title, folder.supervised))
     return tuple(found)
 
 
@@ -101,6 +104,10 @@ def _start(context: Context, spec: Spec) -> tuple[JobFolder, Standby]:
     folder = JobFolder.of(spec.site, spec.id)
     with locks.wait_for(folder.lock, context) as lock, folder.errors.open("wb") as errors:
         folder.create(spec)
+        if spec.through_slurm:
+            from gpubench.agent.slurm import jobs as slurm
+
+            return folder, slurm.start(folder, spec, lock.descriptor, errors.fileno())
         return folder, standby.hand_over(folder.path, lock.descriptor, errors.fileno())
 
 
@@ -110,7 +117,7 @@ def _drop_abandoned(site: Site) -> None:
         with suppress(Error, OSError):
             # Its command may still be reading the end of the journal.
             recent = time.time() - folder.journal.stat().st_mtime < 3600
-            if recent or folder.collected.exists() or locks.is_held(folder.lock):
+            if recent or folder.collected.exists() or folder.supervised:
                 continue
             if folder.spec().origin is None:
                 shutil.rmtree(folder.path)
@@ -123,9 +130,9 @@ class _Cancelled(Interrupted):
 
 
 def _stream(context: Context, folder: JobFolder, offset: int) -> Finished:
-    started = time.monotonic()
+    started, queue = time.monotonic(), QueueReport(folder.ticket, context.emit)
     while True:
-        supervised = locks.is_held(folder.lock)
+        supervised = folder.supervised
         lines = journal.read_lines(folder.journal, offset)
         if lines:
             context.emit(JournalLines(lines))
@@ -136,6 +143,8 @@ def _stream(context: Context, folder: JobFolder, offset: int) -> Finished:
             if finished := journal.finish_of(folder.journal):
                 return finished
             _record_loss(context, folder)
+        elif not offset:
+            queue.update()
         # Quick jobs deserve a quick answer; long ones, little load.
         pause = 0 if lines else 0.004 if time.monotonic() - started < 1 else 0.04
         if context.cancelled.wait(pause):
@@ -146,11 +155,15 @@ def _record_loss(context: Context, folder: JobFolder) -> None:
     """The supervisor died. If we started it, what it left running has become ours."""
     processes.end_descendants(spared=context.spared)
     last_words = folder.errors.read_text(errors="replace").strip()
-    error = HostError(
+    problem = HostError(
         "the job's supervisor ended without recording a result",
         where=str(folder.path),
         evidence=last_words.rpartition("\n")[2],
         fix="see whether the host rebooted or ran out of memory or disk, then run it again",
-    )
+    ).problem
+    if folder.spec().through_slurm:
+        from gpubench.agent.slurm import jobs as slurm
+
+        problem = slurm.loss(folder) or problem
     with closing(Journal(folder.journal)) as writer:
-        writer.append(Finished(time.time(), error.problem, folder.out.is_dir()))
+        writer.append(Finished(time.time(), problem, folder.out.is_dir()))

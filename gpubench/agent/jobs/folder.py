@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpubench.agent import stored
+from gpubench.agent import locks, stored
 from gpubench.agent.errors import BadInput
 from gpubench.agent.site import Site
+from gpubench.agent.slurm.ticket import Ticket
 
 
 class Spec(NamedTuple):
@@ -20,6 +21,12 @@ class Spec(NamedTuple):
     detached: bool = False
     # The laptop's half of the run record. A job without one is deleted when it ends.
     origin: Any = None
+    needs_gpu: bool = False
+    beside: str = ""  # the folder of a server, in whose Slurm allocation it is to run
+
+    @property
+    def through_slurm(self) -> bool:
+        return self.site.slurm is not None and (self.needs_gpu or bool(self.beside))
 
 
 class JobFolder:
@@ -32,6 +39,7 @@ class JobFolder:
         self.errors = path / "supervisor.log"
         self.out = path / "out"  # pulled with the run
         self.bin = path / "bin"  # removed when the job ends
+        self.ticket = Ticket(path)
 
     @classmethod
     def of(cls, site: Site, job: str) -> "JobFolder":
@@ -41,6 +49,16 @@ class JobFolder:
     def all(cls, site: Site) -> list["JobFolder"]:
         """Oldest first."""
         return [cls(spec.parent) for spec in sorted(site.state.glob("jobs/*/job.json"))]
+
+    @property
+    def supervised(self) -> bool:
+        """Or, under Slurm, is yet to be."""
+        return locks.is_held(self.lock) or self.ticket.live
+
+    def ask_to_stop(self) -> None:
+        self.stop.touch()
+        if self.ticket.issued:
+            self.ticket.cancel(only_queued=True)
 
     def create(self, spec: Spec) -> None:
         self.path.chmod(0o700)  # the plan holds the host's `env`

@@ -84,7 +84,8 @@ def _in_mirror(job: Job, revision: int) -> Job:
 def _survey(job: Job, plan: Plan) -> tuple[Survey, list[Card]]:
     """nvidia-smi can take a second, which a build that knows its architectures need not spend."""
     satisfied = not plan.gpu.required or os.path.exists("/dev/nvidiactl")
-    if plan.goal == "build" and plan.building.archs and satisfied:
+    on_login_node = job.site.slurm is not None and not job.spec.needs_gpu
+    if on_login_node or (plan.goal == "build" and plan.building.archs and satisfied):
         return Survey(), []
     survey, host = smi.survey(job.env), job.site.name
     cards = choice.permitted(survey.gpus, plan.gpu.permitted, job.env, host) if survey.gpus else []
@@ -95,6 +96,8 @@ def _survey(job: Job, plan: Plan) -> tuple[Survey, list[Card]]:
             evidence = f"CUDA_VISIBLE_DEVICES={job.env['CUDA_VISIBLE_DEVICES']} hides them all"
         otherwise = "; to work without one, set `require_gpu: false` on this host"
         fix = "see `gpubench doctor`" + ("" if needed_by_tool else otherwise)
+        if job.spec.through_slurm:
+            fix = "ask for one with `gres` under `slurm`, in a partition that `gpubench gpus` lists"
         raise HostError("no GPU was found", where=host, evidence=evidence, fix=fix)
     return survey, cards
 

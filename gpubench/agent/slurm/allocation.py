@@ -23,7 +23,7 @@ def enter(site: Site, folder: Path, growing: Path) -> None:
 
 
 def _share(folder: Path, growing: Path) -> NoReturn:
-    """A network file system may keep what is appended to an open file to itself for half a minute."""
+    """NFS may keep what is appended to an open file on this node for half a minute."""
     shared = 0
     while True:
         time.sleep(_SHARE_S)

@@ -1,5 +1,6 @@
 """Slurm's commands, in an environment that cannot change what they mean."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -15,7 +16,9 @@ _LEFT_OUT = re.compile(
     r"S(QUEUE|CANCEL|INFO|ACCT|RUN)_|SBATCH_(WAIT|ARRAY_INX)$|SLURM_(?!CONF|JWT)|SSH_|DBUS_"
     rf"|(CUDA_VISIBLE_DEVICES|TMPDIR|XDG_RUNTIME_DIR|HOSTNAME|DISPLAY|{ALLOCATION})$"
 )
-_UNREACHABLE = re.compile(r"contact slurm controller|timed out|connect|munge|configuration (s|f)")
+# A supervisor must find its files where the agent did, whatever `env` and `setup` say.
+_PLACES = ("HOME", "XDG_STATE_HOME")
+_UNREACHABLE = re.compile(r"contact slurm controller|timed out|munge|configuration (source|file)")
 
 _environments: dict[str, dict[str, str]] = {}
 
@@ -25,7 +28,10 @@ def variables(site: Site) -> dict[str, str]:
     key = repr((site.env, site.setup, site.dir, site.python, site.cuda))
     if key not in _environments:
         items = environment(site).items()
-        _environments[key] = {name: value for name, value in items if not _LEFT_OUT.match(name)}
+        kept = {
+            name: value for name, value in items if not (_LEFT_OUT.match(name) or name in _PLACES)
+        }
+        _environments[key] = kept | {n: os.environ[n] for n in _PLACES if n in os.environ}
     return _environments[key]
 
 

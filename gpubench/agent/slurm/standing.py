@@ -37,6 +37,11 @@ class Standing(NamedTuple):
     def ended(self) -> bool:
         return self.state in _ENDED
 
+    @property
+    def outlook(self) -> str:
+        expected = self.state == "PENDING" and self.start
+        return f"; expected to start at {self.start.replace('T', ' ')}" if expected else ""
+
     def words(self, job: str) -> str:
         if self.state == UNKNOWN:
             return f"the state of Slurm job {job} is unknown: {self.reason}"
