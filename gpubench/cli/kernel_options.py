@@ -4,7 +4,10 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from gpubench.agent.errors import BadInput
 from gpubench.agent.kernels.plan import Goal, Running
+from gpubench.cli import completion
+from gpubench.cli.fleet import Answer, on_hosts
 from gpubench.cli.options import parsed
 from gpubench.config import hosts, units
 from gpubench.render import build as render_build
@@ -14,7 +17,10 @@ from gpubench.workflows.kernels import Prepared, Request
 from gpubench.workflows.remote import Remote
 
 Names = Annotated[
-    list[str] | None, typer.Argument(metavar="[NAME]...", help="Targets. Default: all.")
+    list[str] | None,
+    typer.Argument(
+        metavar="[NAME]...", help="Targets. Default: all.", autocompletion=completion.of("targets")
+    ),
 ]
 Archs = Annotated[
     list[str] | None,
@@ -39,6 +45,9 @@ Timeout = Annotated[
 ]
 Detach = Annotated[
     bool, typer.Option("--detach", help="Leave it running on the host; `pull` fetches the run.")
+]
+Watch = Annotated[
+    bool, typer.Option("--watch", help="Run again at each save, and show what changed.")
 ]
 Variants = Annotated[
     list[str] | None, typer.Option("--variant", metavar="PATTERN", help="Only these variants.")
@@ -96,21 +105,36 @@ def beside_others(
 
 
 def carry_out(
-    screen: Terminal, remote: Remote, asked: Request, dry_run: bool, detach: bool = False
+    screen: Terminal,
+    hosts: str | None,
+    asked: Request,
+    dry_run: bool,
+    detach: bool = False,
+    watch: bool = False,
 ) -> NoReturn:
-    with remote:
-        if dry_run:
-            screen.finish(kernels.preview(remote, asked), render_build.draw_preview)
-        prepared = kernels.prepare(remote, asked)
-        if asked.goal == "build":
-            built = kernels.build(remote, prepared, named=bool(asked.names))
-            screen.finish(built, render_build.draw, built.problem)
-        _measure(screen, remote, asked, prepared, detach)
+    def work(remote: Remote) -> Answer:
+        return answer(remote, asked, dry_run, detach)
+
+    if watch:
+        from gpubench.cli.watch import watch as keep_running
+
+        if screen.as_json or dry_run or detach or "," in (hosts or ""):
+            raise BadInput("--watch cannot go with --json, --dry-run, --detach or several hosts")
+        keep_running(screen, work, hosts)
+    on_hosts(screen, work, hosts)
 
 
-def _measure(
-    screen: Terminal, remote: Remote, asked: Request, prepared: Prepared, detach: bool
-) -> NoReturn:
+def answer(remote: Remote, asked: Request, dry_run: bool, detach: bool = False) -> Answer:
+    if dry_run:
+        return Answer(kernels.preview(remote, asked), render_build.draw_preview)
+    prepared = kernels.prepare(remote, asked)
+    if asked.goal == "build":
+        built = kernels.build(remote, prepared, named=bool(asked.names))
+        return Answer(built, render_build.draw, built.problem)
+    return _measure(remote, asked, prepared, detach)
+
+
+def _measure(remote: Remote, asked: Request, prepared: Prepared, detach: bool) -> Answer:
     """Its imports are its own, to keep them off the path of a build with nothing to do."""
     from gpubench.render import against, profile_kernel, runs
     from gpubench.results.comparison import regression
@@ -118,12 +142,12 @@ def _measure(
     from gpubench.workflows.profile_kernel import profiled
 
     if detach:
-        screen.finish(measure.detach(remote, prepared), runs.draw_detached)
+        return Answer(measure.detach(remote, prepared), runs.draw_detached)
     shown = measure.run(remote, prepared)
     if asked.goal == "profile":
-        screen.finish(profiled(shown), profile_kernel.draw, shown.run.problem)
+        return Answer(profiled(shown), profile_kernel.draw, shown.run.problem)
     if asked.against is not None:
         contested = measure.contested(shown)
         problem = shown.run.problem or regression(contested.comparison, asked.fail_slower)
-        screen.finish(contested, against.draw, problem)
-    screen.finish(shown, runs.draw_outcome, shown.run.problem)
+        return Answer(contested, against.draw, problem)
+    return Answer(shown, runs.draw_outcome, shown.run.problem)

@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from gpubench.agent.errors import BadInput
+from gpubench.cli import completion
 from gpubench.render.progress import Narrator
 from gpubench.render.terminal import Terminal
 from gpubench.workflows.remote import Remote
@@ -13,9 +14,24 @@ from gpubench.workflows.remote import Remote
 T = TypeVar("T")
 
 _HOST_HELP = "From hosts.yaml. Default: GPUBENCH_HOST, the host last synced, or `default`."
+_HOSTS_HELP = f"{_HOST_HELP} Several, as in a,b, work at once."
+_hosts = completion.of("hosts")
 
-Host = Annotated[str | None, typer.Option("--host", metavar="HOST", help=_HOST_HELP)]
-HostArgument = Annotated[str | None, typer.Argument(metavar="[HOST]", help=_HOST_HELP)]
+Host = Annotated[
+    str | None, typer.Option("--host", metavar="HOST", help=_HOST_HELP, autocompletion=_hosts)
+]
+Hosts = Annotated[
+    str | None, typer.Option("--host", metavar="HOST", help=_HOSTS_HELP, autocompletion=_hosts)
+]
+HostArgument = Annotated[
+    str | None, typer.Argument(metavar="[HOST]", help=_HOST_HELP, autocompletion=_hosts)
+]
+Server = Annotated[
+    str,
+    typer.Argument(
+        metavar="NAME", help="A server, or `service`.", autocompletion=completion.of("servers")
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan, and change nothing.")]
 
@@ -26,12 +42,21 @@ def terminal(context: typer.Context, as_json: bool) -> Terminal:
     return screen
 
 
-def connect(screen: Terminal, *names: str | None) -> Remote:
-    """`names` are the places where a command line can name its host."""
-    given = sorted({name for name in names if name is not None})
+def host_named(*places: str | None) -> str | None:
+    """`places` are where a command line can name its host."""
+    given = sorted({name for name in places if name is not None})
     if len(given) > 1 or given == [""]:
         raise BadInput(f"name one host, not {' and '.join(map(repr, given))}")
-    return Remote.open(given[0] if given else None, Narrator(screen))
+    return given[0] if given else None
+
+
+def connect(screen: Terminal, *places: str | None) -> Remote:
+    name = host_named(*places)
+    if name and "," in name:
+        raise BadInput(
+            "this acts on one host", fix="sync, build, test, bench and gpus take several"
+        )
+    return Remote.open(name, Narrator(screen))
 
 
 def parsed(flag: str, text: str, parse: Callable[[str], T]) -> T:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from gpubench.render import words
+from gpubench.render.footnotes import Footnotes
 from gpubench.render.parts import Heading
 from gpubench.render.tables import Cell, table
 from gpubench.render.terminal import Drawing
@@ -37,7 +38,7 @@ def tally(comparison: Comparison) -> str:
 
 
 def _table(rows: Sequence[Row], confidence: float) -> Drawing:
-    marks = {text: f"[{at}]" for at, text in enumerate(_notes(rows), 1)}
+    notes = Footnotes()
     interval = f">{confidence:.0%} interval"
     yield table(
         ("case", "variant", ">A µs", ">B µs", ">B / A", interval, "verdict", "note"),
@@ -50,16 +51,12 @@ def _table(rows: Sequence[Row], confidence: float) -> Drawing:
                 "" if row.ratio is None else f"{row.ratio:.3f}",
                 _interval(row),
                 _verdict(row),
-                (" ".join(marks[text] for text in row.notes), "yellow"),
+                (notes.marks(row.notes), "yellow"),
             )
             for at, row in enumerate(rows)
         ],
     )
-    yield from (f"{mark} {text}" for text, mark in marks.items())
-
-
-def _notes(rows: Sequence[Row]) -> list[str]:
-    return list(dict.fromkeys(text for row in rows for text in row.notes))
+    yield from notes.lines()
 
 
 def _interval(row: Row) -> str:

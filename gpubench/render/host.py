@@ -9,6 +9,8 @@ from gpubench.render.tables import status_cell, table
 from gpubench.render.terminal import Drawing
 from gpubench.workflows.host import Cards, Executed, Health
 
+_HEADINGS = (">GPU", "name", "arch", ">free", ">total", ">load", ">clock", "tenants")
+
 
 def draw_health(health: Health) -> Drawing:
     yield table(
@@ -31,28 +33,31 @@ def draw_cards(cards: Cards) -> Drawing:
         yield f"{cards.host} has no GPU"
 
 
+def draw_fleet_cards(fleet: Sequence[Cards]) -> Drawing:
+    if rows := [(cards.host, cards.driver, *_row(gpu)) for cards in fleet for gpu in cards.gpus]:
+        yield table(("host", "driver", *_HEADINGS), rows)
+    yield from (line for cards in fleet if not cards.gpus for line in draw_cards(cards))
+
+
 def draw_executed(executed: Executed) -> Drawing:
     if executed.status is None:
         yield f"would run on {executed.host}: {shlex.join(executed.command)}"
 
 
 def _gpus(gpus: Sequence[Gpu]) -> Drawing:
-    yield table(
-        (">GPU", "name", "arch", ">free", ">total", ">load", ">clock", "tenants"),
-        (
-            (
-                str(gpu.number),
-                gpu.name + " (unified memory)" * gpu.unified + " (MIG)" * gpu.mig,
-                gpu.arch,
-                words.size(gpu.free_bytes),
-                words.size(gpu.total_bytes),
-                "unknown" if gpu.utilization is None else f"{gpu.utilization}%",
-                ", ".join([f"{gpu.sm_clock_mhz} MHz", *gpu.throttling]) if gpu.sm_clock_mhz else "",
-                "\n".join(map(_tenant, gpu.tenants))
-                or ("busy, owner unknown" if gpu.shared else "none"),
-            )
-            for gpu in gpus
-        ),
+    yield table(_HEADINGS, map(_row, gpus))
+
+
+def _row(gpu: Gpu) -> tuple[str, ...]:
+    return (
+        str(gpu.number),
+        gpu.name + " (unified memory)" * gpu.unified + " (MIG)" * gpu.mig,
+        gpu.arch,
+        words.size(gpu.free_bytes),
+        words.size(gpu.total_bytes),
+        "unknown" if gpu.utilization is None else f"{gpu.utilization}%",
+        ", ".join([f"{gpu.sm_clock_mhz} MHz", *gpu.throttling]) if gpu.sm_clock_mhz else "",
+        "\n".join(map(_tenant, gpu.tenants)) or ("busy, owner unknown" if gpu.shared else "none"),
     )
 
 

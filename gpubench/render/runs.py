@@ -6,20 +6,14 @@ from collections.abc import Sequence
 from typing import get_args
 
 from gpubench.agent.kernels.plan import Status
-from gpubench.render import serving, words
+from gpubench.render import figures, serving, words
 from gpubench.render.parts import Fact, Heading
 from gpubench.render.patches import patch_lines
-from gpubench.render.tables import Cell, status_cell, table
+from gpubench.render.tables import status_cell, table
 from gpubench.render.terminal import Drawing
-from gpubench.results.figures import Figure
 from gpubench.results.record import Host, Process, Revision
 from gpubench.workflows.measure import Detached
 from gpubench.workflows.runs import Listing, Shown
-
-_FIGURES = (
-    *("case", "variant", ">time µs", ">spread", ">speed-up"),
-    *(">GB/s", ">of peak", ">TFLOP/s", "note"),
-)
 
 
 def draw_listing(listing: Listing) -> Drawing:
@@ -108,7 +102,7 @@ def results(shown: Shown, every_test: bool) -> Drawing:
             rows = next(tables).rows
             for target in dict.fromkeys(row.target for row in rows):
                 yield Heading(f"{target} on {_place(host, revision)}")
-                yield from _figures([row for row in rows if row.target == target])
+                yield from figures.draw([row for row in rows if row.target == target])
             if revision.processes:
                 yield ""
                 yield from _programs(revision.processes, every_test)
@@ -116,46 +110,9 @@ def results(shown: Shown, every_test: bool) -> Drawing:
 
 
 def _place(host: Host, revision: Revision) -> str:
-    card = host.gpu.name + ", shared" * host.shared if host.gpu else "no GPU"
-    return f"{host.name} ({card})" + (f", {revision.label}" if len(host.revisions) > 1 else "")
-
-
-def _figures(rows: Sequence[Figure]) -> Drawing:
-    """A reason or warning is written out once, below the table, however many rows it concerns."""
-    notes: dict[str, int] = {}
-
-    def note(row: Figure) -> Cell:
-        texts = row.warnings if row.status == "passed" else [row.reason or "no reason given"]
-        marks = " ".join(f"[{notes.setdefault(text, len(notes) + 1)}]" for text in texts)
-        if row.status != "passed":
-            return f"{row.status} {marks}", "red" if row.status == "failed" else "yellow"
-        return marks, "yellow"
-
-    cases = [None, *(row.case for row in rows)]
-    yield table(
-        _FIGURES,
-        [
-            (
-                "" if row.case == previous else row.case,
-                row.name,
-                words.significant(row.median_us),
-                "" if row.spread is None else f"±{row.spread:.1%}",
-                _speedup(row),
-                words.significant(row.gb_per_s),
-                "" if row.bandwidth_share is None else f"{row.bandwidth_share:.0%}",
-                words.significant(row.tflop_per_s),
-                note(row),
-            )
-            for previous, row in zip(cases, rows, strict=False)
-        ],
+    return f"{host.name} ({figures.card(host)})" + (
+        f", {revision.label}" if len(host.revisions) > 1 else ""
     )
-    yield from (f"[{number}] {text}" for text, number in notes.items())
-
-
-def _speedup(row: Figure) -> Cell:
-    if row.speedup is None:
-        return ""
-    return ("baseline", "dim") if row.baseline else f"{words.significant(row.speedup)}×"
 
 
 def _programs(processes: Sequence[Process], every_test: bool) -> Drawing:

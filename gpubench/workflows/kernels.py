@@ -10,7 +10,7 @@ from gpubench.agent.jobs.folder import Spec
 from gpubench.agent.jobs.journal import Finished, Output
 from gpubench.agent.kernels import runner
 from gpubench.agent.kernels.plan import Equipped, Goal, Plan, Running
-from gpubench.workflows import jobs, planning, sync
+from gpubench.workflows import clangd, jobs, planning, sync
 from gpubench.workflows.diagnostics import localise
 from gpubench.workflows.remote import Remote
 from gpubench.workflows.scan import Tree
@@ -113,6 +113,7 @@ def build(remote: Remote, prepared: Prepared, named: bool) -> Build:
         events.append(event)
         remote.emit(event)
 
+    clangd.write_database(prepared.tree)
     jobs.run(remote, prepared.spec, with_local_paths(prepared, take))
     equipped = next((event for event in events if isinstance(event, Equipped)), None)
     return Build(

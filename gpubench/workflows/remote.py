@@ -54,17 +54,22 @@ def choose_host(project: Project, named: str | None) -> Host:
     return project.hosts[project.default]
 
 
-def start_early() -> None:
-    """Starts the agent on the likely host, so that it loads while the command line is parsed.
+def open_session(host: Host, expect_job: bool = False) -> Session | None:
+    """A session, if one can be had without logging in."""
+    endpoint, python = host.endpoint, host.site.python
+    if endpoint.transport == "openssh" and (ssh := OpenSsh(endpoint)).connected():
+        return Session(endpoint, python, ssh, expect_job=expect_job)
+    return (
+        Session(endpoint, python, expect_job=expect_job) if endpoint.transport == "local" else None
+    )
 
-    This only ever uses a connection that is already open, and asks nothing of the agent.
-    """
+
+def start_early() -> None:
+    """Starts the agent on the likely host, so that it loads while the command line is parsed."""
     with suppress(Error, OSError):
         host = choose_host(load_project(), None)
-        if host.endpoint.transport == "openssh" and (ssh := OpenSsh(host.endpoint)).connected():
-            _started[host.endpoint, host.site.python] = Session(
-                host.endpoint, host.site.python, ssh, expect_job=True
-            )
+        if session := open_session(host, expect_job=True):
+            _started[host.endpoint, host.site.python] = session
 
 
 class Remote:

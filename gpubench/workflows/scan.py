@@ -78,7 +78,8 @@ class _Walk:
             except OSError:
                 status = None
             is_folder = status is not None and stat.S_ISDIR(status.st_mode)
-            below = None if item.name in _NEVER else self._admit(path, is_folder, rules)
+            ours = not folder and item.is_symlink() and os.readlink(item).startswith(".gpubench/")
+            below = None if ours or item.name in _NEVER else self._admit(path, is_folder, rules)
             if below is None:
                 continue
             if is_folder:

@@ -10,7 +10,7 @@ from gpubench.agent import stored
 from gpubench.agent.errors import Failed
 from gpubench.agent.events import Note, Progress
 from gpubench.agent.tree.kept import Kept
-from gpubench.agent.tree.manifest import Hasher, Manifest, difference, size_of
+from gpubench.agent.tree.manifest import Manifest, difference, size_of
 from gpubench.agent.tree.sync import Offer, Outcome, receive
 from gpubench.workflows.remote import Remote
 from gpubench.workflows.scan import Tree, scan
@@ -45,7 +45,7 @@ class _Sent(NamedTuple):
 
 def working_tree(remote: Remote, dry_run: bool = False) -> Tree:
     project = remote.project
-    hasher = Hasher(project.root, project.state / "hashes" / "project.json")
+    hasher = project.hasher()
     tree = scan(project.root, project.exclude, hasher, remote.emit)
     if not dry_run:
         stored.make_state_folder(project.state)
@@ -53,9 +53,9 @@ def working_tree(remote: Remote, dry_run: bool = False) -> Tree:
     return tree
 
 
-def sync(remote: Remote, dry_run: bool = False) -> Synced:
+def sync(remote: Remote, dry_run: bool, make_current: bool) -> Synced:
     synced = send(remote, working_tree(remote, dry_run), dry_run)
-    if not dry_run:
+    if make_current and not dry_run:
         remote.make_current()
     return synced
 

@@ -27,7 +27,8 @@ class Engine(NamedTuple):
     default_port: int = 0
     ready: str = ""  # 200 once requests work; it may generate a token
     # Paths that generate nothing, and so are safe to poll. The first that is not 404 counts.
-    passive: tuple[str, ...] = ("/health", "/v1/models", "/")
+    # `/health` comes after `/v1/models`, because an engine that was not named might be SGLang.
+    passive: tuple[str, ...] = ("/v1/models", "/health", "/")
     in_flight: tuple[Counter, ...] = ()  # the first that answers counts
     # Regular expressions for lines of its log. After a `fatal` one it will never be ready, even
     # if it lingers. The `errors` only explain an exit.

@@ -28,10 +28,10 @@ class Census(NamedTuple):
 
 
 def folder_of(ref: Ref) -> ServerFolder:
-    names = ServerFolder.names()
-    launches = ServerFolder.named(ref.name) if ref.name in names else []
+    known = ServerFolder.names()
+    launches = ServerFolder.named(ref.name) if ref.name in known else []
     if not launches:
-        fix = f"choose from {', '.join(names)}" if names else "`gpubench launch` starts one"
+        fix = f"choose from {', '.join(known)}" if known else "`gpubench launch` starts one"
         raise BadInput(f"there is no server {ref.name}", where=ref.site.name, fix=fix)
     wanted = ref.launch if ref.launch > 0 else launches[-1].number + ref.launch
     for folder in launches:
@@ -39,6 +39,11 @@ def folder_of(ref: Ref) -> ServerFolder:
             return folder
     kept = ", ".join(str(folder.number) for folder in launches)
     raise BadInput(f"{ref.name} has no launch {ref.launch}", fix=f"the host keeps {kept}")
+
+
+def names(caller: Caller, _: None) -> tuple[str, ...]:
+    """For completion. Unlike a survey, it does not count as having seen a crash."""
+    return tuple(ServerFolder.names())
 
 
 def is_live(folder: ServerFolder) -> bool:

@@ -20,7 +20,7 @@ def application(first_word: str) -> typer.Typer:
     chosen = first_word if first_word in names else None
     app = typer.Typer(
         name=chosen,
-        add_completion=False,
+        add_completion=chosen is None,
         pretty_exceptions_enable=False,
         rich_markup_mode="markdown",
     )

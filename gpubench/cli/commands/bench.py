@@ -33,7 +33,7 @@ FailSlower = Annotated[
 def command(
     context: typer.Context,
     names: kernel.Names = None,
-    host: options.Host = None,
+    host: options.Hosts = None,
     cases: Cases = None,
     variants: kernel.Variants = None,
     against: Against = None,
@@ -48,6 +48,7 @@ def command(
     timeout: kernel.Timeout = None,
     jobs: kernel.Jobs = None,
     rebuild: kernel.Rebuild = False,
+    watch: kernel.Watch = False,
     detach: kernel.Detach = False,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
@@ -65,4 +66,4 @@ def command(
             raise BadInput("--fail-slower needs --against, and cannot go with --detach", fix=fix)
         limit = options.parsed("--fail-slower", fail_slower, units.fraction)
         request = request._replace(fail_slower=limit)
-    kernel.carry_out(screen, options.connect(screen, host), request, dry_run, detach)
+    kernel.carry_out(screen, host, request, dry_run, detach, watch)

@@ -9,7 +9,7 @@ PANEL = "Kernels"
 def command(
     context: typer.Context,
     names: kernel.Names = None,
-    host: options.Host = None,
+    host: options.Hosts = None,
     archs: kernel.Archs = None,
     jobs: kernel.Jobs = None,
     rebuild: kernel.Rebuild = False,
@@ -19,4 +19,4 @@ def command(
     """Sync, then compile whatever is out of date."""
     screen = options.terminal(context, as_json)
     request = kernel.request("build", names, archs, jobs, rebuild)
-    kernel.carry_out(screen, options.connect(screen, host), request, dry_run)
+    kernel.carry_out(screen, host, request, dry_run)

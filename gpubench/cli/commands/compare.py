@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from gpubench.cli import formats, options
+from gpubench.cli import completion, formats, options
 from gpubench.config import units
 from gpubench.render import spreadsheet
 from gpubench.render.comparison import draw
@@ -14,12 +14,18 @@ PANEL = "Results"
 A = Annotated[
     str,
     typer.Argument(
-        metavar="A", help="The earlier: a run, its folder, or JSON of nvbench or Google Benchmark."
+        metavar="A",
+        help="The earlier: a run, its folder, or JSON of nvbench or Google Benchmark.",
+        autocompletion=completion.of("runs"),
     ),
 ]
 B = Annotated[
     str | None,
-    typer.Argument(metavar="[B]", help="The later. Not needed if A is a `bench --against`."),
+    typer.Argument(
+        metavar="[B]",
+        help="The later. Not needed if A is a `bench --against`.",
+        autocompletion=completion.of("runs"),
+    ),
 ]
 FailSlower = Annotated[
     str | None,

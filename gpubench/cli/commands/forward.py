@@ -23,7 +23,7 @@ Port = Annotated[
 
 def command(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A server, or `service`.")],
+    name: options.Server,
     port: Port = None,
     host: options.Host = None,
     as_json: options.Json = False,

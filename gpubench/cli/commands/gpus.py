@@ -1,8 +1,13 @@
+from typing import Annotated
+
 import typer
 
+from gpubench.agent.errors import BadInput
 from gpubench.cli import options
+from gpubench.cli.fleet import Answer, on_fleet, on_hosts
 from gpubench.render.host import draw_cards
 from gpubench.workflows.host import cards
+from gpubench.workflows.remote import Remote
 
 PANEL = "Look around the host"
 
@@ -10,11 +15,19 @@ PANEL = "Look around the host"
 def command(
     context: typer.Context,
     name: options.HostArgument = None,
-    host: options.Host = None,
+    host: options.Hosts = None,
+    everywhere: Annotated[bool, typer.Option("--all", help="Every host in hosts.yaml.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """List a host's cards, with their memory, load and tenants."""
     screen = options.terminal(context, as_json)
-    with options.connect(screen, name, host) as remote:
-        found = cards(remote)
-    screen.finish(found, draw_cards, found.problem)
+    if not everywhere:
+        on_hosts(screen, _cards, name, host)
+    if name or host:
+        raise BadInput("name a host or give --all, not both")
+    on_fleet(screen, _cards, None)
+
+
+def _cards(remote: Remote) -> Answer:
+    found = cards(remote)
+    return Answer(found, draw_cards, found.problem)

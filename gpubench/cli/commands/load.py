@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
+from gpubench.cli import completion, options
 from gpubench.cli import load_options as shape
-from gpubench.cli import options
 from gpubench.render.ab import TrialNarrator, draw_preview
 from gpubench.render.runs import draw_outcome
 from gpubench.workflows import load
@@ -13,7 +13,11 @@ PANEL = "Servers"
 
 Server = Annotated[
     str,
-    typer.Argument(metavar="SERVER", help="A name, `service`, or a URL as the host sees it."),
+    typer.Argument(
+        metavar="SERVER",
+        help="A name, `service`, or a URL as the host sees it.",
+        autocompletion=completion.of("servers"),
+    ),
 ]
 Force = Annotated[bool, typer.Option("--force", help="Load the host's live service.")]
 

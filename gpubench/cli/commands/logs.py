@@ -26,7 +26,7 @@ Launch = Annotated[
 
 def command(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A server, or `service`.")],
+    name: options.Server,
     follow: Follow = False,
     tail: Tail = "200",
     launch: Launch = 0,

@@ -3,15 +3,20 @@ from typing import Annotated
 import typer
 
 from gpubench.agent.errors import BadInput
+from gpubench.cli import completion, options
 from gpubench.cli import kernel_options as kernel
-from gpubench.cli import options
 from gpubench.cli import server_profile as server
 from gpubench.workflows.profile_kernel import is_target
 
 PANEL = "Kernels"
 
 Name = Annotated[
-    str, typer.Argument(metavar="NAME", help="A target with a bench, a server, or `service`.")
+    str,
+    typer.Argument(
+        metavar="NAME",
+        help="A target with a bench, a server, or `service`.",
+        autocompletion=completion.of("targets", "servers"),
+    ),
 ]
 Case = Annotated[
     str | None,
@@ -55,7 +60,8 @@ def command(
             force=force,
             when_idle=when_idle,
         )
-        kernel.carry_out(screen, remote, request, dry_run)
+        with remote:
+            screen.finish(*kernel.answer(remote, request, dry_run))
     server.carry_out(
         screen,
         remote,

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from gpubench.cli import host_files, options
+from gpubench.cli import completion, host_files, options
 from gpubench.render.files import draw_pulled
 from gpubench.workflows.pull import pull
 
@@ -20,7 +20,13 @@ To = Annotated[
     Path | None, typer.Option("--to", metavar="DIR", help="Default: .gpubench/pulled/HOST.")
 ]
 Server = Annotated[
-    str | None, typer.Option("--server", metavar="NAME", help="A server's logs and artifacts.")
+    str | None,
+    typer.Option(
+        "--server",
+        metavar="NAME",
+        help="A server's logs and artifacts.",
+        autocompletion=completion.of("servers"),
+    ),
 ]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace files that you changed, keeping each as FILE.mine.")

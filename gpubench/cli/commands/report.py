@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from gpubench.cli import options
+from gpubench.cli import completion, options
 from gpubench.render import words
 from gpubench.render.progress import Narrator
 from gpubench.workflows import report
@@ -12,10 +12,20 @@ from gpubench.workflows import report
 PANEL = "Results"
 
 Run = Annotated[
-    str, typer.Argument(metavar="[RUN]", help="An id, `last`, `last~N`, or a run's folder.")
+    str,
+    typer.Argument(
+        metavar="[RUN]",
+        help="An id, `last`, `last~N`, or a run's folder.",
+        autocompletion=completion.of("runs"),
+    ),
 ]
 Later = Annotated[
-    str | None, typer.Argument(metavar="[B]", help="Compare RUN with this, as `compare` does.")
+    str | None,
+    typer.Argument(
+        metavar="[B]",
+        help="Compare RUN with this, as `compare` does.",
+        autocompletion=completion.of("runs"),
+    ),
 ]
 Output = Annotated[
     Path | None,

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from gpubench.cli import formats, options
+from gpubench.cli import completion, formats, options
 from gpubench.render import spreadsheet
 from gpubench.render.runs import draw_run
 from gpubench.workflows.runs import for_others, show
@@ -10,7 +10,12 @@ from gpubench.workflows.runs import for_others, show
 PANEL = "Results"
 
 Run = Annotated[
-    str, typer.Argument(metavar="[RUN]", help="An id or either end of one, `last` or `last~N`.")
+    str,
+    typer.Argument(
+        metavar="[RUN]",
+        help="An id or either end of one, `last` or `last~N`.",
+        autocompletion=completion.of("runs"),
+    ),
 ]
 
 

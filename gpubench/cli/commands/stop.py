@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from gpubench.cli import options
+from gpubench.cli import completion, options
 from gpubench.config import recipes
 from gpubench.render.servers import draw_stopped
 from gpubench.workflows.servers import stop
@@ -19,7 +19,12 @@ Grace = Annotated[
 
 def command(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="As `ps` shows it.")],
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME", help="As `ps` shows it.", autocompletion=completion.of("servers")
+        ),
+    ],
     grace: Grace = None,
     host: options.Host = None,
     dry_run: options.DryRun = False,

@@ -1,6 +1,7 @@
 import typer
 
 from gpubench.cli import options
+from gpubench.cli.fleet import Answer, on_hosts
 from gpubench.render.sync import draw
 from gpubench.workflows.sync import sync
 
@@ -10,11 +11,11 @@ PANEL = "Kernels"
 def command(
     context: typer.Context,
     name: options.HostArgument = None,
-    host: options.Host = None,
+    host: options.Hosts = None,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
     """Mirror the project on a host, and make that the current host."""
     screen = options.terminal(context, as_json)
-    with options.connect(screen, name, host) as remote:
-        screen.finish(sync(remote, dry_run), draw)
+    alone = "," not in (name or host or "")  # several hosts leave the current one as it is
+    on_hosts(screen, lambda remote: Answer(sync(remote, dry_run, alone), draw), name, host)

@@ -17,7 +17,7 @@ Tool = Annotated[
 def command(
     context: typer.Context,
     names: kernel.Names = None,
-    host: options.Host = None,
+    host: options.Hosts = None,
     sanitize: Sanitize = False,
     tool: Tool = None,
     archs: kernel.Archs = None,
@@ -28,6 +28,7 @@ def command(
     timeout: kernel.Timeout = None,
     jobs: kernel.Jobs = None,
     rebuild: kernel.Rebuild = False,
+    watch: kernel.Watch = False,
     detach: kernel.Detach = False,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
@@ -37,4 +38,4 @@ def command(
     request = kernel.request("test", names, archs, jobs, rebuild, gpus, timeout)
     request = kernel.beside_others(request, duty, when_idle, patience)
     request = request.running_with(sanitizer=tool or ("memcheck" if sanitize else ""))
-    kernel.carry_out(screen, options.connect(screen, host), request, dry_run, detach)
+    kernel.carry_out(screen, host, request, dry_run, detach, watch)

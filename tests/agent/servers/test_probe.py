@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from gpubench.agent.servers import probe
-from gpubench.agent.servers.engines import ENGINES
+from gpubench.agent.servers.engines import ENGINES, engine_named
 
 
 @pytest.fixture
@@ -30,6 +30,8 @@ def test_the_passive_probe_never_asks_sglang_for_the_page_that_generates(engine)
     engine.pages = {"/health": "", "/v1/models": ""}
     assert probe.passive(engine.url, ENGINES["sglang"]).ok
     assert engine.asked == ["/ready", "/v1/models"]
+    assert probe.passive(engine.url, engine_named("")).ok
+    assert "/health" not in engine.asked
 
 
 def test_a_proxy_in_the_environment_is_not_used(engine, monkeypatch):

@@ -1,0 +1,32 @@
+"""What the shell may offer. Every command imports this, so the looking is imported late."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal
+
+import typer
+
+from gpubench.agent.errors import Error
+
+Kind = Literal["hosts", "targets", "servers", "runs"]
+
+
+def of(*kinds: Kind) -> Callable[[typer.Context, str], list[str]]:
+    """For `autocompletion`. Whatever goes wrong, the shell is offered nothing and told nothing."""
+
+    def complete(context: typer.Context, incomplete: str) -> list[str]:
+        from gpubench.workflows import names
+
+        sources = {
+            "hosts": names.hosts,
+            "targets": names.targets,
+            "servers": lambda: names.servers(context.params.get("host")),
+            "runs": names.runs,
+        }
+        typed = incomplete[: incomplete.rfind(",") + 1]  # as in --host a,b
+        with suppress(Error, OSError):
+            offered = (typed + name for kind in kinds for name in sources[kind]())
+            return [text for text in offered if text.startswith(incomplete)]
+        return []
+
+    return complete

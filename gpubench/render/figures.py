@@ -1,0 +1,93 @@
+"""A bench's figures: for one host, or for several side by side."""
+
+from collections.abc import Mapping, Sequence
+
+from gpubench.render import words
+from gpubench.render.footnotes import Footnotes
+from gpubench.render.tables import Cell, table
+from gpubench.render.terminal import Drawing
+from gpubench.results.figures import Figure
+from gpubench.results.record import Host
+
+_HEADINGS = (
+    *("case", "variant", ">time µs", ">spread", ">speed-up"),
+    *(">GB/s", ">of peak", ">TFLOP/s", "note"),
+)
+
+
+def card(host: Host) -> str:
+    return host.gpu.name + ", shared" * host.shared if host.gpu else "no GPU"
+
+
+def draw(rows: Sequence[Figure]) -> Drawing:
+    notes = Footnotes()
+    yield table(
+        _HEADINGS,
+        [
+            (
+                *names,
+                *_time(row),
+                _speedup(row),
+                words.significant(row.gb_per_s),
+                _share(row.bandwidth_share),
+                words.significant(row.tflop_per_s),
+                _note(row, notes),
+            )
+            for names, row in zip(_names(rows), rows, strict=True)
+        ],
+    )
+    yield from notes.lines()
+
+
+def draw_side_by_side(hosts: Mapping[str, Sequence[Figure]]) -> Drawing:
+    notes = Footnotes()
+    columns = [{row[:4]: row for row in rows} for rows in hosts.values()]
+    merged = {key: row for column in columns for key, row in column.items()}
+    cases = list(dict.fromkeys(row.case for row in merged.values()))
+    rows = sorted(merged.values(), key=lambda row: cases.index(row.case))
+
+    def cells(row: Figure | None) -> tuple[Cell, ...]:
+        return (*_time(row), _note(row, notes)) if row else ("", "", "")
+
+    yield table(
+        ["case", "variant", *(h for host in hosts for h in (f">{host} µs", ">spread", "note"))],
+        [
+            [*names, *(cell for column in columns for cell in cells(column.get(row[:4])))]
+            for names, row in zip(_names(rows), rows, strict=True)
+        ],
+    )
+    yield from notes.lines()
+
+
+def _names(rows: Sequence[Figure]) -> list[tuple[str, str]]:
+    """A case is named in its first row only."""
+    return [
+        (
+            "" if at and row.case == rows[at - 1].case else row.case,
+            row.name,
+        )
+        for at, row in enumerate(rows)
+    ]
+
+
+def _time(row: Figure) -> tuple[str, str]:
+    return words.significant(row.median_us), "" if row.spread is None else f"±{row.spread:.1%}"
+
+
+def _share(share: float | None) -> str:
+    if share is None:
+        return ""
+    return "<1%" if share < 0.01 else f"{share:.0%}"
+
+
+def _speedup(row: Figure) -> Cell:
+    if row.speedup is None:
+        return ""
+    return ("baseline", "dim") if row.baseline else f"{words.significant(row.speedup)}×"
+
+
+def _note(row: Figure, notes: Footnotes) -> Cell:
+    if row.status == "passed":
+        return notes.marks(row.warnings), "yellow"
+    marks = notes.marks([row.reason or "no reason given"])
+    return f"{row.status} {marks}", "red" if row.status == "failed" else "yellow"

@@ -1,0 +1,92 @@
+"""Several hosts side by side."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from gpubench.render import figures, sync, words
+from gpubench.render import host as render_host
+from gpubench.render.parts import Heading
+from gpubench.render.tables import Cell, status_cell, table
+from gpubench.render.terminal import Drawing, Terminal
+from gpubench.workflows.fleet import Fleet, Member
+from gpubench.workflows.host import Cards
+from gpubench.workflows.kernels import Build
+from gpubench.workflows.runs import Shown
+from gpubench.workflows.sync import Synced
+
+_speaking = threading.Lock()
+
+
+class HostVoice(Terminal):
+    """Puts a host's name before each line of its progress."""
+
+    def __init__(self, terminal: Terminal, host: str) -> None:
+        super().__init__()
+        self._terminal, self._prefix = terminal, f"[{host}] "
+
+    def say(self, text: str, style: str = "") -> None:
+        with _speaking:
+            self._terminal.say("\n".join(self._prefix + line for line in text.split("\n")), style)
+
+    def status(self, text: str, done: int = 0, total: int = 0) -> None:
+        with _speaking:
+            self._terminal.status(self._prefix + text, done, total)
+
+
+def draw(fleet: Fleet, alone: Callable[[Any], Drawing]) -> Drawing:
+    """`alone` draws one host's result, for those that do not share a table."""
+    results = {member.host: member.result for member in fleet.hosts if member.result}
+    if results and all(isinstance(result, Cards) for result in results.values()):
+        yield from render_host.draw_fleet_cards(list(results.values()))
+        return
+    if all(isinstance(result, Shown) for result in results.values()):
+        yield from _tests(results)
+        yield from _figures(results)
+    elif not all(_summary(result) for result in results.values()):
+        for host, result in results.items():
+            yield Heading(host)
+            yield from alone(result)
+    yield ""
+    yield table(("host", "status", "result"), map(_row, fleet.hosts))
+
+
+def _row(member: Member) -> tuple[Cell, ...]:
+    if member.error:
+        said = filter(None, [member.error.what, _summary(member.result)])
+        return member.host, status_cell("failed"), "\n".join(said)
+    status = member.result.run.status if isinstance(member.result, Shown) else "ok"
+    return member.host, status_cell(status), _summary(member.result)
+
+
+def _summary(result: object) -> str:
+    match result:
+        case Synced(dry_run=False):
+            return "\n".join([sync.summary(result), *sync.warnings(result)])
+        case Build(toolchain=tools) if tools:
+            ran = sum(bool(step.reason) for step in result.steps)
+            steps = f"{ran} of {words.count(len(result.steps), 'step')} run"
+            return f"nvcc {tools.version} for {', '.join(result.archs)}: {steps}"
+        case Shown(run=run):
+            warnings = [f"warning: {text}" for text in dict.fromkeys(run.hosts[0].warnings)]
+            return "\n".join([f"run {run.id} on {figures.card(run.hosts[0])}", *warnings])
+    return ""
+
+
+def _tests(results: dict[str, Shown]) -> Drawing:
+    statuses = [
+        {p.name: p.status for p in shown.run.hosts[0].revisions[0].processes if p.kind == "test"}
+        for shown in results.values()
+    ]
+    if names := dict.fromkeys(name for host in statuses for name in host):
+        rows = ([name, *(status_cell(host.get(name, "")) for host in statuses)] for name in names)
+        yield table(["test", *results], rows)
+
+
+def _figures(results: dict[str, Shown]) -> Drawing:
+    rows = {host: shown.tables[0].rows for host, shown in results.items()}
+    for target in dict.fromkeys(row.target for each in rows.values() for row in each):
+        yield Heading(target)
+        yield from figures.draw_side_by_side(
+            {host: [row for row in each if row.target == target] for host, each in rows.items()}
+        )
