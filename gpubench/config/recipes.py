@@ -8,7 +8,7 @@ from pathlib import Path
 from gpubench.agent.errors import BadInput
 from gpubench.agent.servers.engines import ENGINES
 from gpubench.agent.servers.recipe import SERVICE, Ready, Recipe, Value
-from gpubench.config import arguments, document, units
+from gpubench.config import arguments, document, slurm, units
 from gpubench.config import overrides as changes
 from gpubench.config.hosts import gpu_name
 from gpubench.config.node import Fields, Node, suggestion
@@ -17,7 +17,7 @@ from gpubench.config.requirements import read_requirements
 _KEYS = (
     *("name", "host", "engine", "command", "script", "args", "env", "port", "ready", "fatal"),
     *("gpus", "memory", "python", "cwd", "kernels", "requires", "must_run", "artifacts"),
-    *("grace", "replace_timeout", "log_limit"),
+    *("grace", "replace_timeout", "log_limit", "slurm"),
 )
 _LEAST_LOG_BYTES = 64 << 10
 _DEFAULTS = Recipe("")
@@ -69,6 +69,7 @@ def load(path: Path, overrides: Sequence[str] = (), variant: str = "") -> Recipe
         grace_s=fields.get("grace", lambda node: node.parsed(grace), _DEFAULTS.grace_s),
         replace_timeout_s=fields.get("replace_timeout", _seconds, _DEFAULTS.replace_timeout_s),
         log_bytes=fields.get("log_limit", _log_limit, _DEFAULTS.log_bytes),
+        slurm=slurm.read(fields["slurm"]),
     )
     recipe = _with_gpus(_with_port(_with_program(recipe, fields), fields), fields)
     return recipe._replace(ready=_ready(recipe, fields["ready"]))

@@ -11,8 +11,8 @@ from gpubench.workflows.servers import Servers, Stopped
 
 _STYLES = {
     "ready": "green",
-    **dict.fromkeys(("starting", "stopping", "replaced"), "yellow"),
-    **dict.fromkeys(("unhealthy", "crashed", "failed", "lost", "down"), "bold red"),
+    **dict.fromkeys(("queued", "starting", "stopping", "replaced"), "yellow"),
+    **dict.fromkeys(("unhealthy", "crashed", "failed", "ended", "lost", "down"), "bold red"),
 }
 
 
@@ -21,6 +21,8 @@ def draw_preview(preview: Preview) -> Drawing:
         yield f"# would build {', '.join(preview.kernels)}"
     if preview.stops:
         yield f"# would stop {' and '.join(preview.stops)}"
+    if preview.slurm is not None:
+        yield f"# would ask Slurm for {' '.join(preview.slurm) or 'its defaults'}"
     yield preview.script.removesuffix("\n")
 
 
@@ -38,7 +40,10 @@ def draw_launched(launched: Launched) -> Drawing:
 def draw_stopped(stopped: Stopped) -> Drawing:
     server = stopped.server
     processes = words.count(len(stopped.pids), "process", "processes")
-    if stopped.dry_run and stopped.pids:
+    if jobs := ", ".join(stopped.slurm_jobs):
+        did = "would stop" if stopped.dry_run else "stopped"
+        yield f"{did} {server.name} and its Slurm job {jobs}"
+    elif stopped.dry_run and stopped.pids:
         yield f"would stop {server.name}: {processes} ({', '.join(map(str, stopped.pids))})"
     elif stopped.pids:
         yield f"stopped {server.name}: {processes} ended, and none is left"
@@ -85,6 +90,8 @@ def _news(server: Server, host: str) -> str:
     if server.state == "exited":
         return f"{server.name} ran, and exited with status 0"
     facts = f"(launch {server.launch}" + (f", pid {server.pid})" if server.pid else ")")
+    if server.slurm_job:
+        host, facts = server.node or host, f"(launch {server.launch}, Slurm job {server.slurm_job})"
     if server.startup_s is None:
         return f"{server.name} is {server.state} on {host} {facts}"
     where = f"at {server.url} on {host}" if server.url else f"on {host}"
@@ -94,6 +101,8 @@ def _news(server: Server, host: str) -> str:
 def _detail(server: Server) -> str:
     """A problem's own words come below the table."""
     parts = [server.detail.partition(": ")[0] if server.problem else server.detail]
+    if server.node and not server.problem:
+        parts.append(f"Slurm job {server.slurm_job} on {server.node}")
     parts += [f"at {words.moment(server.ended)}"] if server.ended else []
     parts += [f"a repeat of launch {server.restores}"] if server.restores else []
     parts += ["stands in for the service"] if server.replaces_service else []

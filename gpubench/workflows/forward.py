@@ -13,7 +13,7 @@ from gpubench.agent.errors import Refused
 from gpubench.agent.events import Note
 from gpubench.agent.servers import ports, state, tunnel
 from gpubench.agent.servers.records import Ref
-from gpubench.agent.servers.tunnel import Tunnel
+from gpubench.agent.servers.tunnel import Route, Tunnel
 from gpubench.transport.channel import Channel
 from gpubench.transport.pipe import transport_for
 from gpubench.workflows.remote import Remote
@@ -45,8 +45,8 @@ class Forwarder:
             self._remote.persist(self._carry)
 
     def _carry(self) -> NoReturn:
-        remote = self._remote
-        command = remote.call(tunnel.command, self.forwarding.target)
+        remote, server = self._remote, Ref(self._remote.site, self.forwarding.name)
+        command = remote.call(tunnel.command, Route(server, self.forwarding.target))
         remote.close()  # the tunnel has a pipe of its own
         with closing(transport_for(remote.host.endpoint)) as transport:
             script = f"exec {shlex.join(command)}"

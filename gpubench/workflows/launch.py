@@ -11,6 +11,8 @@ from gpubench.agent.events import Emit, Note
 from gpubench.agent.servers import launching, waiting
 from gpubench.agent.servers.recipe import Recipe
 from gpubench.agent.servers.records import Consent, Order, Plan, Server
+from gpubench.agent.site import VISIBLE_DEVICES, Site
+from gpubench.config import slurm
 from gpubench.workflows import sync
 from gpubench.workflows.remote import Remote
 from gpubench.workflows.scan import Tree
@@ -33,6 +35,7 @@ class Preview(NamedTuple):
     script: str
     stops: tuple[str, ...]
     kernels: tuple[str, ...]
+    slurm: tuple[str, ...] | None = None
     dry_run: bool = True
 
 
@@ -62,7 +65,7 @@ def plans(remote: Remote, recipes: Sequence[Recipe], dry_run: bool = False) -> t
         remote.emit(synced)
     return tuple(
         Plan(
-            remote.site._replace(python=recipe.python or remote.site.python),
+            _site(remote.site, recipe),
             recipe._replace(file=_from_root(recipe.file, remote.project.root)),
             synced.tree,
             library if recipe.kernels else "",
@@ -76,7 +79,7 @@ def preview(remote: Remote, recipe: Recipe, consent: Consent) -> Preview:
     secrets_of([recipe])
     (plan,) = plans(remote, [recipe], dry_run=True)
     script, stops = remote.call(launching.check, Order(plan, {}, consent))
-    return Preview(remote.host.name, recipe.name, script, stops, recipe.kernels)
+    return Preview(remote.host.name, recipe.name, script, stops, recipe.kernels, plan.site.slurm)
 
 
 def launch(remote: Remote, recipe: Recipe, consent: Consent, wait: bool = True) -> Launched:
@@ -100,6 +103,17 @@ def launch(remote: Remote, recipe: Recipe, consent: Consent, wait: bool = True) 
         remote.emit(Note(problem.what, warning=True))
     result = Launched(remote.host.name, server, after.rolled_back, after.service)
     return result._replace(problem=after.problem or problem)
+
+
+def _site(host: Site, recipe: Recipe) -> Site:
+    site = host._replace(python=recipe.python or host.python)
+    if host.slurm is None:
+        return site
+    if VISIBLE_DEVICES in recipe.env:
+        what = f"env.{VISIBLE_DEVICES} cannot be used where Slurm chooses the GPUs"
+        raise BadInput(what, where=recipe.file, fix="ask for them with `gres` under `slurm`")
+    gpus = None if recipe.gpus is None else len(recipe.gpus)
+    return site._replace(slurm=slurm.of_server(host.slurm, recipe.slurm, gpus))
 
 
 def _problem(remote: Remote, server: Server) -> Problem | None:
@@ -138,6 +152,7 @@ def _build(remote: Remote, names: tuple[str, ...], dry_run: bool) -> tuple[Synce
         return prepared.synced, LIBRARY if whole else ""
     plan = prepared.plan._replace(revisions=(revision,))
     spec = jobs.specify(remote, "launch", library.build, plan, prepared.spec.trees)
+    spec = spec._replace(needs_gpu=prepared.spec.needs_gpu)
     events: list[object] = []
 
     def take(event: object) -> None:

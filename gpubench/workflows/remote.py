@@ -96,6 +96,8 @@ class Remote:
         if self._session is None or self._session.closed:
             endpoint, python = self.host.endpoint, self.site.python
             self._session = _started.pop((endpoint, python), None) or Session(endpoint, python)
+            if self.site.slurm is not None:
+                self._session.tell(notices.join_cluster, None)
             self._session.tell(notices.mention, None)
 
         def take(event: object) -> None:

@@ -22,6 +22,7 @@ class Stopped(NamedTuple):
     server: Server
     pids: tuple[int, ...]  # what was running
     starts_service: bool
+    slurm_jobs: tuple[str, ...]
     dry_run: bool
 
 

@@ -1,6 +1,7 @@
 """What a launch keeps on the host, in `servers/NAME/NUMBER/`."""
 
 import shutil
+from pathlib import Path
 from typing import Optional
 
 from gpubench.agent import locks, stored
@@ -9,6 +10,7 @@ from gpubench.agent.errors import BadInput
 from gpubench.agent.servers import notices
 from gpubench.agent.servers.logfile import Log
 from gpubench.agent.servers.records import Launch, Status, StopRequest
+from gpubench.agent.slurm.ticket import Ticket
 
 FORMAT = 1
 _KEEP = 10
@@ -27,6 +29,11 @@ class ServerFolder:
         self.pin = self.path / "pin.lock"  # shared by those who may have to repeat this launch
         self.errors = self.path / "supervisor.log"
         self.unseen = notices.marker(name, number)
+        self.ticket = Ticket(self.path)
+
+    @classmethod
+    def at(cls, path: Path) -> "ServerFolder":
+        return cls(path.parent.name, int(path.name))
 
     @classmethod
     def named(cls, name: str) -> list["ServerFolder"]:
@@ -58,7 +65,7 @@ class ServerFolder:
     @property
     def supervised(self) -> bool:
         """Ask this before reading the status: without a supervisor, that is final."""
-        return locks.is_held(self.lock)
+        return locks.is_held(self.lock) or self.ticket.live
 
     def launch(self) -> Launch:
         launch = stored.load(self.path / "launch.json", Launch, FORMAT)

@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 from gpubench.agent import locks
 from gpubench.agent.binaries import requirements
-from gpubench.agent.servers import notices, prerequisites, room, script, staging
+from gpubench.agent.errors import HostError
+from gpubench.agent.events import Note
+from gpubench.agent.servers import notices, prerequisites, room, script, staging, stopping
 from gpubench.agent.servers.folder import ServerFolder
-from gpubench.agent.servers.records import Caller, Launch, Order, Plan, Ref
+from gpubench.agent.servers.records import Caller, Consent, Launch, Order, Plan, Ref
 from gpubench.agent.servers.room import Room
 from gpubench.agent.site import environment
+from gpubench.agent.slurm import client
 
 
 class Preview(NamedTuple):
@@ -19,6 +22,8 @@ class Preview(NamedTuple):
 def check(caller: Caller, order: Order) -> Preview:
     """Raises what `start` would, and changes nothing."""
     found, folder = _checked(caller, order), ServerFolder.next(order.plan.recipe.name)
+    if order.plan.site.slurm is not None:
+        client.rehearse(order.plan.site)
     return Preview(script.for_launch(order.plan, _numbers(found), folder), found.stops)
 
 
@@ -38,17 +43,37 @@ def start(caller: Caller, order: Order) -> Ref:
                 if not folder.path.is_dir():
                     raise
                 continue  # a rollback took the number while we were checking
+            if old := folder.launch().replaces:  # it may hold the very GPUs that this one needs
+                stopping.end(caller, ServerFolder(name, old), handover=True)
             return Ref(plan.site, name, folder.number)
+
+
+def check_on_node(caller: Caller, plan: Plan, consent: Consent) -> dict[str, int]:
+    """The checks that a login node cannot make. Returns the server's cards."""
+    prerequisites.check(plan, _environment(plan))
+    found = Room(room.check_machine(plan, consent), ())
+    _check_libraries(caller, plan, found)
+    return _numbers(found)
 
 
 def _checked(caller: Caller, order: Order) -> Room:
     plan = order.plan
-    env = _environment(plan)
-    prerequisites.check(plan, env)
+    try:
+        prerequisites.check(plan, _environment(plan))
+    except HostError as error:
+        if plan.site.slurm is None:
+            raise
+        caller.emit(Note(f"it will fail unless compute nodes differ: {error}", warning=True))
     found = room.check(caller, plan, order.consent)
+    if plan.site.slurm is None:
+        _check_libraries(caller, plan, found)
+    return found
+
+
+def _check_libraries(caller: Caller, plan: Plan, found: Room) -> None:
+    env = _environment(plan)
     cwd = str(plan.cwd) if plan.cwd.is_dir() else None
     requirements.enforce(caller, plan.site, env, plan.recipe.must_run, found.survey, cwd=cwd)
-    return found
 
 
 def _environment(plan: Plan) -> dict[str, str]:

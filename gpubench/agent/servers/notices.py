@@ -12,6 +12,7 @@ from gpubench.agent import locks
 from gpubench.agent.codec import event
 from gpubench.agent.context import Context
 from gpubench.agent.errors import Error
+from gpubench.agent.site import MACHINE
 
 SUPERVISED = "supervisor.lock"
 
@@ -24,7 +25,12 @@ class Obituary(NamedTuple):
 def root() -> Path:
     """One user's on one machine, whichever project or laptop asks. Machines may share a home."""
     base = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-    return Path(base, "gpubench", os.uname().nodename.partition(".")[0])
+    return Path(base, "gpubench", os.environ.get(MACHINE) or os.uname().nodename.partition(".")[0])
+
+
+def join_cluster(context: Context, _: None) -> None:
+    """From now on, the servers are those that Slurm runs: the same from every login node."""
+    os.environ[MACHINE] = "slurm"
 
 
 def marker(name: str, number: int) -> Path:

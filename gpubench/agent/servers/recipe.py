@@ -49,6 +49,7 @@ class Recipe(NamedTuple):
     grace_s: float = 30.0
     replace_timeout_s: float = 300.0
     log_bytes: int = 128 << 20
+    slurm: tuple[str, ...] = ()  # options for sbatch, over the host's
 
     @property
     def traits(self) -> Engine:

@@ -11,8 +11,9 @@ from gpubench.agent.servers.recipe import Recipe
 from gpubench.agent.site import Site
 from gpubench.agent.tree.snapshots import Snapshot
 
-Outcome = Literal["stopped", "exited", "crashed", "failed"]
+Outcome = Literal["stopped", "exited", "crashed", "failed", "ended"]
 State = Literal[
+    "queued",  # with Slurm
     "starting",
     "ready",
     "unhealthy",
@@ -21,6 +22,7 @@ State = Literal[
     "exited",  # by itself, with status 0
     "crashed",
     "failed",  # before its program was started
+    "ended",  # by Slurm
     "lost",  # with no supervisor to see it, as in a reboot
     "down",  # only the host's own service is down, or replaced
     "replaced",
@@ -78,7 +80,7 @@ class Stop(NamedTuple):
 
 
 class Launch(NamedTuple):
-    """`launch.json`, written once."""
+    """`launch.json`. Under Slurm, its supervisor adds the `gpus`."""
 
     plan: Plan
     consent: Consent
@@ -86,6 +88,7 @@ class Launch(NamedTuple):
     gpus: dict[str, int] = {}  # noqa: RUF012 - the numbers of its cards, by UUID
     patches: tuple[Patch, ...] = ()
     restores: int = 0  # the earlier launch of which this is a repeat
+    replaces: int = 0  # under Slurm, the launch that was stopped to make way for it
 
 
 class End(NamedTuple):
@@ -149,3 +152,5 @@ class Server(NamedTuple):
     patches: tuple[Patch, ...] = ()
     restores: Optional[int] = None
     replaces_service: bool = False
+    slurm_job: str = ""
+    node: str = ""  # the compute node, to which `url` and `pid` belong

@@ -1,7 +1,8 @@
 """Whether there is room for a server: its name, its port, and memory on its GPUs."""
 
+import os
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Optional
 
 from gpubench.agent.errors import BadInput, HostError, Interrupted, Refused
@@ -12,7 +13,7 @@ from gpubench.agent.servers import family, ports, service, state
 from gpubench.agent.servers.folder import ServerFolder
 from gpubench.agent.servers.recipe import Recipe
 from gpubench.agent.servers.records import Caller, Consent, Plan
-from gpubench.agent.site import environment
+from gpubench.agent.site import ALLOCATION, environment
 
 _GIB = 1 << 30
 
@@ -36,6 +37,9 @@ def check(caller: Caller, plan: Plan, consent: Consent) -> Room:
     stops_service = consent.replace_service and not any(f.status().owed for f in old)
     if stops_service:
         _check_service(plan, others)
+    stops = [f"{folder.name} (launch {folder.number})" for folder in old]
+    if plan.site.slurm is not None:  # the rest depends on the node that it will get
+        return Room(Survey(), tuple(stops))
     leaving = {process.pid for folder in old for process in family.recorded(folder.status())}
     _check_port(plan, others, leaving, stops_service)
     survey = _survey(plan)
@@ -46,7 +50,6 @@ def check(caller: Caller, plan: Plan, consent: Consent) -> Room:
         knowable = gpu.tenants and all(t.visible and t.used_bytes is not None for t in gpu.tenants)
         if not stops_service and (not old or knowable):
             _check_card(plan, _without(gpu, leaving), consent, others)
-    stops = [f"{folder.name} (launch {folder.number})" for folder in old]
     return Room(survey, (*stops, *(["the host's service"] if stops_service else [])))
 
 
@@ -57,11 +60,8 @@ def wait_for(
     recipe = plan.recipe
     deadline = time.monotonic() + recipe.replace_timeout_s
     while True:
-        others = [folder for folder in state.live() if folder.name != recipe.name]
         try:
-            _check_port(plan, others)
-            for gpu in _survey(plan).gpus:
-                _check_card(plan, gpu, consent, others)
+            check_machine(plan, consent)
             return
         except Refused as error:
             if time.monotonic() > deadline:
@@ -70,6 +70,21 @@ def wait_for(
         if own and own.stop_request():
             raise Interrupted("stopped")
         caller.sleep(0.3)
+
+
+def check_machine(plan: Plan, consent: Consent) -> Survey:
+    """Refuses unless its port and its cards are free now."""
+    others = [
+        folder
+        for folder in state.live()
+        if folder.name != plan.recipe.name
+        and (not folder.ticket.issued or folder.status().hostname == os.uname().nodename)
+    ]
+    _check_port(plan, others)
+    survey = _survey(plan)
+    for gpu in survey.gpus:
+        _check_card(plan, gpu, consent, others)
+    return survey
 
 
 def _settled(caller: Caller, name: str) -> list[ServerFolder]:
@@ -124,13 +139,16 @@ def _check_port(
 def _survey(plan: Plan) -> Survey:
     recipe = plan.recipe
     declared = recipe.gpus or recipe.memory
-    if recipe.gpus == () or not (declared or recipe.engine or recipe.must_run):
+    allocated = ALLOCATION in os.environ
+    if recipe.gpus == () or not (declared or recipe.engine or recipe.must_run or allocated):
         return Survey()
     env = environment(plan.site)
     survey = smi.survey(env)
     if declared and not survey.gpus:
         what = f"{recipe.name} needs a GPU, and none was found"
         raise HostError(what, where=plan.site.name, fix="see `gpubench doctor`")
+    if allocated:
+        return survey._replace(gpus=_allocated(plan, survey, env))
     if recipe.gpus:  # they replace the host's own choice
         env.pop("CUDA_VISIBLE_DEVICES", None)
     try:
@@ -140,6 +158,18 @@ def _survey(plan: Plan) -> Survey:
     known = {name: card.gpu for card in cards for name in (str(card.gpu.number), card.gpu.uuid)}
     in_order = [known[name] for name in recipe.gpus or ()] or known.values()
     return survey._replace(gpus=tuple(dict.fromkeys(in_order)))
+
+
+def _allocated(plan: Plan, survey: Survey, env: Mapping[str, str]) -> tuple[Gpu, ...]:
+    """Where Slurm chooses the cards, the recipe's `gpus` says only how many."""
+    cards, wanted = choice.permitted(survey.gpus, (), env, plan.site.name), plan.recipe.gpus or ()
+    if len(cards) < len(wanted):
+        raise BadInput(
+            f"{plan.recipe.name} needs {len(wanted)} GPUs, and Slurm gave it {len(cards)}",
+            where=plan.recipe.file,
+            fix="ask for them with `gres` under `slurm`",
+        )
+    return tuple(card.gpu for card in cards[: len(wanted) or None])
 
 
 def _check_card(plan: Plan, gpu: Gpu, consent: Consent, others: Sequence[ServerFolder]) -> None:

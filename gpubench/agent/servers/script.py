@@ -9,7 +9,7 @@ from gpubench.agent.servers import secrets
 from gpubench.agent.servers.folder import ServerFolder
 from gpubench.agent.servers.recipe import Value
 from gpubench.agent.servers.records import Plan
-from gpubench.agent.site import Site, host_path
+from gpubench.agent.site import ALLOCATION, VISIBLE_DEVICES, Site, host_path
 
 # `module` is a shell function, which only a login shell would have defined.
 _DEFINE_MODULE = (
@@ -59,7 +59,12 @@ def variables(plan: Plan, gpus: Mapping[str, int], folder: ServerFolder) -> dict
         ours["GPUBENCH_PORT"] = str(recipe.port)
     if plan.library:
         ours["GPUBENCH_LIB"] = str(folder.library)
-    if recipe.gpus is not None and recipe.traits.reads_gpu_numbers:
+    if ALLOCATION in os.environ and VISIBLE_DEVICES in os.environ:  # whatever `setup` exports
+        count = None if recipe.gpus is None else len(recipe.gpus)
+        ours[VISIBLE_DEVICES] = ",".join(os.environ[VISIBLE_DEVICES].split(",")[:count])
+    elif plan.site.slurm is not None:
+        pass  # Slurm has yet to choose, or leaves the whole node to it
+    elif recipe.gpus is not None and recipe.traits.reads_gpu_numbers:
         ours["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # which is nvidia-smi's
         ours["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, gpus.values()))
     elif recipe.gpus is not None:

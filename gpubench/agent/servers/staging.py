@@ -12,9 +12,11 @@ from gpubench.agent.servers import family, script, secrets
 from gpubench.agent.servers.folder import ServerFolder
 from gpubench.agent.servers.records import Caller, Launch, Status
 from gpubench.agent.site import Site, agent_command
+from gpubench.agent.slurm import claims
 from gpubench.agent.tree.contents import link_or_copy
 
 _SUPERVISE = "gpubench.agent.servers.supervisor:supervise"
+_SUPERVISE_ON_NODE = "gpubench.agent.slurm.servers:supervise"
 
 
 def begin(
@@ -24,18 +26,44 @@ def begin(
     values: Mapping[str, str],
     owed: Optional[Site] = None,
 ) -> None:
-    """Returns once the supervisor has taken over. FileExistsError if the number has been taken."""
+    """Returns once a supervisor or Slurm has it. FileExistsError if the number has been taken."""
     launch = launch._replace(created=time.time(), patches=patches.in_place(caller.emit))
     folder.path.parent.mkdir(parents=True, exist_ok=True)
     folder.path.mkdir(mode=0o700)
     try:
         with locks.wait_for(folder.lock, caller) as lock:
             _stage(folder, launch, values, owed)
-            supervisor = _spawn(folder, lock)
-            caller.spared.add(supervisor.pid)
-    except OSError:
+            if launch.plan.site.slurm is None:
+                supervisor = _spawn(folder, lock)
+                caller.spared.add(supervisor.pid)
+            else:
+                _submit(folder, launch, lock)
+    except (Error, OSError):
         folder.remove()
         raise
+    if launch.plan.site.slurm is None:
+        _await(folder, supervisor)
+    _prune(folder)
+
+
+def write_script(folder: ServerFolder, launch: Launch) -> None:
+    text = script.for_launch(launch.plan, launch.gpus, folder)
+    folder.script.write_bytes(text.encode(errors="surrogateescape"))
+    folder.script.chmod(0o700)
+
+
+def _submit(folder: ServerFolder, launch: Launch, lock: locks.Lock) -> None:
+    """It starts only after those of its name have ended, and so never competes for their port."""
+    earlier = [f for f in ServerFolder.named(folder.name) if f.ticket.live]
+    replaces = earlier[-1].number if earlier and not launch.restores else 0
+    folder.save_launch(launch._replace(replaces=replaces))
+    for each in (folder, *earlier):  # a rollback needs the old code
+        claims.add(each.launch().plan.snapshot.claims, folder.lock)
+    after = [f"--dependency=afterany:{':'.join(f.ticket.job for f in earlier)}"] if earlier else []
+    folder.ticket.submit(launch.plan.site, folder.name, _SUPERVISE_ON_NODE, lock.descriptor, after)
+
+
+def _await(folder: ServerFolder, supervisor: "subprocess.Popen[bytes]") -> None:
     while supervisor.poll() is None and not folder.status().hostname:
         time.sleep(0.01)
     if not folder.status().hostname:
@@ -46,7 +74,6 @@ def begin(
             evidence=folder.errors.read_text(errors="replace").strip().rpartition("\n")[2],
             fix="see whether the host has run out of memory or disk",
         )
-    _prune(folder)
 
 
 def _stage(
@@ -58,9 +85,7 @@ def _stage(
     secrets.write(folder.secrets, {name: values[name] for name in plan.recipe.secrets})
     if plan.library:
         link_or_copy(plan.library, folder.library)
-    text = script.for_launch(plan, launch.gpus, folder)
-    folder.script.write_bytes(text.encode(errors="surrogateescape"))
-    folder.script.chmod(0o700)
+    write_script(folder, launch)
     folder.save_status(Status(owed=owed))
     folder.save_launch(launch)
     folder.mark_unseen()

@@ -12,6 +12,7 @@ from gpubench.agent.servers.folder import ServerFolder
 from gpubench.agent.servers.recipe import SERVICE
 from gpubench.agent.servers.records import Caller, Launch, Ref, Server, State, Status
 from gpubench.agent.site import Site
+from gpubench.agent.slurm import server_state
 
 _SHOWN_FOR_S = 86400  # after it has ended
 
@@ -20,6 +21,7 @@ class Address(NamedTuple):
     url: str
     engine: str
     state: State
+    allocation: str = ""  # under Slurm, the server's folder; `url` holds only on its node
 
 
 class Census(NamedTuple):
@@ -97,6 +99,9 @@ def address(caller: Caller, ref: Ref) -> Address:
         own = service.of(ref.site)
         return Address(own.url, own.engine, _service(ref.site).state)
     server = server_in(folder_of(ref))
+    if server.state == "queued":
+        what = f"{ref.name} has not started yet"
+        raise Failed(what, where=ref.site.name, evidence=server.detail, fix="see `gpubench ps`")
     if server.state not in ("starting", "ready"):
         raise Failed(
             f"{ref.name} is not running: its state is {server.state}",
@@ -106,7 +111,8 @@ def address(caller: Caller, ref: Ref) -> Address:
         )
     if not server.port:
         raise Failed(f"{ref.name} has no port", fix="give its recipe a `port`")
-    return Address(server.url or f"http://127.0.0.1:{server.port}", server.engine, server.state)
+    url = server.url or f"http://127.0.0.1:{server.port}"
+    return Address(url, server.engine, server.state, server.folder if server.slurm_job else "")
 
 
 def api_key(ref: Ref) -> str:
@@ -129,7 +135,7 @@ def obituary(name: str, number: int) -> str:
     if not folder.path.exists():
         folder.mark_seen()
     server, status = server_in(folder), folder.status()
-    if server.state in ("starting", "ready"):
+    if server.state in ("queued", "starting", "ready"):
         return ""
     folder.mark_seen()
     if not (server.problem or (server.state == "exited" and server.port)):
@@ -163,6 +169,8 @@ def server_in(folder: ServerFolder, probing: bool = False) -> Server:
             cause=end.cause,
             problem=end.problem,
         )
+    if folder.ticket.issued and not (supervised and status.hostname):
+        return (server_state.queued if supervised else server_state.gone)(server, folder)
     members = family.recorded(status) if probing or not supervised else []
     if not supervised and not (members and (status.main is None or family.is_alive(status.main))):
         return _lost(server, folder, status, len(members))
@@ -170,7 +178,10 @@ def server_in(folder: ServerFolder, probing: bool = False) -> Server:
     state: State = "starting" if status.ready is None else "ready"
     detail, url = status.waiting_for, status.url
     if probing and (state == "ready" or (not supervised and recipe.port)):
-        url, detail = readiness.healthy(recipe, members, values)
+        if recipe.port and folder.ticket.issued and not folder.ticket.is_here:
+            url, detail = server_state.health(folder)
+        else:
+            url, detail = readiness.healthy(recipe, members, values)
         state = "ready" if not detail else "unhealthy" if state == "ready" else state
     return server._replace(
         state=state,
@@ -202,6 +213,8 @@ def _as_recorded(folder: ServerFolder, launch: Launch, status: Status) -> Server
         patches=launch.patches,
         restores=launch.restores or None,
         replaces_service=status.owed is not None,
+        slurm_job=folder.ticket.job,
+        node=status.hostname if folder.ticket.issued else "",
     )
 
 

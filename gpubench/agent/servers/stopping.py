@@ -17,6 +17,7 @@ class Stopped(NamedTuple):
     server: Server
     pids: tuple[int, ...]  # what was running
     starts_service: bool
+    slurm_jobs: tuple[str, ...] = ()  # that were queued or running
 
 
 def stop(caller: Caller, request: Stop) -> Stopped:
@@ -38,6 +39,7 @@ def stop(caller: Caller, request: Stop) -> Stopped:
     running = [folder for folder in folders if state.is_live(folder)]
     pids = tuple(process.pid for f in running for process in family.recorded(f.status()))
     owing = [folder for folder in (*folders, *abandoned) if folder.status().owed]
+    jobs = tuple(folder.ticket.job for folder in running if folder.ticket.issued)
     if not request.dry_run:
         for folder in reversed(running):  # the newest first, or it would roll back
             end(caller, folder, request.grace_s)
@@ -48,7 +50,7 @@ def stop(caller: Caller, request: Stop) -> Stopped:
         for folder in owing:
             _settle(caller, folder)
         latest.mark_seen()
-    return Stopped(state.server_in(latest), pids, bool(owing))
+    return Stopped(state.server_in(latest), pids, bool(owing), jobs)
 
 
 def end(
@@ -56,11 +58,15 @@ def end(
 ) -> None:
     grace_s = folder.launch().plan.recipe.grace_s if grace_s is None else grace_s
     folder.ask_to_stop(StopRequest(grace_s, handover))
+    if folder.ticket.issued:
+        folder.ticket.cancel(only_queued=True)
     caller.emit(Progress(f"stopping {folder.name}, which has {grace_s:g} s to finish"))
     patience_s = grace_s + family.KILL_WAIT_S + folder.launch().plan.recipe.replace_timeout_s
     deadline = time.monotonic() + patience_s
     while folder.supervised:
         if time.monotonic() > deadline:
+            if folder.ticket.issued:
+                folder.ticket.cancel()
             raise Failed(f"the supervisor of {folder.name} does not react", where=str(folder.path))
         caller.sleep(0.01)
     survivors = _end_unsupervised(caller, folder, grace_s)

@@ -209,6 +209,5 @@ def _reap() -> dict[int, int]:
 def supervise() -> NoReturn:
     """The entry point. It starts in the launch's folder, with that folder's lock held."""
     processes.become_subreaper()
-    folder = Path.cwd()
-    Supervisor(ServerFolder(folder.parent.name, int(folder.name))).run()
+    Supervisor(ServerFolder.at(Path.cwd())).run()
     os._exit(0)

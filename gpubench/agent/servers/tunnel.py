@@ -9,13 +9,17 @@ import socket
 import struct
 import threading
 from contextlib import suppress
+from pathlib import Path
 from queue import SimpleQueue
-from typing import Callable, NoReturn, Optional
+from typing import Callable, NamedTuple, NoReturn, Optional
 
 from gpubench.agent import frames
 from gpubench.agent.context import Context
-from gpubench.agent.servers import ports
+from gpubench.agent.servers import ports, state
+from gpubench.agent.servers.records import Ref
 from gpubench.agent.site import agent_command
+from gpubench.agent.slurm import steps
+from gpubench.agent.slurm.ticket import Ticket
 
 _HEADER = struct.Struct("!BII")  # kind, connection, length
 _OPEN, _DATA, _END, _CREDIT, _RESET, _BEAT = range(6)
@@ -133,9 +137,17 @@ def _spawn(function: Callable[[], object]) -> threading.Thread:
     return thread
 
 
-def command(context: Context, url: str) -> tuple[str, ...]:
-    """What starts the host's end."""
-    return tuple(agent_command(f"{__name__}:serve", url))
+class Route(NamedTuple):
+    server: Ref
+    url: str
+
+
+def command(context: Context, route: Route) -> tuple[str, ...]:
+    """What starts the host's end; under Slurm, on the node where the server is now."""
+    if route.server.site.slurm is None:
+        return tuple(agent_command(f"{__name__}:serve", route.url))
+    ticket = Ticket(Path(state.address(context, route.server).allocation))
+    return tuple(steps.command(ticket, f"{__name__}:serve", route.url))
 
 
 def serve(url: str) -> NoReturn:

@@ -9,6 +9,7 @@ from gpubench.agent.events import Note, Progress
 from gpubench.agent.servers import diagnosis, secrets, service, state
 from gpubench.agent.servers.folder import ServerFolder
 from gpubench.agent.servers.records import Caller, Ref, Server, Status
+from gpubench.agent.slurm.queueing import QueueReport
 
 # tqdm's, as in "Loading safetensors checkpoint shards:  45% Completed | 9/20 [00:12<00:15]".
 _BAR = re.compile(r"\d+%.*?\|\s*(\d+)/(\d+)")
@@ -53,13 +54,15 @@ def _follow(caller: Caller, folder: ServerFolder, ready: bool) -> Server:
         supervised, status = folder.supervised, folder.status()
         if not supervised or (not status.end and (status.ready if ready else status.started)):
             break
+        if not ready and folder.ticket.issued and folder.ticket.standing().state == "PENDING":
+            break
         reporter.report(status)
         caller.sleep(0.02 if time.monotonic() - began < 5 else 0.1)
     server = state.server_in(folder)
     if server.state == "starting" and not supervised:
         what = f"{folder.name} is still starting, but its supervisor was killed"
         raise Failed(what, where=str(folder.errors), fix="watch it with `gpubench ps`")
-    if server.state not in ("starting", "ready"):
+    if server.state not in ("queued", "starting", "ready"):
         folder.mark_seen()
     return server
 
@@ -70,6 +73,7 @@ class _Reporter:
     def __init__(self, caller: Caller, folder: ServerFolder) -> None:
         self._emit, self._folder = caller.emit, folder
         self._mask = secrets.Mask(secrets.read(folder.secrets))
+        self._queue = QueueReport(folder.ticket, caller.emit)
         self._shown = Progress("")
         self._said: set[str] = set()
         self._noted_at, self._noted_quarter = time.monotonic(), 0
@@ -78,6 +82,8 @@ class _Reporter:
         if end := status.end:
             if end.problem and status.family and time.time() - end.time > 0.8:
                 self._once(Note(f"{end.problem.what}\nending what is left of it"))
+        elif not status.hostname:
+            self._queue.update()
         elif status.started is None:
             self._once(Note(status.waiting_for))
         else:

@@ -47,10 +47,7 @@ def _become_srun(folder: str, entry: str, *arguments: str) -> None:
     ticket = Ticket(Path(folder))
     site = ticket.submission().site
     srun = client.program(site, "srun")
-    options = ("--overlap", "--nodes=1", "--ntasks=1", "--mpi=none", "--unbuffered", "--quiet")
-    os.execve(
-        srun,
-        [srun, f"--jobid={ticket.job}", "--job-name=gpubench", "--export=ALL", *options]
-        + [f"--chdir={folder}", *agent_command(entry, *arguments)],
-        {**client.variables(site), ALLOCATION: folder},
-    )
+    place = (f"--jobid={ticket.job}", "--overlap", "--nodes=1", "--ntasks=1", f"--chdir={folder}")
+    manner = ("--job-name=gpubench", "--export=ALL", "--mpi=none", "--unbuffered", "--quiet")
+    words = [srun, *place, *manner, *agent_command(entry, *arguments)]
+    os.execve(srun, words, {**client.variables(site), ALLOCATION: folder})
