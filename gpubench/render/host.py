@@ -29,6 +29,12 @@ def draw_cards(cards: Cards) -> Drawing:
     if cards.gpus:
         yield from _gpus(cards.gpus)
         yield f"driver {cards.driver}, for CUDA up to {cards.cuda}"
+    elif cards.nodes:
+        yield f"{cards.host} has its GPUs behind Slurm:"
+        yield table(
+            ("node", "partition", "state", "GPUs", ">in use"),
+            ((n.name, n.partition, n.state, n.gpus, str(n.in_use)) for n in cards.nodes),
+        )
     elif not cards.problem:
         yield f"{cards.host} has no GPU"
 

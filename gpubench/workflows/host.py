@@ -10,6 +10,7 @@ from gpubench.agent.errors import HostError, Problem
 from gpubench.agent.gpus.smi import Gpu
 from gpubench.agent.jobs.execute import Command, Exited, execute
 from gpubench.agent.jobs.journal import Output
+from gpubench.agent.slurm import cluster
 from gpubench.workflows import jobs
 from gpubench.workflows.remote import Remote
 
@@ -20,6 +21,7 @@ class Cards(NamedTuple):
     cuda: str
     gpus: tuple[Gpu, ...]
     problem: Problem | None = None
+    nodes: tuple[cluster.Node, ...] = ()  # in place of `gpus`, behind Slurm
 
 
 class Health(NamedTuple):
@@ -38,6 +40,8 @@ class Executed(NamedTuple):
 
 
 def cards(remote: Remote) -> Cards:
+    if remote.site.slurm is not None:
+        return Cards(remote.host.name, "", "", (), nodes=remote.call(cluster.nodes, remote.site))
     survey = remote.call(doctor.gpus, remote.site)
     found = Cards(remote.host.name, *survey)
     if survey.gpus or not remote.host.gpu.required:

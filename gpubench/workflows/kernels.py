@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from gpubench.agent.build.targets import Built, Revision, Target
 from gpubench.agent.build.toolchain import Toolchain
-from gpubench.agent.errors import Problem
-from gpubench.agent.events import Emit
+from gpubench.agent.errors import BadInput, HostError, Problem
+from gpubench.agent.events import Emit, Note
 from gpubench.agent.jobs.folder import Spec
 from gpubench.agent.jobs.journal import Finished, Output
 from gpubench.agent.kernels import runner
@@ -68,6 +68,8 @@ class Build(NamedTuple):
 
 
 def prepare(remote: Remote, request: Request, dry_run: bool = False) -> Prepared:
+    if request.gpus and remote.site.slurm is not None:
+        raise BadInput("--gpu cannot be used where Slurm chooses the GPUs", fix="leave it out")
     tree = sync.working_tree(remote, dry_run)
     line_info = request.goal == "profile" or bool(request.running.sanitizer)
     revision = planning.revision_of(tree, request.names, request.goal, request.peers, line_info)
@@ -85,6 +87,7 @@ def prepare(remote: Remote, request: Request, dry_run: bool = False) -> Prepared
     title = " ".join([request.goal, *request.names])
     trees = tuple(each.tree for each in plan.revisions)
     spec = jobs.specify(remote, title, runner.run, plan, trees)
+    spec = spec._replace(needs_gpu=request.goal != "build" or not plan.building.archs)
     return Prepared(tree, synced, plan, spec, commit)
 
 
@@ -125,6 +128,19 @@ def build(remote: Remote, prepared: Prepared, named: bool) -> Build:
         next(event.problem for event in events if isinstance(event, Finished)),
         named,
     )
+
+
+def build_before_queueing(remote: Remote, prepared: Prepared) -> None:
+    """Under Slurm, so that no one queues for a compile error, and no GPU waits for nvcc."""
+    if remote.site.slurm is None or not prepared.plan.building.archs:
+        return
+    plan = prepared.plan._replace(goal="build")
+    spec = jobs.specify(remote, "build", runner.run, plan, prepared.spec.trees)
+    problem = build(remote, prepared._replace(plan=plan, spec=spec), named=False).problem
+    if problem and problem.status == HostError.status:
+        remote.emit(Note(f"building on the compute node, since on the login node {problem.what}"))
+    elif problem:
+        raise problem.error()
 
 
 def with_local_paths(prepared: Prepared, emit: Emit) -> Emit:

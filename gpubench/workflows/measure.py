@@ -9,7 +9,12 @@ from gpubench.results.figures import observations
 from gpubench.results.record import Origin, Run
 from gpubench.results.store import Store
 from gpubench.workflows import collect, compare, jobs
-from gpubench.workflows.kernels import WORKING_TREE, Prepared, with_local_paths
+from gpubench.workflows.kernels import (
+    WORKING_TREE,
+    Prepared,
+    build_before_queueing,
+    with_local_paths,
+)
 from gpubench.workflows.provenance import provenance
 from gpubench.workflows.remote import Remote
 from gpubench.workflows.runs import Shown, shown
@@ -30,6 +35,7 @@ class Contested(NamedTuple):
 
 def run(remote: Remote, prepared: Prepared) -> Shown:
     origin = _origin(remote, prepared)
+    build_before_queueing(remote, prepared)
     spec = collect.with_origin(prepared.spec, origin)
     stored = collect.store(
         remote, origin, lambda take: jobs.run(remote, spec, with_local_paths(prepared, take))
@@ -49,6 +55,7 @@ def contested(outcome: Shown) -> Contested:
 
 
 def detach(remote: Remote, prepared: Prepared) -> Detached:
+    build_before_queueing(remote, prepared)
     jobs.detach(remote, collect.with_origin(prepared.spec, _origin(remote, prepared)))
     return Detached(remote.host.name, prepared.spec.id)
 

@@ -1,25 +1,29 @@
 """Working folders beside the state, so that a rename can publish what was made in them."""
 
+import os
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gpubench.agent.locks import try_lock
 from gpubench.agent.stored import unique_name
 
+_DAY_S = 86400
+
 
 @contextmanager
 def scratch_folder(state: Path) -> Iterator[Path]:
     """An empty folder, removed afterwards. Also removes those whose owners were killed."""
-    parent = state / "scratch"
+    parent, machine = state / "scratch", os.uname().nodename.partition(".")[0]
     for abandoned in parent.glob("*.lock"):
-        if lock := try_lock(abandoned):
+        if _can_tell(abandoned, machine) and (lock := try_lock(abandoned)):
             with lock:
                 _remove(abandoned)
     lock = None
     while lock is None:
-        path = parent / f"{unique_name()}.lock"
+        path = parent / f"{unique_name()}@{machine}.lock"
         lock = try_lock(path)
     with lock:
         try:
@@ -27,6 +31,14 @@ def scratch_folder(state: Path) -> Iterator[Path]:
             yield path.with_suffix("")
         finally:
             _remove(path)
+
+
+def _can_tell(lock: Path, machine: str) -> bool:
+    """Machines that share a file system may not share its locks."""
+    with suppress(FileNotFoundError):
+        owner = lock.stem.partition("@")[2]
+        return owner in ("", machine) or time.time() - lock.stat().st_mtime > _DAY_S
+    return False
 
 
 def _remove(lock: Path) -> None:

@@ -9,6 +9,7 @@ from typing import Optional
 
 from gpubench.agent import locks, stored
 from gpubench.agent.errors import HostError
+from gpubench.agent.slurm import claims
 from gpubench.agent.tree.contents import Contents, is_intact, link_or_copy
 from gpubench.agent.tree.kept import Keeper
 from gpubench.agent.tree.manifest import Listing, Manifest
@@ -24,6 +25,7 @@ class Snapshot:
         self.tree = tree
         self.path = state / "snapshots" / tree
         self.passed = self.path.with_suffix(".passed")  # which tests have passed in it
+        self.claims = self.path.with_suffix(".claims")  # of Slurm jobs, which cannot pin it
         self._listing = self.path.with_suffix(".json")
         self._lock = self.path.with_suffix(".lock")
 
@@ -55,7 +57,7 @@ class Snapshot:
 
     def keep_strays(self, strays: list[str], keeper: Keeper) -> None:
         """Moves out what programs left behind, unless a job that runs here may still need it."""
-        if strays and (lock := locks.try_lock(self._lock)):
+        if strays and (lock := self._lock_if_unused()):
             with lock:
                 for path in strays:
                     keeper.keep(self.path, path)
@@ -80,7 +82,7 @@ class Snapshot:
         stored.save(self._listing, Listing(manifest))
 
     def remove_if_unused(self, keeper: Keeper) -> None:
-        lock = locks.try_lock(self._lock)
+        lock = self._lock_if_unused()
         if lock is None:
             return
         with lock, scratch_folder(self._state) as scratch:
@@ -89,8 +91,12 @@ class Snapshot:
                     keeper.keep(self.path, path)
                 self.path.rename(scratch / "evicted")
             shutil.rmtree(self.passed, ignore_errors=True)
+            shutil.rmtree(self.claims, ignore_errors=True)
             self._listing.unlink(missing_ok=True)
             self._lock.unlink()
+
+    def _lock_if_unused(self) -> Optional[locks.Lock]:
+        return None if claims.stand(self.claims) else locks.try_lock(self._lock)
 
 
 def evict(state: Path, keeper: Keeper) -> None:
