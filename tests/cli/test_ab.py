@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from gpubench.agent.servers import probe
+from tests.rig.benches import read_until
 from tests.rig.serving import SHORT, llama_recipe, paced_recipe
 from tests.rig.waiting import wait_until
 
@@ -139,6 +140,18 @@ def test_the_run_outlives_the_laptop_which_can_attach_again(ssh_project, number)
     hold.unlink()
     assert rounds(ssh_project.json("ab", "--attach")) == [1, 1, 1]
     assert noted() == ["a", "b", "c"]
+
+
+def test_a_dropped_link_is_made_again_and_nothing_is_counted_twice(ssh_project):
+    paced_recipe(ssh_project)
+    process, hold, _ = held_at_variant_b(ssh_project, "--json")
+    read_until(process, "env.V=b, round 1")
+    ssh_project.disconnect()
+    read_until(process, "connecting again")
+    hold.unlink()
+    result = ssh_project.finish(process)
+    assert "env.V=a" not in result.stderr
+    assert [v["passes"] for v in json.loads(result.stdout)["serving"]["variants"]] == [1, 1, 1]
 
 
 def test_a_stop_brings_the_old_server_back_and_a_resume_redoes_nothing(project):
