@@ -10,7 +10,7 @@ from gpubench.agent.errors import BadInput
 from gpubench.agent.kernels.plan import GpuPolicy
 from gpubench.agent.site import Service, Site
 from gpubench.agent.tree.manifest import Hasher, key_of
-from gpubench.config import document, units
+from gpubench.config import document, slurm, units
 from gpubench.config.node import Fields, Node, suggestion
 from gpubench.transport.pipe import Endpoint
 
@@ -21,7 +21,7 @@ _KEYS = (
     *("ssh", *_SSH_KEYS),
     *("dir", "python", "cuda", "ccbin", "env", "setup", "service"),
     *("arch", "cache"),
-    *("require_gpu", "gpus", "duty", "reserve"),
+    *("require_gpu", "gpus", "duty", "reserve", "slurm"),
 )
 
 
@@ -96,7 +96,12 @@ def _host(name: str, node: Node, root: Path) -> Host:
         duty=fields.get("duty", lambda n: n.parsed(duty), GpuPolicy().duty),
         reserve_bytes=fields["reserve"].parsed(units.size) if "reserve" in fields else None,
     )
-    return Host(name, _endpoint(name, fields, root), _site(name, fields, root), building, policy)
+    site = _site(name, fields, root)
+    if "slurm" in node.mapping() and "slurm" not in fields:  # or it would run on the login node
+        raise node.mapping()["slurm"].error("has no value", "for the defaults, write `slurm: {}`")
+    if "slurm" in fields:
+        site = site._replace(slurm=slurm.of_host(fields, policy.required))
+    return Host(name, _endpoint(name, fields, root), site, building, policy)
 
 
 def duty(text: str) -> float:

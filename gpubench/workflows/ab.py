@@ -156,11 +156,11 @@ def _plan(remote: Remote, request: Request, dry_run: bool = False) -> AbPlan:
 def _check(remote: Remote, plan: AbPlan) -> tuple[str, ...]:
     """What would be stopped. One variant that cannot start is a row; all of them, an error."""
     stops, errors = [], []
+    apart = remote.site.slurm is not None  # in its own allocation, it displaces nothing
+    consent = Consent(replace=True) if apart else plan.consent
     for variant in plan.variants:
         try:
-            stops.append(
-                remote.call(launching.check, Order(variant.launch, {}, plan.consent)).stops
-            )
+            stops.append(remote.call(launching.check, Order(variant.launch, {}, consent)).stops)
         except Error as error:
             if isinstance(error, Refused) and variant is plan.variants[0]:
                 raise
@@ -169,7 +169,7 @@ def _check(remote: Remote, plan: AbPlan) -> tuple[str, ...]:
         raise errors[0][1]
     for name, failure in errors:
         remote.emit(Note(f"{name} is likely to fail: {failure.problem.what}", warning=True))
-    return tuple(stops[0])
+    return () if apart else tuple(stops[0])
 
 
 def _forecast(remote: Remote, plan: AbPlan) -> Forecast:
@@ -196,7 +196,9 @@ def _forecast(remote: Remote, plan: AbPlan) -> Forecast:
 
 def _specify(remote: Remote, plan: AbPlan) -> Spec:
     first = plan.variants[0].launch
-    return jobs.specify(remote, f"ab {first.recipe.name}", host_ab.ab, plan, (first.tree,))
+    spec = jobs.specify(remote, f"ab {first.recipe.name}", host_ab.ab, plan, (first.tree,))
+    largest = max((v.launch for v in plan.variants), key=lambda each: len(each.recipe.gpus or ()))
+    return spec._replace(site=spec.site._replace(slurm=largest.site.slurm), needs_gpu=True)
 
 
 def _origin(remote: Remote, spec: Spec, plan: AbPlan) -> Origin:

@@ -108,6 +108,7 @@ def _run(
     plan: Plan,
 ) -> Shown:
     spec = jobs.specify(remote, f"{kind} {server}", work, plan)
+    spec = spec._replace(beside=plan.server.allocation)
     run = collect.blank_run(spec, kind, record.Host(remote.host.name, remote.site.dir))
     origin = Origin(run._replace(serving=Serving(server, sent.workload, (Setting(""),))), {})
     spec = collect.with_origin(spec, origin)

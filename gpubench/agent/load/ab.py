@@ -3,7 +3,7 @@
 import shutil
 import time
 
-from gpubench.agent import calls, codec, locks, patches
+from gpubench.agent import calls, codec, patches
 from gpubench.agent.context import Context
 from gpubench.agent.errors import BadInput
 from gpubench.agent.events import Note
@@ -23,7 +23,7 @@ from gpubench.agent.load.plan import (
     TrialServing,
     TrialsLeft,
 )
-from gpubench.agent.load.trial import AbPlan, Trial
+from gpubench.agent.load.trial import AbPlan, Trial, Variant
 from gpubench.agent.servers import replacing
 from gpubench.agent.tree.snapshots import Snapshot
 
@@ -31,6 +31,7 @@ _OF_A_TRIAL = (TrialServing, Measurement, Answers, Attempt, Note, TrialEnded)
 
 
 def ab(job: Job, plan: AbPlan) -> None:
+    plan = plan._replace(variants=tuple(map(_unscheduled, plan.variants)))
     runner.describe_host(job)
     patches.announce(job.emit)
     finished = _take_over(job, JobFolder.of(job.site, plan.earlier)) if plan.earlier else {}
@@ -49,13 +50,19 @@ def ab(job: Job, plan: AbPlan) -> None:
             job.see_through()  # what ran before must come back, whatever is asked from now on
 
 
+def _unscheduled(variant: Variant) -> Variant:
+    """Under Slurm this job has the GPUs, so that every variant gets the same ones."""
+    site = variant.launch.site._replace(slurm=None)
+    return variant._replace(launch=variant.launch._replace(site=site))
+
+
 def plan_of(context: Context, ref: JobRef) -> AbPlan:
     """Of a job that has ended, for another that goes on from there."""
     folder = JobFolder.of(ref.site, ref.job)
     spec = folder.spec()
     if spec.runner != calls.name_of(ab):
         raise BadInput(f"run {ref.job} is not one of `ab`")
-    if locks.is_held(folder.lock):
+    if folder.supervised:
         raise BadInput(f"run {ref.job} is still under way", fix="follow it with --attach")
     for tree in spec.trees:
         snapshot = Snapshot(ref.site.state, tree)

@@ -44,6 +44,8 @@ def insured(job: Job, plan: AbPlan) -> Iterator[None]:
 
 def is_due(context: Context, ref: JobRef) -> bool:
     folder = JobFolder.of(ref.site, ref.job)
+    if folder.ticket.issued:  # it stopped nothing, and its servers end with its allocation
+        return False
     return not locks.is_held(folder.lock) and (folder.path / _FILE).exists()
 
 

@@ -42,6 +42,7 @@ class Located(NamedTuple):
     engine: str = ""
     ours: Optional[Ref] = None
     live: bool = False  # it answers at the address of the host's service
+    allocation: str = ""  # see Address
 
 
 class LoadPlan(NamedTuple):
@@ -61,7 +62,7 @@ def locate(context: Context, wanted: Wanted) -> Located:
         ours = (
             None if wanted.server == SERVICE else ref._replace(launch=state.folder_of(ref).number)
         )
-        found = Located(address.url, address.engine, ours)
+        found = Located(address.url, address.engine, ours, allocation=address.allocation)
     if not site.service or not _same_server(found.url, site.service.url):
         return found
     if not wanted.force:
