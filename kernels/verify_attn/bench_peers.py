@@ -9,11 +9,14 @@ split-N      SGLang's decode_attention_fwd in N splits, with every row as a head
 
 flash-py is flash through the C interface. It is here so that its error and the peers' come from the
 same inputs: the norm of the difference from fp32, over the norm of the fp32 result.
+
+VERIFY_ATTN_SHAPES replaces the cases, each written batch,H,T,S: "4,16,17,3000 1,8,9,500".
 """
 
 import functools
 import importlib
 import itertools
+import os
 import random
 import sys
 from pathlib import Path
@@ -168,13 +171,16 @@ def measure(case, name, prepare, exact):
     case.gpu(name, graph.replay)
 
 
+def shapes():
+    if asked := os.environ.get("VERIFY_ATTN_SHAPES"):
+        return [map(int, shape.split(",")) for shape in asked.split()]
+    return [(*shape, prefix) for shape, prefix in itertools.product(SHAPES, PREFIXES)]
+
+
 bench = harness.Bench(baseline="naive")
 
 
-@bench.cases(
-    {"batch": batch, "H": heads, "T": nodes, "S": prefix}
-    for (batch, heads, nodes), prefix in itertools.product(SHAPES, PREFIXES)
-)
+@bench.cases(dict(zip(("batch", "H", "T", "S"), shape)) for shape in shapes())
 def peers(case, batch, H, T, S):
     rows, key_bytes = batch * T * H, 2 * batch * (S + T) * KEY_DIM
     # Two copies of the keys, 10 bytes for each score, and one request's keys in fp32.

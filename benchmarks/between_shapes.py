@@ -1,0 +1,66 @@
+"""flash against its peers at seeded random shapes between the bench's own.
+
+Run it from the checkout on the GPU's machine, where `python3` has PyTorch and SGLang's kernels.
+"""
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import sys
+from collections import defaultdict
+
+Shape = tuple[int, int, int, int]
+
+PEERS = ("triton", "torch", "split-8", "split-32", "split-128")
+
+
+def draw(seed: int) -> list[Shape]:
+    """Shapes share their heads and nodes in threes, since Triton compiles for each row count."""
+    chance, shapes = random.Random(seed), []
+    for heads in (8, 8, 16, 16, 32, 64):
+        nodes = chance.randint(9, 33)
+        for lowest in (10, 12, 14):
+            batch, prefix = 2 ** chance.uniform(0, 4), 2 ** chance.uniform(lowest, lowest + 2)
+            shapes.append((round(batch), heads, nodes, round(prefix)))
+    return shapes
+
+
+def measure(shapes: list[Shape], processes: int) -> tuple[str, dict[Shape, dict[str, float]]]:
+    command = [sys.executable, "-m", "gpubench", "bench", "verify_attn", "--host", "local"]
+    command += ["--peers", "--json", f"--processes={processes}"]
+    command += ["--case=batch={} H={} T={} S={}".format(*shape) for shape in shapes]
+    asked = " ".join(",".join(map(str, shape)) for shape in shapes)
+    env = os.environ | {"VERIFY_ATTN_SHAPES": asked}
+    result = json.loads(subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True).stdout)
+    times: dict[Shape, dict[str, float]] = defaultdict(dict)
+    for row in result["tables"][0]["rows"]:
+        if row["status"] != "passed":
+            sys.exit(f"{row['case']} {row['variant']} was {row['status']}: {row['reason']}")
+        times[tuple(row["params"].values())][row["variant"]] = row["median_us"]
+    return result["run"]["hosts"][0]["gpu"]["name"], times
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--processes", type=int, default=2)
+    options = parser.parse_args()
+    card, times = measure(draw(options.seed), options.processes)
+    print(
+        f"{card}\n\n| batch, H, T, S | flash µs | best peer µs | gain | target | torch-tuned µs |"
+    )
+    print("|---|--:|--:|--:|--:|--:|")
+    misses = 0
+    for shape, each in times.items():
+        flash, best = each["flash-py"], min(each[peer] for peer in PEERS)
+        target = 2 if shape[3] >= 4096 else 1.5
+        misses += best / flash < target
+        cells = f"{flash:.1f} | {best:.1f} | {best / flash:.2f}× | {target}×"
+        print(f"| {', '.join(map(str, shape))} | {cells} | {each['torch-tuned']:.1f} |")
+    return 1 if misses else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
