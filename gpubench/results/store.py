@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,13 +13,6 @@ from gpubench.results import summary
 from gpubench.results.record import FORMAT, Run
 
 _SUMMARY = "summary.json"
-
-
-def new_id() -> str:
-    """Ids sort by time, in UTC."""
-    now = time.time()
-    stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now))
-    return f"{stamp}-{int(now % 1 * 256):02x}{stored.unique_name()[:4]}"
 
 
 class Store:

@@ -1,5 +1,6 @@
 """Starts jobs on the host, and follows their journals."""
 
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ from gpubench.agent.jobs import control, journal
 from gpubench.agent.jobs.control import JobRef, JournalLines
 from gpubench.agent.jobs.folder import Spec
 from gpubench.agent.jobs.journal import Finished
-from gpubench.results.store import new_id
+from gpubench.agent.stored import unique_name
 from gpubench.workflows.remote import Remote
 
 Plan = TypeVar("Plan")
@@ -23,7 +24,7 @@ def specify(
     trees: tuple[str, ...] = (),
 ) -> Spec:
     title = f"gpubench {title} from {remote.project.root.name}"
-    return Spec(new_id(), title, remote.site, calls.name_of(runner), codec.encode(plan), trees)
+    return Spec(_new_id(), title, remote.site, calls.name_of(runner), codec.encode(plan), trees)
 
 
 def run(remote: Remote, spec: Spec, emit: Emit) -> Finished:
@@ -47,6 +48,13 @@ def follow(remote: Remote, job: str, emit: Emit) -> Finished:
     return remote.persist(
         lambda: remote.call(control.follow, JobRef(remote.site, job, offset), take)
     )
+
+
+def _new_id() -> str:
+    """Of a job and its run. Ids sort by time, in UTC."""
+    now = time.time()
+    stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now))
+    return f"{stamp}-{int(now % 1 * 256):02x}{unique_name()[:4]}"
 
 
 def _unpacking(emit: Emit) -> Emit:
