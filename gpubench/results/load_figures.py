@@ -127,7 +127,7 @@ def _spread(name: str, tally: Counter[float]) -> dict[str, Any]:
 
 
 def _doubts(figures: LoadFigures, done: Sequence[Sample], workload: Workload) -> Iterator[str]:
-    if figures.generator_busy > SATURATED:
+    if done and figures.generator_busy > SATURATED:
         yield f"the load generator was busy over {SATURATED:.0%} of the time: it may be the limit"
     if workload.requests_at(figures.max_concurrency) < figures.max_concurrency:
         yield f"--requests {workload.requests} is too few to reach this concurrency"

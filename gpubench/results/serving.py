@@ -25,6 +25,7 @@ class Series(NamedTuple):
     concurrency: int | None  # None for a figure of the user's command
     estimate: Estimate
     doubt: str = ""  # why it gets no verdict
+    warnings: tuple[str, ...] = ()  # of any of its measurements
 
     @property
     def higher_is_better(self) -> bool | None:
@@ -112,10 +113,11 @@ def _of_the_load(serving: Serving, setting: Setting) -> Iterator[Series]:
             doubt = "requests failed"
         elif any(repeat.generator_busy > SATURATED for repeat in repeats):
             doubt = "the load generator may have been the limit"
+        warnings = tuple(dict.fromkeys(text for repeat in repeats for text in repeat.warnings))
         for name in COMPARED:
             values = [[v for r in rs if (v := getattr(r, name)) is not None] for rs in launches]
             if any(values):
-                yield Series(name, level, estimate(values), doubt)
+                yield Series(name, level, estimate(values), doubt, warnings)
 
 
 def _of_the_command(setting: Setting) -> Iterator[Series]:

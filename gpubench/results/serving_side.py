@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from gpubench.agent.build.targets import MICROSECONDS
 from gpubench.results.comparison import Measure, Side
-from gpubench.results.importers import MICROSECONDS
 from gpubench.results.record import Run, Serving, Setting
 from gpubench.results.serving import Series, series
 
@@ -36,7 +36,7 @@ def _measures(serving: Serving, setting: Setting) -> Iterator[Measure]:
                 level + _name(each),
                 setting.name,
                 each.estimate._replace(value=time_us),
-                warnings=(each.doubt,) if each.doubt else (),
+                warnings=(each.doubt,) if each.doubt else each.warnings,
                 judged=not each.doubt,
             )
     # So that a variant which breaks in B is a regression, and not merely absent.

@@ -135,3 +135,9 @@ def test_a_variant_that_breaks_is_a_regression():
     crashed = Trial(0, True, Failed("crashed").problem)
     result = compared(serving(trial(), trial()), serving(trial(), crashed))
     assert comparison.regression(result, 0.03).evidence == "failures b"
+
+
+def test_compare_says_when_one_side_met_the_prefix_cache():
+    cached = trial(samples=(GOOD._replace(cached_tokens=256),))
+    rows = compared(serving(trial()), serving(cached)).rows
+    assert {row.notes for row in rows} == {("B: 50% of the prompt tokens were already cached",)}
