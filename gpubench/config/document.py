@@ -78,6 +78,8 @@ class _Converter:
             return node._replace(value=self._mapping(raw, name, depth + 1))
         if "\0" in raw.value:
             raise node.error("holds a NUL character")
+        if any("\ud800" <= character <= "\udfff" for character in raw.value):
+            raise node.error("holds half a surrogate pair", "write the character, or \\U0001F600")
         # A lone `~` is YAML's null, but in these files it can only mean the home folder.
         null = raw.tag == f"{_STANDARD}null" and raw.value != "~"
         return node._replace(

@@ -8,7 +8,7 @@ from gpubench.config.node import Node
 
 # Their values are for another program: text, even where it looks like YAML.
 _VERBATIM = ("args", "env", "ready", "fatal")
-_SECRET = re.compile(r"\{\s*from_env:\s.*\}")
+_SECRET = re.compile(r"\s*\{\s*from.?env\b.*\}\s*")  # if misspelt, to be refused and not sent
 _PROGRAMS = ("command", "script")
 
 

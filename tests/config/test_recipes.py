@@ -117,6 +117,8 @@ def test_set_comes_after_the_variant(read):
         ("command: x\nenv: {T: {from-env: T}}", (), "did you mean from_env"),
         ("command: x\nenv: {T: {from_env: $T}}", (), "without a $"),
         ("command: x\nvariants: {v: {prot: 1}}", (), "did you mean port"),
+        ("command: x", ("env.T={from_env:T}",), "did you mean from_env"),
+        ('command: "\\ud83d"', (), "half a surrogate pair"),
         ("command: x", ("prot=1",), "--set prot"),
         ("command: x", ("port",), "KEY=VALUE"),
         ("command: x", ("port.x=1",), "port must be text"),
