@@ -105,5 +105,6 @@ def _detail(server: Server) -> str:
         parts.append(f"Slurm job {server.slurm_job} on {server.node}")
     parts += [f"at {words.moment(server.ended)}"] if server.ended else []
     parts += [f"a repeat of launch {server.restores}"] if server.restores else []
+    parts += [f"a variant in run {server.run}"] if server.run else []
     parts += ["stands in for the service"] if server.replaces_service else []
     return ", ".join(filter(None, parts))

@@ -10,13 +10,12 @@ from gpubench.agent import codec
 from gpubench.agent.errors import BadInput, Error, Interrupted, Refused
 from gpubench.agent.events import Note
 from gpubench.agent.jobs import control
-from gpubench.agent.jobs.control import JobRef
+from gpubench.agent.jobs.control import JobRef, JobSummary
 from gpubench.agent.jobs.folder import Spec
 from gpubench.agent.load import ab as host_ab
-from gpubench.agent.load import recovery
 from gpubench.agent.load.plan import ANSWER_TOKENS, Prompt
 from gpubench.agent.load.trial import AbPlan, Variant
-from gpubench.agent.servers import launching, secrets, state
+from gpubench.agent.servers import launching, secrets, series, state
 from gpubench.agent.servers.records import Consent, Order, Ref
 from gpubench.config.variations import Variation
 from gpubench.results import record
@@ -82,10 +81,11 @@ def start(remote: Remote, request: Request) -> str:
 
 def resume(remote: Remote, reference: str, consent: Consent, key: dict[str, str]) -> str:
     """A new run with the old one's plan and snapshot, which does only what that left undone."""
-    earlier = JobRef(remote.site, find(remote, reference))
+    job = find(remote, reference)
+    earlier = JobRef(remote.site, job)
     plan = remote.call(host_ab.plan_of, earlier)._replace(earlier=earlier.job, consent=consent)
     values = launch.secrets_of([variant.launch.recipe for variant in plan.variants])
-    remote.call(recovery.recover, earlier)
+    remote.call(series.recover, job)
     _check(remote, plan)
     spec = _specify(remote, plan)
     origin = codec.decode(Origin, remote.call(control.origin, earlier))
@@ -94,11 +94,18 @@ def resume(remote: Remote, reference: str, consent: Consent, key: dict[str, str]
 
 
 def find(remote: Remote, reference: str) -> str:
-    """Among the host's `ab` jobs: by either end of its id, or else the running or latest one."""
+    """Among the host's `ab` jobs: by either end of its id, or else the running or latest one.
+
+    One that another checkout started is found while it runs. `remote` then turns to its `dir`.
+    """
     known = [j for j in remote.call(control.survey, remote.site) if j.title.split()[1:2] == ["ab"]]
+    unsettled = {each.job: each.plan.site for each in remote.call(series.unsettled, None)}
+    foreign = {job: site for job, site in unsettled.items() if all(j.id != job for j in known)}
+    others = [JobSummary(job, f"in {site.dir}", running=True) for job, site in foreign.items()]
     if reference in ("", "last"):
-        matches = [job for job in known if job.running] or known[-1:]
+        matches = [job for job in known if job.running] or known[-1:] or others
     else:
+        known += others
         matches = [j for j in known if j.id.startswith(reference) or j.id.endswith(reference)]
     if len(matches) != 1:
         what = (
@@ -108,12 +115,14 @@ def find(remote: Remote, reference: str) -> str:
         )
         listing = "\n".join(f"{job.id}  {job.title}" for job in (matches or known)[-5:])
         raise BadInput(what, where=remote.host.name, evidence=listing, fix="name a run by its id")
+    if site := foreign.get(matches[0].id):
+        remote.site = remote.site._replace(dir=site.dir)
     return matches[0].id
 
 
 def follow(remote: Remote, job: str) -> Shown:
     result = _collect(remote, job)
-    if remote.call(recovery.is_due, JobRef(remote.site, job)):
+    if remote.call(series.is_abandoned, job):
         text = f"`gpubench ab --stop {job}` ends what it left running, and starts what it stopped"
         remote.emit(Note(text, warning=True))
     return result
@@ -133,7 +142,7 @@ def _collect(remote: Remote, job: str) -> Shown:
 def stop(remote: Remote, job: str) -> Shown:
     """Returns once what ran before is running again."""
     remote.call(control.stop, JobRef(remote.site, job))
-    remote.call(recovery.recover, JobRef(remote.site, job))
+    remote.call(series.recover, job)
     return _collect(remote, job)
 
 
@@ -155,6 +164,7 @@ def _plan(remote: Remote, request: Request, dry_run: bool = False) -> AbPlan:
 
 def _check(remote: Remote, plan: AbPlan) -> tuple[str, ...]:
     """What would be stopped. One variant that cannot start is a row; all of them, an error."""
+    remote.call(series.require_settled, plan.server)
     stops, errors = [], []
     apart = remote.site.slurm is not None  # in its own allocation, it displaces nothing
     consent = Consent(replace=True) if apart else plan.consent

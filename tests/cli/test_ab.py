@@ -178,8 +178,6 @@ def test_after_its_supervisor_is_killed_a_stop_still_brings_the_old_server_back(
     paced_recipe(project)
     project.run("launch", "paced.yaml", "--set", "env.V=old")
     process, hold, _ = held_at_variant_b(project, "--replace")
-    second = project.run("ab", "paced.yaml", "--vary", "env.V=x,y", "--replace", expect=4)
-    assert "another `ab` of paced is under way" in second.stderr
     os.kill(int(hold.read_text()), signal.SIGKILL)
     assert "starts what it stopped" in project.finish(process, expect=3).stderr
     run = project.json("runs")["runs"][-1]["id"]
@@ -234,3 +232,53 @@ def test_the_service_is_stopped_once_and_runs_again_after_a_failure(project):
 def test_wrong_usage_names_its_cause(project, arguments, cause):
     paced_recipe(project)
     assert cause in project.run("ab", *arguments, expect=2).stderr
+
+
+def test_nothing_else_is_launched_in_a_runs_place_and_a_stopped_variant_says_so(project):
+    paced_recipe(project)
+    process, hold, noted = held_at_variant_b(project, "--json")
+    second = ("ab", "paced.yaml", "--vary", "env.V=x,y", "--replace", "--detach")
+    for rival in (second, ("launch", "paced.yaml", "--replace")):
+        assert "an `ab` of paced is under way" in project.run(*rival, expect=4).stderr
+    assert "goes on with its next variant" in project.run("stop", "paced").stderr
+    project.run("launch", "paced.yaml", "--set", "name=other", expect=4)  # its port looks free
+    hold.unlink()
+    variants = json.loads(project.finish(process, expect=1).stdout)["serving"]["variants"]
+    causes = [variant["problem"] and variant["problem"]["what"] for variant in variants]
+    assert causes == [None, "paced was stopped by another command", None]
+    assert noted() == ["a", "b", "c"]
+
+
+def test_a_checkout_with_another_dir_can_stop_a_run_and_gets_its_files(project):
+    paced_recipe(project)
+    process, _, _ = held_at_variant_b(project, "--detach")
+    project.finish(process)
+    project.hosts(dir=str(project.home / "second"))
+    stopped = project.json("ab", "--stop")
+    assert rounds(stopped) == [1, 0, 0]
+    assert Path(stopped["folder"], "out/variant-1/round-1/run-1/output.log").exists()
+
+
+def test_a_key_that_the_command_prints_or_writes_is_not_stored(project):
+    paced_recipe(project, {"api-key": {"from_env": "KEY"}})
+    command = """printf '{"key": "%s", "n": 1}' $OPENAI_API_KEY | tee $GPUBENCH_OUT/result.json"""
+    run = ("--vary", "env.X=0,1", "--repeats", 1, "--run", command)
+    result = project.json("ab", "paced.yaml", *run, env={"KEY": "s3cret-key"})
+    files = Path(result["folder"], "out/variant-1/round-1/run-1").iterdir()
+    assert [file.read_text() for file in files] == ['{"key": "***", "n": 1}'] * 2
+
+
+def test_a_killed_run_leaves_no_secret_and_is_not_mistaken_for_the_server_to_put_back(project):
+    paced_recipe(project, env={"T": {"from_env": "KEY"}})
+    project.env["KEY"] = "s3cret-key"
+    project.run("launch", "paced.yaml")
+    process, hold, _ = held_at_variant_b(project, "--replace")
+    os.kill(int(hold.read_text()), signal.SIGKILL)
+    project.finish(process, expect=3)
+    assert not list(project.dir.rglob("secrets"))
+    second = project.run("ab", "paced.yaml", "--vary", "env.V=x,y", "--replace", expect=4).stderr
+    assert "an `ab` of paced was killed" in second
+    assert "has yet to put back what it stopped" in second
+    project.run("stop", "paced")
+    project.run("ab", "--stop", expect=3)
+    assert states(project) == {"paced": "stopped"}

@@ -8,6 +8,7 @@ from gpubench.agent.errors import BadInput
 from gpubench.agent.servers import probe
 from gpubench.workflows.load import base_url
 from tests.rig.serving import SHORT, llama_recipe, paced_recipe
+from tests.rig.unruly import Unruly
 from tests.rig.waiting import wait_until
 
 ENGINE_KEYS = {"completed", "duration", "request_throughput", "output_throughput"} | {
@@ -73,6 +74,13 @@ def test_a_server_that_crashes_under_load_is_reported_with_its_cause(project):
     paced_recipe(project, {"dies": 2})
     project.run("launch", "paced.yaml")
     assert "illegal memory access" in project.run("load", "paced", *SHORT, expect=1).stderr
+
+
+def test_whatever_has_the_port_of_a_server_that_is_still_loading_is_not_measured(project):
+    app = Unruly(project, args={"load-until": project.folder / "never"})
+    app.launch("--no-wait")
+    app.start_by_hand()
+    assert "app is not ready yet" in project.run("load", "app", expect=1).stderr
 
 
 def test_a_key_reaches_the_server_and_no_file(project, paced):

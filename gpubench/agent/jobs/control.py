@@ -155,6 +155,7 @@ def _record_loss(context: Context, folder: JobFolder) -> None:
     """The supervisor died. If we started it, what it left running has become ours."""
     processes.end_descendants(spared=context.spared)
     shutil.rmtree(folder.bin, ignore_errors=True)  # it may hold secrets
+    shutil.rmtree(folder.bin, ignore_errors=True)  # it may hold secrets
     last_words = folder.errors.read_text(errors="replace").strip()
     problem = HostError(
         "the job's supervisor ended without recording a result",

@@ -12,7 +12,7 @@ from gpubench.agent.jobs import journal
 from gpubench.agent.jobs.control import JobRef
 from gpubench.agent.jobs.folder import JobFolder
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.load import recovery, runner
+from gpubench.agent.load import runner
 from gpubench.agent.load.exchange import port_of
 from gpubench.agent.load.plan import (
     Answers,
@@ -24,7 +24,7 @@ from gpubench.agent.load.plan import (
     TrialsLeft,
 )
 from gpubench.agent.load.trial import AbPlan, Trial, Variant
-from gpubench.agent.servers import replacing
+from gpubench.agent.servers import series
 from gpubench.agent.tree.snapshots import Snapshot
 
 _OF_A_TRIAL = (TrialServing, Measurement, Answers, Attempt, Note, TrialEnded)
@@ -39,15 +39,12 @@ def ab(job: Job, plan: AbPlan) -> None:
     if _beside_the_service(job, plan):
         service.watch(job)
     first = plan.variants[0].launch
-    with recovery.insured(job, plan), replacing.displacing(job, first, plan.consent):
-        try:
-            started = time.monotonic()
-            for done, (number, variant) in enumerate(todo, 1):
-                Trial(job, plan, number, variant).run(follows_another=done > 1)
-                if left := len(todo) - done:
-                    job.emit(TrialsLeft(left, (time.monotonic() - started) / done * left))
-        finally:
-            job.see_through()  # what ran before must come back, whatever is asked from now on
+    with series.displacing(job, first, plan.consent):
+        started = time.monotonic()
+        for done, (number, variant) in enumerate(todo, 1):
+            Trial(job, plan, number, variant).run(follows_another=done > 1)
+            if left := len(todo) - done:
+                job.emit(TrialsLeft(left, (time.monotonic() - started) / done * left))
 
 
 def _unscheduled(variant: Variant) -> Variant:

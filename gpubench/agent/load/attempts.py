@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from gpubench.agent.load.plan import Attempt
 from gpubench.agent.processes import describe_exit
 from gpubench.agent.servers.secrets import Mask
 
+_LOG = "output.log"
 _TAIL = 4 << 20
 _LARGEST_FILE = 64 << 20
 _MOST_FIGURES = 200
@@ -27,12 +28,21 @@ def attempt(
     timeout_s: float,
     mask: Mask,
 ) -> Attempt:
-    """`folder` is new, and in the job's output. It receives the log, and is GPUBENCH_OUT."""
-    folder.mkdir(parents=True)
-    log, printed = folder / "output.log", ""
-    with ExitStack() as stack:
-        stack.callback(lambda: log.write_bytes(mask.data(log.read_bytes())))
-        file = stack.enter_context(log.open("w", encoding="utf-8", errors="surrogateescape"))
+    """`folder` is new, and in the job's output. It receives the log and GPUBENCH_OUT's files."""
+    draft = job.folder.bin / "attempts" / folder.name  # never pulled, so it may hold a secret
+    draft.mkdir(parents=True)
+    try:
+        found = _run(job, command, cwd, {**env, "GPUBENCH_OUT": str(draft)}, draft, timeout_s)
+    finally:
+        _publish(draft, folder, mask)
+    return found._replace(log=str((folder / _LOG).relative_to(job.folder.path)))
+
+
+def _run(
+    job: Job, command: str, cwd: Path, env: dict[str, str], out: Path, timeout_s: float
+) -> Attempt:
+    printed = ""
+    with (out / _LOG).open("w", encoding="utf-8", errors="surrogateescape") as file:
 
         def keep(text: str) -> None:
             file.write(text)
@@ -42,22 +52,25 @@ def attempt(
             keep(text)
             printed = (printed + text)[-_TAIL:]
 
-        end = stream(
-            job,
-            ["bash", "-o", "pipefail", "-c", command],
-            cwd,
-            {**env, "GPUBENCH_OUT": str(folder)},
-            output,
-            errors=keep,
-            timeout_s=timeout_s,
-        )
-    name = str(log.relative_to(job.folder.path))
+        shell = ["bash", "-o", "pipefail", "-c", command]
+        end = stream(job, shell, cwd, env, output, errors=keep, timeout_s=timeout_s)
     if end.cut_off or end.returncode:
-        return Attempt(f"it {end.cut_off or describe_exit(end.returncode)}", end.seconds, name, {})
+        return Attempt(f"it {end.cut_off or describe_exit(end.returncode)}", end.seconds, "", {})
     figures: dict[str, float] = {}
-    for text in (printed, *_written(folder)):
+    for text in (printed, *_written(out)):
         figures.update(_numbers(_last_object(text)))
-    return Attempt("", end.seconds, name, dict(list(figures.items())[:_MOST_FIGURES]))
+    return Attempt("", end.seconds, "", dict(list(figures.items())[:_MOST_FIGURES]))
+
+
+def _publish(draft: Path, folder: Path, mask: Mask) -> None:
+    """SGLang's benchmark, for one, writes the server's settings among its results, key and all."""
+    draft.mkdir(exist_ok=True)  # the command may have removed it
+    for path in list(draft.rglob("*")):
+        if path.is_file() and mask.occurs_in(path):
+            mask.copy(path, masked := draft.with_name("masked"))
+            masked.replace(path)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    draft.rename(folder)
 
 
 def _written(folder: Path) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import socket
 import ssl
+from collections.abc import Collection
 from selectors import EVENT_READ, EVENT_WRITE
 from time import perf_counter
 from typing import Any, NamedTuple, Optional
@@ -10,6 +11,9 @@ from urllib.parse import urlsplit
 from gpubench.agent.errors import HostError
 from gpubench.agent.load.plan import Outcome, Sample
 from gpubench.agent.load.response import Broken, Completion
+from gpubench.agent.servers.secrets import Mask
+
+_LONGEST_ERROR = 300
 
 
 class Request(NamedTuple):
@@ -20,8 +24,10 @@ class Request(NamedTuple):
 class Client:
     """A server's address, resolved once, so that no lookup is timed."""
 
-    def __init__(self, url: str, api_key: str = "") -> None:
+    def __init__(self, url: str, api_key: str = "", secrets: Collection[str] = ()) -> None:
+        """`secrets` are the server's others, which its errors may quote as they may the key."""
         self.url, self.api_key = url, api_key
+        self._mask = Mask({value: value for value in (api_key, *secrets)})
         self._parts = parts = urlsplit(url)
         self._tls = ssl.create_default_context() if parts.scheme == "https" else None
         try:
@@ -32,6 +38,11 @@ class Client:
                 f"nothing answers at {url}: {(error.strerror or str(error)).lower()}",
                 fix="the address is as the host sees it; `gpubench ps` lists the servers there",
             ) from None
+
+    def quote(self, text: str) -> str:
+        """What the server said, fit to be stored. It is cut only after it has been masked."""
+        text = text.encode(errors="replace").decode()
+        return " ".join(self._mask.text(text).split())[:_LONGEST_ERROR]
 
     def encode(self, request: Request) -> bytes:
         head = [
@@ -99,8 +110,7 @@ class Exchange:
             return self.end("cut_off" if self.completion.last else "error", cause)
 
     def end(self, outcome: Outcome, error: str = "") -> int:
-        key = self._client.api_key
-        self.outcome, self._error = outcome, error.replace(key, "***") if key else error
+        self.outcome, self._error = outcome, error and self._client.quote(error)
         return 0
 
     def sample(self, origin: float) -> Sample:

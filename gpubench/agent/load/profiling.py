@@ -102,7 +102,7 @@ def _recording(job: Job, client: Client, profiler: Profiler, folder: Path) -> It
             raise Failed(
                 f"the server did not start its profiler: {started.describe()}",
                 where=client.url + profiler.start,
-                evidence=started.body[:300] if refused else "",
+                evidence=client.quote(started.body) if refused else "",
                 fix="see its log; another profile may be running, or profiling not configured",
             )
         yield

@@ -147,7 +147,7 @@ class Completion:
                         raise Broken(f"the server ended the request with '{reason}'")
                     self._finished = True
         except (AttributeError, RecursionError, TypeError, ValueError):
-            raise Broken(f"a chunk is not a completion's JSON: {payload[:60]}") from None
+            raise Broken(f"a chunk is not a completion's JSON: {payload}") from None
 
 
 def _said(delta: Any) -> object:
@@ -167,7 +167,7 @@ def _message(text: str) -> str:
     for key in ("error", "detail", "message"):
         if isinstance(value, dict):
             value = value.get(key, value)
-    return " ".join(str(value).split())[:300]
+    return str(value).strip()
 
 
 def _bounded(pending: bytes) -> bytes:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from gpubench.agent import patches
 from gpubench.agent.context import Context
-from gpubench.agent.errors import Error, Failed, Refused
+from gpubench.agent.errors import Error, Failed, Problem, Refused
 from gpubench.agent.events import Note
 from gpubench.agent.gpus import service, smi
 from gpubench.agent.jobs.supervisor import Job
@@ -59,6 +59,9 @@ def locate(context: Context, wanted: Wanted) -> Located:
     else:
         ref = Ref(site, wanted.server)
         address = state.address(context, ref)
+        if address.state == "starting":  # whatever answers on its port may not be this server
+            fix = "wait until `gpubench ps` says that it is"
+            raise Failed(f"{wanted.server} is not ready yet", where=site.name, fix=fix)
         ours = (
             None if wanted.server == SERVICE else ref._replace(launch=state.folder_of(ref).number)
         )
@@ -76,12 +79,15 @@ def locate(context: Context, wanted: Wanted) -> Located:
 
 def load(job: Job, plan: LoadPlan) -> None:
     client = approach(job, plan.server)
+    ours = plan.server.ours
     try:
         Driver(client, plan.workload, plan.prompts, job.emit).measure()
     except Failed:
-        if plan.server.ours and (crash := cause_of_death(job, plan.server.ours)):
+        if ours and (crash := cause_of_death(job, ours)):
             raise crash from None
         raise
+    if ours and (problem := ending_of(job, ours)):  # its successor may have answered since
+        raise problem.error()
     job.emit(TrialEnded())
 
 
@@ -97,7 +103,12 @@ def approach(job: Job, server: Located) -> Client:
     if server.live:
         job.emit(Note("this is the live service: its other requests affect the figures", True))
     service.watch(job)
-    return Client(server.url, key_for(job, server.ours))
+    return client_for(job, server.url, server.ours)
+
+
+def client_for(job: Job, url: str, ours: Optional[Ref]) -> Client:
+    known = secrets.read(state.folder_of(ours).secrets) if ours else {}
+    return Client(url, key_for(job, ours), known.values())
 
 
 def key_for(job: Job, ours: Optional[Ref]) -> str:
@@ -120,10 +131,20 @@ def script_of(ours: Optional[Ref]) -> str:
 def cause_of_death(job: Job, ref: Ref) -> Optional[Error]:
     """A dying server drops its connections a moment before its end is recorded."""
     for _ in range(10):
-        if problem := state.describe(job, ref).problem:
+        if problem := ending_of(job, ref):
             return problem.error()
         job.sleep(0.2)
     return None
+
+
+def ending_of(job: Job, ref: Ref) -> Optional[Problem]:
+    """Why a server that ought to be running is not."""
+    server = state.server_in(state.folder_of(ref))
+    if server.state in ("stopping", "stopped"):
+        return Failed(f"{ref.name} was stopped by another command").problem
+    if server.state == "exited":
+        return Failed(f"{ref.name} exited by itself, with status 0").problem
+    return server.problem
 
 
 def _same_server(url: str, other: str) -> bool:

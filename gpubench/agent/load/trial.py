@@ -10,7 +10,6 @@ from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.load import runner
 from gpubench.agent.load.attempts import attempt
 from gpubench.agent.load.driver import Driver
-from gpubench.agent.load.exchange import Client
 from gpubench.agent.load.plan import (
     Prompt,
     TrialBegan,
@@ -64,7 +63,7 @@ class Trial:
         shutil.rmtree(self._folder, ignore_errors=True)  # an earlier job's unfinished try
         job.emit(self._began)
         try:
-            consent = Consent(force=self._plan.consent.force)
+            consent = Consent(force=self._plan.consent.force, series=job.spec.id)
             if follows_another:  # whose memory the driver may be slow to free
                 room.wait_for(job, self._variant.launch, consent)
             ref = launching.start(job, Order(self._variant.launch, self._secrets, consent))
@@ -80,7 +79,7 @@ class Trial:
         job = self._job
         server = waiting.until_ready(job, ref)
         if server.state != "ready":
-            return server.problem or Failed(f"it is {server.state}, and never was ready").problem
+            return runner.ending_of(job, ref) or Failed(f"it is {server.state}").problem
         job.emit(TrialServing(server.url, server.engine, server.startup_s, runner.script_of(ref)))
         measure = self._attempt if self._plan.command else self._load
         try:
@@ -89,13 +88,11 @@ class Trial:
             job.heed_stop()
             return (runner.cause_of_death(job, ref) or error).problem
         crash = None if well else runner.cause_of_death(job, ref)
-        return crash.problem if crash else state.describe(job, ref).problem
+        return crash.problem if crash else runner.ending_of(job, ref)
 
     def _load(self, ref: Ref, url: str) -> bool:
         job, plan = self._job, self._plan
-        driver = Driver(
-            Client(url, runner.key_for(job, ref)), plan.workload, plan.prompts, job.emit
-        )
+        driver = Driver(runner.client_for(job, url, ref), plan.workload, plan.prompts, job.emit)
         driver.measure()
         if plan.questions:
             job.emit(driver.answer(plan.questions))
@@ -113,7 +110,7 @@ class Trial:
             found = attempt(job, self._plan.command, cwd, env, folder, workload.timeout_s, mask)
             job.emit(found)
             well = well and not found.failure
-            if state.describe(job, ref).problem:
+            if runner.ending_of(job, ref):
                 break
         return well
 

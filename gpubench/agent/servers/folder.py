@@ -9,7 +9,7 @@ from gpubench.agent.build.targets import LIBRARY
 from gpubench.agent.errors import BadInput
 from gpubench.agent.servers import notices
 from gpubench.agent.servers.logfile import Log
-from gpubench.agent.servers.records import Launch, Status, StopRequest
+from gpubench.agent.servers.records import Launch, Series, Status, StopRequest
 from gpubench.agent.slurm.ticket import Ticket
 
 FORMAT = 1
@@ -54,6 +54,10 @@ class ServerFolder:
         return cls(name, 0)
 
     @classmethod
+    def every_series(cls) -> list["ServerFolder"]:
+        return [cls.series(name) for name in cls.names()]
+
+    @classmethod
     def next(cls, name: str) -> "ServerFolder":
         return cls(name, max((folder.number for folder in cls._numbered(name)), default=0) + 1)
 
@@ -78,6 +82,15 @@ class ServerFolder:
 
     def stop_request(self) -> Optional[StopRequest]:
         return stored.load_cached(self.path / "stop.json", StopRequest, FORMAT)
+
+    def series_record(self) -> Optional[Series]:
+        return stored.load_cached(self.path / "series.json", Series, FORMAT)
+
+    def save_series(self, series: Series) -> None:
+        stored.save(self.path / "series.json", series, FORMAT)
+
+    def forget_series(self) -> None:
+        (self.path / "series.json").unlink(missing_ok=True)
 
     def save_launch(self, launch: Launch) -> None:
         stored.save(self.path / "launch.json", launch, FORMAT)
@@ -107,4 +120,6 @@ class ServerFolder:
 
     def superseded(self) -> list["ServerFolder"]:
         """The launches before this one that are too old to keep."""
-        return [f for f in self._numbered(self.name) if f.number <= self.number - _KEEP]
+        series = self.series(self.name).series_record()
+        old = (f for f in self._numbered(self.name) if f.number <= self.number - _KEEP)
+        return [folder for folder in old if not (series and folder.number == series.displaced)]

@@ -79,9 +79,13 @@ def hand_over(context: Context, ref: Ref) -> str:
         files = {str(p.relative_to(folder.out)): p for p in folder.out.rglob("*") if p.is_file()}
         if folder.number == latest.number:
             files = {**ending.artifacts(folder.launch().plan), **files}
+        mask = secrets.Mask(secrets.read(folder.secrets))
         for name, path in files.items():
-            (target / "out" / name).parent.mkdir(parents=True, exist_ok=True)
-            (target / "out" / name).symlink_to(path)
+            (copy := target / "out" / name).parent.mkdir(parents=True, exist_ok=True)
+            if mask.occurs_in(path):
+                mask.copy(path, copy)
+            else:
+                copy.symlink_to(path)
     return str(scratch / ref.name)
 
 

@@ -28,6 +28,8 @@ def check(plan: Plan, env: Mapping[str, str]) -> None:
     for path, role in paths:
         if _knowable(plan, path) and not path.exists():
             raise _missing(plan, path, role)
+    if plan.cwd.is_file():
+        raise HostError(f"{recipe.name}'s `cwd` is not a folder", where=str(plan.cwd))
     program = script.program(plan)
     path = plan.cwd / program[0]
     if "/" in program[0] and not _knowable(plan, path):

@@ -1,5 +1,6 @@
 """What is asked of a server, what is stored about it, and what is reported of it."""
 
+import os
 from pathlib import Path
 from typing import Literal, NamedTuple, Optional, Protocol
 
@@ -49,7 +50,7 @@ class Plan(NamedTuple):
 
     @property
     def cwd(self) -> Path:
-        return self.snapshot.path / Path(self.recipe.cwd).expanduser()
+        return self.snapshot.path / os.path.expanduser(self.recipe.cwd)
 
 
 class Consent(NamedTuple):
@@ -59,6 +60,7 @@ class Consent(NamedTuple):
     replace_service: bool = False
     force: bool = False
     rollback: bool = False
+    series: str = ""  # the job that has the name to itself, if this launch is one of its own
 
 
 class Order(NamedTuple):
@@ -89,6 +91,15 @@ class Launch(NamedTuple):
     patches: tuple[Patch, ...] = ()
     restores: int = 0  # the earlier launch of which this is a repeat
     replaces: int = 0  # under Slurm, the launch that was stopped to make way for it
+
+
+class Series(NamedTuple):
+    """`series.json`, from before a job stops anything until it has put everything back."""
+
+    job: str
+    plan: Plan  # its first launch's
+    displaced: int = 0  # the launch that it replaces
+    stood_in: bool = False  # whether that launch stood in for the service
 
 
 class End(NamedTuple):
@@ -152,5 +163,6 @@ class Server(NamedTuple):
     patches: tuple[Patch, ...] = ()
     restores: Optional[int] = None
     replaces_service: bool = False
+    run: str = ""  # the `ab` of which it is a variant
     slurm_job: str = ""
     node: str = ""  # the compute node, to which `url` and `pid` belong

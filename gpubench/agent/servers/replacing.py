@@ -1,15 +1,13 @@
 """Puts aside what stands in a server's way, and brings it back."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from typing import Callable, Optional
 
 from gpubench.agent import locks
-from gpubench.agent.errors import Refused
-from gpubench.agent.events import Note
-from gpubench.agent.servers import room, secrets, service, staging, state, stopping, waiting
+from gpubench.agent.errors import BadInput, Refused
+from gpubench.agent.servers import family, secrets, service, staging, state, stopping
 from gpubench.agent.servers.folder import ServerFolder
-from gpubench.agent.servers.records import Caller, Consent, Plan, Ref, Status
+from gpubench.agent.servers.records import Caller, Consent, Plan
 from gpubench.agent.site import Site
 
 
@@ -17,14 +15,15 @@ class Displacement(ExitStack):
     """What has been stopped. While this is open, the old server's launch and snapshot are kept."""
 
     def __init__(
-        self, caller: Caller, plan: Plan, record: Optional[Callable[[Optional[Site]], None]] = None
+        self, caller: Caller, plan: Plan, record: Callable[[Optional[Site]], None]
     ) -> None:
         """`record` is told whose service is owed a start, before that service is stopped."""
         super().__init__()
-        self._caller, self._plan, self._record = caller, plan, record or self._record_for_series
-        self._draining = self._inherited = False
+        self._caller, self._plan, self._record = caller, plan, record
+        self._draining = self._rebooted = False
         self.server: Optional[ServerFolder] = None
         self.service: Optional[Site] = None
+        self.stood_in = False  # whether that service was down for the old server's sake
 
     @property
     def anything(self) -> bool:
@@ -42,9 +41,11 @@ class Displacement(ExitStack):
         for folder in reversed(running):
             stopping.end(self._caller, folder, handover=True)
         self._inherit([ServerFolder.series(self._plan.recipe.name), *older])
-        # A debt from before a reboot does not mean that the service is still down.
-        if consent.replace_service and (self.service is None or service.is_up(self._plan.site)):
+        # After a reboot the service may be loading again, and so not answer yet.
+        unsure = self.service is None or self._rebooted
+        if consent.replace_service and (unsure or service.is_up(self._plan.site)):
             self._owe(self._plan.site)
+            self._relieve_others()
             self._draining = True
             service.begin_stop(self._caller, self._plan.site)
             self._await_service()
@@ -65,7 +66,7 @@ class Displacement(ExitStack):
         )
         folder = ServerFolder(old.name, number) if number else ServerFolder.next(old.name)
         # A server that ran beside the service must not keep that from coming back.
-        owed = self.service if self._inherited else None
+        owed = self.service if self.stood_in else None
         staging.begin(self._caller, folder, repeat, secrets.read(old.secrets), owed)
         if owed:
             self._owe(None)
@@ -96,50 +97,19 @@ class Displacement(ExitStack):
         for folder in folders:
             if not folder.supervised and (status := folder.status()).owed:
                 self._owe(status.owed)
-                self._inherited = True
+                self.stood_in = True
+                self._rebooted = status.boot not in ("", family.boot_id())
                 folder.save_status(status._replace(owed=None))
+
+    def _relieve_others(self) -> None:
+        """Or stopping a stand-in that was lost earlier would start the service beside this one."""
+        url = service.of(self._plan.site).url
+        for folder in (*ServerFolder.all(), *ServerFolder.every_series()):
+            with suppress(BadInput):  # `ps` reports a damaged record
+                owed = (status := folder.status()).owed
+                if owed and service.of(owed).url == url and not state.is_live(folder):
+                    folder.save_status(status._replace(owed=None))
 
     def _owe(self, site: Optional[Site]) -> None:
         self.service = site
         self._record(site)
-
-    def _record_for_series(self, site: Optional[Site]) -> None:
-        """For the next command to find, should the caller be killed."""
-        series = ServerFolder.series(self._plan.recipe.name)
-        series.save_status(Status(owed=site))
-        series.mark_unseen()
-
-
-@contextmanager
-def displacing(caller: Caller, plan: Plan, consent: Consent) -> Iterator[None]:
-    """Makes room for a series of launches under the plan's name, and then puts everything back."""
-    name = plan.recipe.name
-    series = ServerFolder.series(name)
-    room.check(caller, plan, consent)
-    purpose = f"a series of launches of {name}"
-    with (
-        locks.exclusively(series.lock, caller, purpose),
-        Displacement(caller, plan) as displaced,
-    ):
-        series.path.chmod(0o700)  # a site has the host's `env`
-        first, displaced.service = ServerFolder.next(name).number, series.status().owed
-        try:
-            displaced.clear(consent)
-            if displaced.anything:
-                room.wait_for(caller, plan, consent)
-            yield
-        finally:
-            try:
-                for folder in ServerFolder.named(name):
-                    if folder.number >= first and state.is_live(folder):
-                        stopping.end(caller, folder)
-                repeat = displaced.restore_server()
-            finally:
-                site = displaced.restore_service()
-            if site:
-                caller.emit(Note(service.confirm_start(caller, site)))
-            if repeat:
-                caller.emit(Note(f"starting {name} again, as it was"))
-                server = waiting.until_ready(caller, Ref(plan.site, name, repeat.number))
-                if server.problem:
-                    raise server.problem.error()

@@ -25,6 +25,7 @@ class Room(NamedTuple):
 
 def check(caller: Caller, plan: Plan, consent: Consent) -> Room:
     """Refuses whatever can be known before anything is stopped."""
+    _check_series(plan, consent)
     recipe, servers = plan.recipe, _settled(caller, plan.recipe.name)
     old = [folder for folder in servers if folder.name == recipe.name]
     others = [folder for folder in servers if folder.name != recipe.name]
@@ -93,6 +94,20 @@ def _settled(caller: Caller, name: str) -> list[ServerFolder]:
         caller.emit(Progress(f"waiting for the previous {name} to go"))
         caller.sleep(0.05)
     return state.live()
+
+
+def _check_series(plan: Plan, consent: Consent) -> None:
+    """Between two variants the name and the port look free, and are not."""
+    for folder in ServerFolder.every_series():
+        series = folder.series_record() if folder.supervised else None
+        if series and series.job != consent.series:
+            port = series.plan.recipe.port
+            if folder.name == plan.recipe.name or (port and port == plan.recipe.port):
+                raise Refused(
+                    f"an `ab` of {folder.name} is under way, as run {series.job}",
+                    where=plan.site.name,
+                    fix=f"wait for it, or end it with `gpubench ab --stop {series.job}`",
+                )
 
 
 def _check_service(plan: Plan, others: Sequence[ServerFolder]) -> None:

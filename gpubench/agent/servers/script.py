@@ -9,13 +9,7 @@ from gpubench.agent.servers import secrets
 from gpubench.agent.servers.folder import ServerFolder
 from gpubench.agent.servers.recipe import Value
 from gpubench.agent.servers.records import Plan
-from gpubench.agent.site import ALLOCATION, VISIBLE_DEVICES, Site, host_path
-
-# `module` is a shell function, which only a login shell would have defined.
-_DEFINE_MODULE = (
-    "type module &>/dev/null || for f in /etc/profile.d/{modules,lmod,z00_lmod}.sh;"
-    ' do [ -r "$f" ] && . "$f"; done'
-)
+from gpubench.agent.site import ALLOCATION, VISIBLE_DEVICES, host_path, preamble
 
 
 def for_launch(plan: Plan, gpus: Mapping[str, int], folder: ServerFolder) -> str:
@@ -37,19 +31,6 @@ def for_launch(plan: Plan, gpus: Mapping[str, int], folder: ServerFolder) -> str
         command += " \\\n  " if value.text.startswith("--") and not value.secret else " "
         command += _word(value)
     return "\n".join([*lines, command, ""])
-
-
-def preamble(site: Site) -> list[str]:
-    """Gives a script the environment that `site.environment` describes."""
-    exported = {**site.env, "GPUBENCH_DIR": str(site.mirror)}
-    lines = [f"export {name}={shlex.quote(value)}" for name, value in exported.items()]
-    if site.setup:
-        lines += [_DEFINE_MODULE, "cd; set -e", site.setup, "set +eux"]
-    first = [os.path.dirname(site.interpreter)] if "/" in site.python else []
-    first += [str(host_path(site.cuda) / "bin")] if site.cuda else []
-    if first:
-        lines.append(f'export PATH={shlex.quote(os.pathsep.join(first))}:"$PATH"')
-    return lines
 
 
 def variables(plan: Plan, gpus: Mapping[str, int], folder: ServerFolder) -> dict[str, Value]:

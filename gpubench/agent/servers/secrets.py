@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -17,6 +17,7 @@ PREFIX = "gpubench_secret_"  # of the script's variables, which it does not expo
 MASK = b"***"
 
 _SHORTEST_LINE = 8
+_CHUNK_BYTES = 1 << 20
 
 
 class JobSecrets(NamedTuple):
@@ -64,6 +65,29 @@ class Mask:
 
     def text(self, text: str) -> str:
         return os.fsdecode(self.data(os.fsencode(text)))
+
+    def occurs_in(self, path: Path) -> bool:
+        """Only in text: masking would ruin any other file."""
+        if not self._forms:
+            return False
+        with path.open("rb") as file:
+            if b"\0" in file.read(4096):
+                return False
+        return any(map(self._pattern.search, self._pieces(path)))
+
+    def copy(self, source: Path, target: Path) -> None:
+        with target.open("wb") as file:
+            file.writelines(map(self.data, self._pieces(source)))
+
+    def _pieces(self, path: Path) -> Iterator[bytes]:
+        """No secret is split between two of them."""
+        rest = b""
+        with path.open("rb") as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                length = self.safe_length(data := rest + chunk)
+                yield data[:length]
+                rest = data[length:]
+        yield rest
 
     def safe_length(self, data: bytes) -> int:
         """How much can be masked and shown now: the rest may be the beginning of a secret."""

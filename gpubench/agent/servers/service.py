@@ -11,11 +11,11 @@ from typing import NamedTuple, NoReturn, Optional
 from gpubench.agent import processes, stored
 from gpubench.agent.errors import BadInput, Failed, Refused
 from gpubench.agent.events import Note, Progress
-from gpubench.agent.servers import notices, ports, probe, readiness, script
+from gpubench.agent.servers import notices, ports, probe, readiness
 from gpubench.agent.servers.engines import engine_named
 from gpubench.agent.servers.logfile import Log
 from gpubench.agent.servers.records import Caller, State
-from gpubench.agent.site import Service, Site, agent_command
+from gpubench.agent.site import Service, Site, agent_command, preamble
 from gpubench.agent.tree.manifest import key_of
 
 _KEEP = "gpubench.agent.servers.service:keep"
@@ -124,7 +124,7 @@ def _run(caller: Caller, site: Site, action: str, text: str) -> None:
     """From a file: on a command line, a `pkill -f` in it would match itself."""
     command = Command.of(of(site), action)
     command.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    lines = [*script.preamble(site), "cd", text, ""]
+    lines = [*preamble(site), "cd", text, ""]
     stored.write_atomically(command.script, os.fsencode("\n".join(lines)))
     command.exit.unlink(missing_ok=True)
     with command.log.create() as log:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from gpubench.agent.errors import BadInput, Error, Failed
 from gpubench.agent.events import Note
+from gpubench.agent.processes import describe_exit
 from gpubench.agent.servers import ending, family, ports, readiness, secrets, service
 from gpubench.agent.servers.folder import ServerFolder
 from gpubench.agent.servers.recipe import SERVICE
-from gpubench.agent.servers.records import Caller, Launch, Ref, Server, State, Status
-from gpubench.agent.site import Site
+from gpubench.agent.servers.records import Caller, Launch, Ref, Series, Server, State, Status
+from gpubench.agent.site import Service, Site
 from gpubench.agent.slurm import server_state
 
 _SHOWN_FOR_S = 86400  # after it has ended
@@ -30,9 +31,9 @@ class Census(NamedTuple):
 
 
 def folder_of(ref: Ref) -> ServerFolder:
-    known = ServerFolder.names()
-    launches = ServerFolder.named(ref.name) if ref.name in known else []
+    launches = ServerFolder.named(ref.name) if ref.name in ServerFolder.names() else []
     if not launches:
+        known = [name for name in ServerFolder.names() if ServerFolder.named(name)]
         fix = f"choose from {', '.join(known)}" if known else "`gpubench launch` starts one"
         raise BadInput(f"there is no server {ref.name}", where=ref.site.name, fix=fix)
     wanted = ref.launch if ref.launch > 0 else launches[-1].number + ref.launch
@@ -63,8 +64,14 @@ def live() -> list[ServerFolder]:
 
 def stand_ins() -> list[ServerFolder]:
     """The live launches, and the series of launches, for which a service has been stopped."""
-    series = (ServerFolder.series(name) for name in ServerFolder.names())
-    return [f for f in (*live(), *(f for f in series if f.supervised)) if f.status().owed]
+    series = (folder for folder in ServerFolder.every_series() if folder.supervised)
+    return [folder for folder in (*live(), *series) if folder.status().owed]
+
+
+def left_behind(folder: ServerFolder, series: Series) -> bool:
+    """Whether a killed job has left a variant running, or something stopped."""
+    variants = (f for f in live() if f.launch().consent.series == series.job)
+    return bool(series.displaced or folder.status().owed or any(variants))
 
 
 def describe(caller: Caller, ref: Ref) -> Server:
@@ -129,9 +136,10 @@ def obituary(name: str, number: int) -> str:
     remedy = f"`gpubench stop {name}` starts the host's service again"
     if not number:
         folder.mark_seen()
-        return (
-            f"the job that was launching {name} is gone; {remedy}" if folder.status().owed else ""
-        )
+        if (series := folder.series_record()) and left_behind(folder, series):
+            undo = f"`gpubench ab --stop {series.job}` puts back what it stopped"
+            return f"an `ab` of {name} was killed; {undo}"
+        return remedy if folder.status().owed else ""
     if not folder.path.exists():
         folder.mark_seen()
     server, status = server_in(folder), folder.status()
@@ -145,8 +153,13 @@ def obituary(name: str, number: int) -> str:
         text = f"{time.strftime('%Y-%m-%d %H:%M %Z', time.localtime(server.ended))}: {text}"
     if status.rolled_back:
         text += f"; the server before it was started again, as launch {status.rolled_back}"
-    if status.restarted:
-        text += "; the host's service was started again"
+    if site := status.restarted:
+        failed = service.Command.of(service.of(site), "start").returncode()
+        text += "; the host's service " + (
+            f"is down: its `start` {describe_exit(failed)}"
+            if failed and not service.is_up(site)
+            else "was started again"
+        )
     if status.owed:
         text += f"; {remedy}"
     return f"{text} (see `gpubench logs {name} --launch {number}`)"
@@ -213,6 +226,7 @@ def _as_recorded(folder: ServerFolder, launch: Launch, status: Status) -> Server
         patches=launch.patches,
         restores=launch.restores or None,
         replaces_service=status.owed is not None,
+        run=launch.consent.series,
         slurm_job=folder.ticket.job,
         node=status.hostname if folder.ticket.issued else "",
     )
@@ -235,10 +249,18 @@ def _service(site: Site) -> Server:
     own = service.of(site)
     server = Server(SERVICE, "ready", engine=own.engine, port=ports.place(own.url)[1], url=own.url)
     for folder in stand_ins():
-        if (owed := folder.status().owed) and owed.service and owed.service.url == own.url:
+        owed = folder.status().owed
+        if owed and service.of(owed).url == own.url and not _came_back(own):
             return server._replace(state="replaced", detail=f"by {folder.name}")
     for folder in live():  # one of ours must not answer in its name
         if (other := folder.status()).url == own.url and not other.end:
             return server._replace(state="replaced", detail=f"{folder.name} has its port")
     state, detail = service.health(own)
     return server._replace(state=state, detail=detail)
+
+
+def _came_back(own: Service) -> bool:
+    """By itself, as after a reboot: it answers, and none of ours has its port."""
+    port = ports.place(own.url)[1]
+    ours = any(folder.launch().plan.recipe.port == port for folder in live())
+    return not ours and ports.accepts(own.url)

@@ -32,6 +32,7 @@ def stop(caller: Caller, request: Stop) -> Stopped:
     abandoned = [series] if ref.name in ServerFolder.names() and not series.supervised else []
     if abandoned and not ServerFolder.named(ref.name) and series.status().owed:
         if not request.dry_run:  # its job was killed before the first launch
+            series.forget_series()
             _settle(caller, series)
         return Stopped(Server(ref.name, "lost"), (), starts_service=True)
     latest = state.folder_of(ref)
@@ -47,9 +48,14 @@ def stop(caller: Caller, request: Stop) -> Stopped:
                 latest = ServerFolder(ref.name, repeat)
                 end(caller, latest, request.grace_s)
                 owing.append(latest)
+        for folder in abandoned:  # so that `ab --stop` does not bring this name back
+            folder.forget_series()
         for folder in owing:
             _settle(caller, folder)
         latest.mark_seen()
+    if not (ref.launch or abandoned) and (under_way := series.series_record()):
+        text = f"run {under_way.job} goes on with its next variant; `gpubench ab --stop` ends it"
+        caller.emit(Note(text, warning=True))
     return Stopped(state.server_in(latest), pids, bool(owing), jobs)
 
 

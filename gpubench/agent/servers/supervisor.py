@@ -21,6 +21,7 @@ from gpubench.agent.servers.folder import ServerFolder
 from gpubench.agent.servers.records import End, Outcome, Status
 from gpubench.agent.servers.replacing import Displacement
 from gpubench.agent.servers.startup import Startup
+from gpubench.agent.servers.understudy import Understudy
 from gpubench.agent.site import Site
 
 _LAST_WORDS_S = 0.5  # for the traceback that follows a fatal line
@@ -52,6 +53,8 @@ class Supervisor:
         with self._plan.snapshot.pin(self), Displacement(self, self._plan, self._owe) as displaced:
             self._record(self._status._replace(hostname=os.uname().nodename, boot=family.boot_id()))
             displaced.service = self._status.owed
+            understudy = Understudy(self._folder)
+            self.spared.add(understudy.pid)
             try:
                 displaced.clear(self._launch.consent, before=self._folder.number)
                 self._signalled = False  # the service's `stop` may be a `pkill python`
@@ -65,6 +68,7 @@ class Supervisor:
                 outcome: Outcome = "crashed" if self._status.started else "failed"
                 end = End(time.time(), outcome, problem=problem_of(error))
             self._finish(end)
+            understudy.dismiss()
             self._restore(displaced, end)
 
     def _start(self) -> "subprocess.Popen[bytes]":

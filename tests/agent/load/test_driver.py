@@ -175,3 +175,10 @@ def test_https_works_and_checks_the_certificate(paced, tmp_path, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(pem))
     (figures,), _ = drive(url, SMALL._replace(concurrency=(3,), output_len=2000))
     assert figures.total_output_tokens == 6 * 2000
+
+
+def test_a_secret_in_an_error_is_masked_even_where_the_error_is_cut(paced):
+    client = Client(paced().url, "the-api-key", ["hf_token"])
+    assert client.quote("no hf_token\n" + "x" * 288 + " the-api-key, more") == (
+        "no *** " + "x" * 288 + " ***,"
+    )

@@ -156,6 +156,8 @@ def test_a_second_laptop_with_another_dir_sees_and_stops_the_same_server(ssh_pro
         ("command=[python, -m, no_such_module.main]", "has no module no_such_module"),
         ("requires=[/no/such/model]", "needs /no/such/model"),
         ("cwd=nowhere", "needs nowhere (`cwd`)"),
+        ("cwd=~no-such-user/x", "(`cwd`)"),
+        ("cwd=unruly.py", "`cwd` is not a folder"),
         ("gpus=0", "needs a GPU"),
     ],
 )

@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 from itertools import pairwise
 from pathlib import Path
 
@@ -6,7 +8,7 @@ import pytest
 
 from gpubench.agent.servers import logfile
 from gpubench.agent.servers.logfile import Log
-from tests.rig.unruly import Unruly, await_end
+from tests.rig.unruly import Unruly, await_end, supervisor
 from tests.rig.waiting import wait_until
 
 SECRET = 's3cr\'et $(x) "v"\nand-a-second-line'
@@ -55,6 +57,18 @@ def test_a_log_keeps_its_start_and_its_end_within_its_bound(project):
     assert (numbers[0], numbers[-1]) == (1, 2_000_000)
     assert sum(b != a + 1 for a, b in pairwise(numbers)) == 1
     assert "bytes were dropped here" in result.stderr
+
+
+def test_the_bound_holds_after_the_supervisor_is_killed(project):
+    script = "until [ -e ~/go ]; do sleep .02; done; seq 2000000; sleep 600"
+    project.write("recipes/count.yaml", f"command: '{script}'\nlog_limit: 256KiB")
+    log = Path(project.json("launch", "count")["server"]["folder"], "server.log")
+    os.kill(supervisor(project), signal.SIGKILL)
+    (project.home / "go").touch()
+    wait_until(lambda: log.stat().st_size == len(numbered(1, 2_000_000)))
+    wait_until(lambda: log.stat().st_blocks * 512 <= (256 + 16) << 10)
+    project.run("stop", "count")
+    wait_until(lambda: not project.processes())
 
 
 def test_offsets_hold_on_a_file_system_without_holes(tmp_path, monkeypatch):
@@ -153,6 +167,15 @@ def test_pull_gets_the_log_and_the_artifacts(project, ended):
     files = {str(p.relative_to(target)): p.read_text() for p in target.rglob("*") if p.is_file()}
     assert files.pop("app/1/server.log").startswith("up\n")
     assert files == {"app/1/out/traces/a.json": "t\n", "app/1/out/o": "o\n"}
+
+
+def test_pull_masks_the_artifacts_that_are_text(project):
+    script = 'cd $GPUBENCH_OUT; echo "key $T" >rank0.log; printf "\\0$T" >core'
+    project.write("recipes/app.yaml", f"command: '{script}'\nenv: {{T: {{from_env: T}}}}")
+    project.run("launch", "app", env={"T": "hunter2"})
+    project.run("pull", "--server", "app", "--to", project.folder / "pulled")
+    files = {path.name: path.read_text() for path in project.folder.glob("pulled/app/1/out/*")}
+    assert files == {"rank0.log": "key ***\n", "core": "\0hunter2"}
 
 
 def test_only_the_latest_launches_are_kept_but_not_at_the_cost_of_their_output(project):

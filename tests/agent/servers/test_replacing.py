@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from tests.rig.unruly import Unruly, leftovers, supervisor
+from tests.rig.unruly import Unruly, await_end, leftovers, rewrite_status, supervisor
 from tests.rig.waiting import wait_until
 
 FAILING = ("--set", "args.fail=memory")
@@ -119,9 +119,7 @@ def test_the_service_comes_back_when_its_replacement_fails_now_or_later(project,
 
 def test_the_service_comes_back_even_if_the_supervisor_was_killed(project, app):
     app.be_the_service()
-    server = app.launch("--replace-service")["server"]
-    for pid in (supervisor(project), server["pid"]):
-        os.kill(pid, signal.SIGKILL)
+    lose(project, app.launch("--replace-service")["server"])
     assert "`gpubench stop app` starts the host's service again" in project.run("sync").stderr
     project.run("stop", "app")
     assert who(app) == "service"
@@ -129,9 +127,7 @@ def test_the_service_comes_back_even_if_the_supervisor_was_killed(project, app):
 
 def test_a_service_that_came_back_by_itself_is_stopped_again_and_never_doubled(project, app):
     app.be_the_service()
-    server = app.launch("--replace-service")["server"]
-    for pid in (supervisor(project), server["pid"]):
-        os.kill(pid, signal.SIGKILL)
+    lose(project, app.launch("--replace-service")["server"])
     app.be_the_service()  # as after a reboot
     app.launch("--replace-service")
     assert who(app) == "first"
@@ -155,21 +151,76 @@ def test_a_start_command_that_fails_is_an_error(project, app):
     assert project.json("ps")["servers"][0]["state"] == "down"
 
 
+def test_a_start_command_that_fails_after_a_crash_is_not_called_a_success(project, app):
+    app.be_the_service(start="exit 3")
+    app.launch("--replace-service")
+    app.get("/crash")
+    await_end(project)
+    wait_until(lambda: list(project.home.glob(".local/**/start/exit.json")))
+    assert "service is down: its `start` exited with status 3" in project.run("sync").stderr
+
+
 def test_a_service_without_a_start_command_is_never_stopped(project, app):
     app.be_the_service(start=None)
     assert "`stop` and `start`" in app.launch("--replace-service", expect=2)["error"]["what"]
     assert who(app) == "service"
 
 
-def test_the_service_is_not_forgotten_when_a_job_that_replaced_it_is_killed(project, app):
+@pytest.mark.parametrize("remedy", [("stop", "app"), ("ab", "--stop")])
+def test_the_service_is_not_forgotten_when_a_job_that_replaced_it_is_killed(project, app, remedy):
     app.be_the_service()
-    settings = ("--vary", "env.X=1,2", "--set", f"args.load-until={project.folder}/never")
-    client = project.start("ab", "app", "--replace-service", *settings)
-    wait_until(lambda: len(project.json("ps")["servers"]) == 2 or client.poll())
-    assert project.json("ps")["servers"][0]["state"] == "replaced"
-    client.kill()
-    (job,) = (pid for pid, words in project.processes().items() if "agent.jobs" in words)
-    os.kill(job, signal.SIGKILL)
-    wait_until(lambda: "starts the host's service again" in project.run("sync").stderr)
+    kill_an_ab(project, "--replace-service")
+    project.run(*remedy, expect=(0, 3))
+    assert who(app) == "service"
+
+
+def test_after_a_killed_job_the_old_stand_in_returns_and_still_owes_the_service(project, app):
+    app.be_the_service()
+    app.launch("--replace-service")
+    kill_an_ab(project, "--replace")
+    project.run("ab", "--stop", expect=3)
+    assert who(app) == "first"
     project.run("stop", "app")
     assert who(app) == "service"
+
+
+def test_a_lost_stand_in_does_not_start_the_service_beside_its_successor(project, app):
+    app.be_the_service()
+    lose(project, app.launch("--replace-service")["server"])
+    Unruly(project, "other").launch("--replace-service")
+    project.run("stop", "app")
+    assert not app.get().ok
+    project.run("stop", "other")
+    assert who(app) == "service"
+
+
+def test_a_service_that_may_be_loading_after_a_reboot_is_stopped_again(project, app):
+    stops = project.folder / "stops"
+    app.be_the_service(stop=f"echo stop >>{stops}; kill $(cat {project.folder}/service.pid)")
+    server = app.launch("--replace-service")["server"]
+    lose(project, server)
+    rewrite_status(server, boot="an earlier one")
+    app.launch("--replace-service")
+    assert stops.read_text().split() == ["stop", "stop"]
+
+
+def test_a_service_that_came_back_beside_its_stand_in_is_not_listed_as_replaced(project, app):
+    app.be_the_service()
+    Unruly(project, "other").launch("--replace-service")
+    app.be_the_service()
+    assert project.json("ps")["servers"][0]["state"] == "ready"
+
+
+def lose(project, server):
+    for pid in (supervisor(project), server["pid"]):
+        os.kill(pid, signal.SIGKILL)
+
+
+def kill_an_ab(project, consent):
+    settings = ("--vary", "env.X=1,2", "--set", f"args.load-until={project.folder}/never")
+    project.run("ab", "app", consent, "--detach", *settings)
+    wait_until(lambda: any(server["run"] for server in project.json("ps")["servers"]))
+    assert project.json("ps")["servers"][0]["state"] == "replaced"
+    (job,) = (pid for pid, words in project.processes().items() if "agent.jobs" in words)
+    os.kill(job, signal.SIGKILL)
+    wait_until(lambda: "an `ab` of app was killed" in project.run("sync").stderr)

@@ -1,0 +1,126 @@
+"""A job's run of launches under one name: it has that name to itself, and puts everything back.
+
+What it has put aside is on record in `servers/NAME/0/`, for a job that is killed before it can.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Optional
+
+from gpubench.agent import locks
+from gpubench.agent.errors import Refused
+from gpubench.agent.events import Note
+from gpubench.agent.jobs.supervisor import Job
+from gpubench.agent.servers import family, notices, room, service, state, stopping, waiting
+from gpubench.agent.servers.folder import ServerFolder
+from gpubench.agent.servers.records import Caller, Consent, Plan, Ref, Series, Status
+from gpubench.agent.servers.replacing import Displacement
+from gpubench.agent.site import Site
+
+
+@contextmanager
+def displacing(job: Job, plan: Plan, consent: Consent) -> Iterator[None]:
+    """Within it, the job launches with its id as `Consent.series`."""
+    folder = ServerFolder.series(plan.recipe.name)
+    with ExitStack() as held:
+        with locks.exclusively(notices.root() / "launch.lock", job, job.spec.title):
+            require_settled(job, folder.name)
+            room.check(job, plan, consent)
+            held.enter_context(locks.exclusively(folder.lock, job, job.spec.title))
+            folder.path.chmod(0o700)  # a site has the host's `env`
+            series = Series(job.spec.id, plan)
+            for old in _live(folder.name):
+                series = series._replace(displaced=old.number, stood_in=bool(old.status().owed))
+            folder.save_series(series)
+            folder.mark_unseen()
+        displaced = held.enter_context(Displacement(job, plan, partial(_record, folder)))
+        displaced.service = folder.status().owed
+        try:
+            displaced.clear(consent)
+            if displaced.anything:
+                room.wait_for(job, plan, consent)
+            yield
+        finally:
+            job.see_through()  # what ran before must come back, whatever is asked from now on
+            _put_back(job, series, displaced, held)
+
+
+def recover(caller: Caller, job: str) -> None:
+    """Puts back what that job stopped, if a reboot or a SIGKILL kept it from doing so itself."""
+    for folder in ServerFolder.every_series():
+        if not _abandoned_by(folder, job):
+            continue
+        with ExitStack() as held:
+            held.enter_context(locks.exclusively(folder.lock, caller, f"the end of run {job}"))
+            if (series := folder.series_record()) and series.job == job:
+                caller.emit(Note(f"run {job} was killed; putting back what it stopped"))
+                _recover(caller, folder, series, held)
+
+
+def is_abandoned(caller: Caller, job: str) -> bool:
+    return any(_abandoned_by(folder, job) for folder in ServerFolder.every_series())
+
+
+def unsettled(caller: Caller, _: None) -> tuple[Series, ...]:
+    """Those under way, and those that were killed, whichever checkout started them."""
+    return tuple(filter(None, (folder.series_record() for folder in ServerFolder.every_series())))
+
+
+def require_settled(caller: Caller, name: str) -> None:
+    """Or a new series would take a killed one's variant for the server that it must put back."""
+    folder = ServerFolder.series(name)
+    series = folder.series_record()
+    if series and not folder.supervised and state.left_behind(folder, series):
+        raise Refused(
+            f"run {series.job} was killed, and has yet to put back what it stopped",
+            fix=f"`gpubench ab --stop {series.job}` does that",
+        )
+
+
+def _abandoned_by(folder: ServerFolder, job: str) -> bool:
+    series = folder.series_record()
+    return series is not None and series.job == job and not folder.supervised
+
+
+def _recover(caller: Caller, folder: ServerFolder, series: Series, held: ExitStack) -> None:
+    displaced = held.enter_context(Displacement(caller, series.plan, partial(_record, folder)))
+    displaced.service, displaced.stood_in = folder.status().owed, series.stood_in
+    others = [f for f in _live(folder.name) if not _belongs(f, series)]
+    if any(other.number != series.displaced for other in others):
+        caller.emit(Note(f"another {folder.name} is running by now, and is left alone", True))
+    elif series.displaced:
+        displaced.server = ServerFolder(folder.name, series.displaced)
+    _put_back(caller, series, displaced, held)
+
+
+def _put_back(caller: Caller, series: Series, displaced: Displacement, held: ExitStack) -> None:
+    """Gives the name up before it waits, since a model can take an hour to load."""
+    plan, name = series.plan, series.plan.recipe.name
+    try:
+        for folder in _live(name):
+            if _belongs(folder, series):
+                stopping.end(caller, folder)
+        repeat = displaced.restore_server()
+    finally:
+        site = displaced.restore_service()
+        ServerFolder.series(name).forget_series()
+        held.close()
+    if site:
+        caller.emit(Note(service.confirm_start(caller, site)))
+    if repeat:
+        caller.emit(Note(f"starting {name} again, as it was"))
+        if problem := waiting.until_ready(caller, Ref(plan.site, name, repeat.number)).problem:
+            raise problem.error()
+
+
+def _live(name: str) -> list[ServerFolder]:
+    return [folder for folder in ServerFolder.named(name) if state.is_live(folder)]
+
+
+def _belongs(folder: ServerFolder, series: Series) -> bool:
+    return folder.launch().consent.series == series.job
+
+
+def _record(folder: ServerFolder, owed: Optional[Site]) -> None:
+    folder.save_status(Status(boot=family.boot_id(), owed=owed))
