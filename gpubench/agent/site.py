@@ -1,6 +1,7 @@
 """A host as the agent sees it: where the project lives there, and the environment of its work."""
 
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +20,11 @@ MACHINE = "GPUBENCH_MACHINE"
 VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 
 _SETUP_TIMEOUT_S = 120
+# `module` is a shell function, which only a login shell would have defined.
+_DEFINE_MODULE = (
+    "type module &>/dev/null || for f in /etc/profile.d/{modules,lmod,z00_lmod}.sh;"
+    ' do [ -r "$f" ] && . "$f"; done >&2'
+)
 
 
 class Service(NamedTuple):
@@ -82,23 +88,37 @@ def check_dir(site: Site) -> None:
 
 def environment(site: Site) -> dict[str, str]:
     """The login environment, then `env`, then whatever the `setup` lines export."""
-    env = {**os.environ, **site.env, "GPUBENCH_DIR": str(site.mirror)}
+    env = {**os.environ, **_exported(site)}
     if site.setup:
         env = _after_setup(site, env)
     if ALLOCATION in os.environ and VISIBLE_DEVICES in os.environ:  # Slurm has the last word
         env[VISIBLE_DEVICES] = os.environ[VISIBLE_DEVICES]
-    first = [str(host_path(site.cuda) / "bin")] if site.cuda else []
-    if "/" in site.python:
-        first.insert(0, os.path.dirname(site.interpreter))
-    env["PATH"] = os.pathsep.join([*first, env.get("PATH", os.defpath)])
+    env["PATH"] = os.pathsep.join([*_first_on_path(site), env.get("PATH", os.defpath)])
     return env
 
 
+def preamble(site: Site) -> list[str]:
+    """The lines of bash that give a script the same `environment`."""
+    lines = [f"export {name}={shlex.quote(value)}" for name, value in _exported(site).items()]
+    if site.setup:
+        lines += [_DEFINE_MODULE, "cd; set -e", site.setup, "set +eux"]
+    if first := _first_on_path(site):
+        lines.append(f'export PATH={shlex.quote(os.pathsep.join(first))}:"$PATH"')
+    return lines
+
+
+def _exported(site: Site) -> dict[str, str]:
+    return {**site.env, "GPUBENCH_DIR": str(site.mirror)}
+
+
+def _first_on_path(site: Site) -> list[str]:
+    python = [os.path.dirname(site.interpreter)] if "/" in site.python else []
+    return python + ([str(host_path(site.cuda) / "bin")] if site.cuda else [])
+
+
 def _after_setup(site: Site, env: dict[str, str]) -> dict[str, str]:
-    # `module` is a shell function, which only a login shell would have defined.
     script = (
-        "type module >/dev/null 2>&1 || for f in /etc/profile.d/{modules,lmod,z00_lmod}.sh; do\n"
-        '  [ -r "$f" ] && . "$f"; done >&2\n'
+        f"{_DEFINE_MODULE}\n"
         'set -e; gpubench_setup=$1; set --; eval "$gpubench_setup" >&2; exec /usr/bin/env -0'
     )
     try:
