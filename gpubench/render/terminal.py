@@ -145,22 +145,12 @@ def _print(part: Part) -> None:
 
 
 def _print_table(table: Table) -> None:
-    from rich import box
-    from rich.table import Table as Grid
-    from rich.text import Text
+    from gpubench.render.grid import lines
 
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading, numeric in table.columns:
-        # Folding keeps every digit on a narrow terminal; an ellipsis would not.
-        grid.add_column(
-            Text(printable(heading)), justify="right" if numeric else "left", overflow="fold"
-        )
-    for row in table.rows:
-        grid.add_row(*(Text(printable(text), style) for text, style in row))
-    console = _console(sys.stdout)
-    with console.capture() as drawn:
-        console.print(grid)
-    print(re.sub(r" +$", "", drawn.get(), flags=re.MULTILINE), end="")
+    columns = tuple(each._replace(heading=printable(each.heading)) for each in table.columns)
+    rows = tuple(tuple((printable(text), style) for text, style in row) for row in table.rows)
+    if columns:
+        print("\n".join(lines(Table(columns, rows), _console(sys.stdout))))
 
 
 def _console(stream: TextIO) -> "Console":
