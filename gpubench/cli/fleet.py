@@ -21,9 +21,8 @@ class Answer(NamedTuple):
 Work = Callable[[Remote], Answer]
 
 
-def on_hosts(screen: Terminal, work: Work, *named: str | None) -> NoReturn:
+def on_hosts(screen: Terminal, work: Work, hosts: str | None) -> NoReturn:
     """A comma asks for the fleet's output even with one host, as in `--host a,`."""
-    hosts = options.host_named(*named)
     if hosts and "," in hosts:
         on_fleet(screen, work, [name.strip() for name in hosts.split(",") if name.strip()])
     with options.connect(screen, hosts) as remote:

@@ -8,7 +8,7 @@ from gpubench.agent.errors import BadInput
 from gpubench.agent.kernels.plan import Goal, Running
 from gpubench.cli import completion
 from gpubench.cli.fleet import Answer, on_hosts
-from gpubench.cli.options import parsed
+from gpubench.cli.options import hosts_named, parsed
 from gpubench.config import hosts, units
 from gpubench.render import build as render_build
 from gpubench.render.terminal import Terminal
@@ -106,7 +106,7 @@ def beside_others(
 
 def carry_out(
     screen: Terminal,
-    hosts: str | None,
+    named: list[str] | None,
     asked: Request,
     dry_run: bool,
     detach: bool = False,
@@ -115,6 +115,7 @@ def carry_out(
     def work(remote: Remote) -> Answer:
         return answer(remote, asked, dry_run, detach)
 
+    hosts = hosts_named(named)
     if watch:
         from gpubench.cli.watch import watch as keep_running
 

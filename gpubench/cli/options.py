@@ -21,7 +21,8 @@ Host = Annotated[
     str | None, typer.Option("--host", metavar="HOST", help=_HOST_HELP, autocompletion=_hosts)
 ]
 Hosts = Annotated[
-    str | None, typer.Option("--host", metavar="HOST", help=_HOSTS_HELP, autocompletion=_hosts)
+    list[str] | None,
+    typer.Option("--host", metavar="HOST", help=_HOSTS_HELP, autocompletion=_hosts),
 ]
 HostArgument = Annotated[
     str | None, typer.Argument(metavar="[HOST]", help=_HOST_HELP, autocompletion=_hosts)
@@ -48,6 +49,11 @@ def host_named(*places: str | None) -> str | None:
     if len(given) > 1 or given == [""]:
         raise BadInput(f"name one host, not {' and '.join(map(repr, given))}")
     return given[0] if given else None
+
+
+def hosts_named(option: list[str] | None, argument: str | None = None) -> str | None:
+    """With commas between them: `--host a --host b` is `--host a,b`."""
+    return host_named(argument, ",".join(option) if option else None)
 
 
 def connect(screen: Terminal, *places: str | None) -> Remote:

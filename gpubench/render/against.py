@@ -10,5 +10,4 @@ def draw(contested: Contested) -> Drawing:
     if contested.comparison.rows:
         yield ""
         yield from comparison.draw(contested.comparison)
-    yield from (f"warning: {text}" for host in run.hosts for text in host.warnings)
     yield f"stored as run {run.id}; `gpubench show` has each revision's own table"

@@ -9,10 +9,7 @@ from gpubench.workflows.saves import Since
 def draw_since(since: Since) -> Drawing:
     if not (since.tests or since.comparison):
         return
-    yield Heading(f"this run (B) against the previous one, {since.previous} (A)")
+    yield Heading("this run against the previous one")
     yield from (f"{name}: {before}, now {after}" for name, before, after in since.tests)
     if since.comparison:
-        yield from comparison.tables(since.comparison)
-        yield comparison.tally(since.comparison)
-        yield from (f"note: {text}" for text in since.comparison.notes)
-        yield from (f"warning: {text}" for text in since.comparison.warnings)
+        yield from comparison.draw(since.comparison)

@@ -21,13 +21,14 @@ def card(host: Host) -> str:
 
 def draw(rows: Sequence[Figure]) -> Drawing:
     notes = Footnotes()
+    contested = any(row.speedup and not row.baseline for row in rows)
     yield table(
         _HEADINGS,
         [
             (
                 *names,
                 *_time(row),
-                _speedup(row),
+                _speedup(row) if contested else "",
                 words.significant(row.gb_per_s),
                 _share(row.bandwidth_share),
                 words.significant(row.tflop_per_s),
@@ -62,10 +63,7 @@ def draw_side_by_side(hosts: Mapping[str, Sequence[Figure]]) -> Drawing:
 def _names(rows: Sequence[Figure]) -> list[tuple[str, str]]:
     """A case is named in its first row only."""
     return [
-        (
-            "" if at and row.case == rows[at - 1].case else row.case,
-            row.name,
-        )
+        ("" if at and row.case == rows[at - 1].case else row.case, row.name)
         for at, row in enumerate(rows)
     ]
 

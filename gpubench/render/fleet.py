@@ -9,6 +9,7 @@ from gpubench.render import host as render_host
 from gpubench.render.parts import Heading
 from gpubench.render.tables import Cell, status_cell, table
 from gpubench.render.terminal import Drawing, Terminal
+from gpubench.results.record import status_of
 from gpubench.workflows.fleet import Fleet, Member
 from gpubench.workflows.host import Cards
 from gpubench.workflows.kernels import Build
@@ -52,11 +53,10 @@ def draw(fleet: Fleet, alone: Callable[[Any], Drawing]) -> Drawing:
 
 
 def _row(member: Member) -> tuple[Cell, ...]:
-    if member.error:
-        said = filter(None, [member.error.what, _summary(member.result)])
-        return member.host, status_cell("failed"), "\n".join(said)
     status = member.result.run.status if isinstance(member.result, Shown) else "ok"
-    return member.host, status_cell(status), _summary(member.result)
+    status = status_of(member.error) if member.error else status
+    said = filter(None, [member.error and member.error.what, _summary(member.result)])
+    return member.host, status_cell(status), "\n".join(said)
 
 
 def _summary(result: object) -> str:

@@ -56,7 +56,7 @@ def draw_run(shown: Shown) -> Drawing:
     yield from circumstances(shown)
     yield from results(shown, every_test=True)
     if run.problem:
-        yield "\n".join(filter(None, [f"{run.status}: {run.problem.what}", run.problem.evidence]))
+        yield "\n".join(filter(None, [run.ending, run.problem.evidence]))
 
 
 def circumstances(shown: Shown) -> Drawing:

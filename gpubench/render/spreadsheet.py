@@ -25,7 +25,7 @@ _FORMULA = re.compile(r"""(?:^|(?<=;))(?=[\s"]*[-=+@\uff0b\uff0d\uff1d\uff20])""
 
 def of_run(shown: Shown) -> str:
     run = shown.run
-    doubts = [f"the run ended as {run.status}: {run.problem.what}"] if run.problem else []
+    doubts = [f"the run ended as {run.ending}"] if run.problem else []
     rows: Iterable[Record] = ()
     if run.serving and shown.serving:
         rows = _of_a_server(run.serving, shown.serving)

@@ -27,6 +27,8 @@ class Side(NamedTuple):
     measures: tuple[Measure, ...]
     conditions: dict[str, str]  # what should be equal on both sides, where both know it
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    problem: Problem | None = None  # with which its run ended
 
 
 class Row(NamedTuple):
@@ -50,13 +52,17 @@ class Comparison(NamedTuple):
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     confidence: float = statistics.CONFIDENCE
+    complete: bool = True  # False if a run ended early, so that rows may be missing
 
 
 def compare(a: Side, b: Side) -> Comparison:
     first, second = ({measure[:3]: measure for measure in side.measures} for side in (a, b))
     rows = tuple(_row(first.get(key), second.get(key)) for key in second | first)
     notes = tuple(dict.fromkeys(a.notes + b.notes))
-    return Comparison(a.label, b.label, rows, tuple(_differences(a, b)), notes)
+    warnings = tuple(dict.fromkeys((*a.warnings, *b.warnings, *_differences(a, b))))
+    # A failure in A may be the very thing that B mends.
+    complete = not b.problem and (not a.problem or a.problem.status == Failed.status)
+    return Comparison(a.label, b.label, rows, warnings, notes, complete=complete)
 
 
 def regression(comparison: Comparison, limit: float | None) -> Problem | None:
@@ -74,6 +80,9 @@ def regression(comparison: Comparison, limit: float | None) -> Problem | None:
     if slower:
         what = f"{len(slower)} of {len(rows)} slower by more than {limit * 100:g}%"
         return Failed(what, evidence="\n".join(slower)).problem
+    if not comparison.complete:
+        what = "a run did not end well, so a regression could have gone unseen"
+        return Failed(what, fix="see the warnings, and measure again").problem
     if not any(row.verdict and row.low is not None for row in rows):
         what = "no figure could be judged, so a regression would have gone unseen"
         return Failed(what, fix="see the notes; measure on an idle GPU, in 5 processes").problem

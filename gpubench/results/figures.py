@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from gpubench.agent.kernels.plan import Status
+from gpubench.agent.kernels.plan import REPORTED, Status
 from gpubench.results.record import Case, Process, Revision, Variant
 from gpubench.results.statistics import summarize
 
@@ -69,7 +69,8 @@ def observations(revision: Revision) -> dict[Key, list[Observation]]:
 
 
 def figures(revision: Revision) -> list[Figure]:
-    rows = [_figure(key, seen) for key, seen in observations(revision).items()]
+    failures = [process for process in revision.processes if process.status == "failed"]
+    rows = [_figure(key, seen, failures) for key, seen in observations(revision).items()]
     baselines: dict[tuple[str, ...], float | None] = {}
     for row in rows:
         if row.baseline:
@@ -82,23 +83,24 @@ def figures(revision: Revision) -> list[Figure]:
     ]
 
 
-def _figure(key: Key, seen: Sequence[Observation]) -> Figure:
+def _figure(key: Key, seen: Sequence[Observation], failures: Sequence[Process]) -> Figure:
     process, case, variant = seen[0]
     row = Figure(*key, case.params, "skipped", variant.reason, variant.baseline, variant.on)
     # A check that fails in one process of five is a race: the other four prove nothing.
     if failed := next((each.variant for each in seen if each.variant.status == "failed"), None):
         return row._replace(status="failed", reason=failed.reason)
+    mishaps = [each for each in failures if (each.kind, each.name) == ("bench", process.name)]
+    # Likewise without the harness, where a process that fails as a whole is the only check.
+    if mishaps and variant.method == REPORTED and not all(each.cases for each in mishaps):
+        return row._replace(status="failed", reason=mishaps[0].reason)
     timed = [each for each in seen if each.variant.samples_us]
     if not timed:
         return row._replace(reason="checked, not timed") if variant.status == "passed" else row
     process, _, variant = timed[0]
     summary = summarize([each.variant.samples_us for each in timed])
     warnings = [text for each in timed for text in (*each.variant.warnings, *each.process.warnings)]
-    warnings += [
-        f"{each.process.name} did not end well: {each.process.reason}"
-        for each in timed
-        if each.process.status != "passed"
-    ]
+    mishaps += [each.process for each in timed if each.process.status != "passed"]
+    warnings += [f"{each.name} did not end well: {each.reason}" for each in mishaps]
     if summary.spread > _NOISY:
         warnings.append(f"the spread is above {_NOISY:.0%}")
     bytes_per_s = variant.bytes / summary.median * 1e6 if variant.bytes else None

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from gpubench.agent.build.targets import MICROSECONDS
 from gpubench.agent.errors import BadInput
 from gpubench.results.statistics import Estimate, estimate
 
 Tool = Literal["nvbench", "Google Benchmark"]
 Json = dict[str, Any]
 
-MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
 HOW_TO_WRITE = "write it with nvbench's `--json FILE` or Google Benchmark's `--benchmark_out=FILE`"
 
 

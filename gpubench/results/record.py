@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from gpubench.agent.build.nvcc_output import Kernel
 from gpubench.agent.build.toolchain import Toolchain
-from gpubench.agent.errors import Problem
+from gpubench.agent.errors import Interrupted, Problem, Refused
 from gpubench.agent.gpus.smi import Gpu
 from gpubench.agent.kernels.plan import Clocks, Sharing, Status
 from gpubench.agent.load.plan import Answers, Attempt, Measurement, Workload
@@ -18,6 +18,12 @@ from gpubench.agent.patches import Patch
 FORMAT = 1
 
 RunStatus = Literal["passed", "failed", "skipped", "stopped", "interrupted"]
+
+
+def status_of(problem: Problem) -> RunStatus:
+    if problem.status == Interrupted.status:
+        return "interrupted"
+    return "stopped" if problem.status == Refused.status else "failed"
 
 
 class Variant(NamedTuple):
@@ -142,6 +148,12 @@ class Run(NamedTuple):
     problem: Problem | None = None
     hosts: tuple[Host, ...] = ()
     serving: Serving | None = None
+
+    @property
+    def ending(self) -> str:
+        """How it ended, as in `failed: …`. Empty if it ended well."""
+        what = self.problem.what if self.problem else ""
+        return what if not what or what.startswith(self.status) else f"{self.status}: {what}"
 
 
 class Origin(NamedTuple):

@@ -1,8 +1,6 @@
 """Builds a run's record and logs from its journal, live or long afterwards."""
 
-import math
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,14 +8,26 @@ from typing import Any
 from gpubench.agent import codec
 from gpubench.agent.build.nvcc_output import Kernel
 from gpubench.agent.build.targets import Built
-from gpubench.agent.errors import BadInput, Failed, Interrupted, Problem, Refused
+from gpubench.agent.errors import BadInput, Failed, Problem
 from gpubench.agent.events import Note
 from gpubench.agent.jobs.journal import Finished, Output
-from gpubench.agent.kernels.output import SOLE_VARIANT, selects
-from gpubench.agent.kernels.plan import Began, Delivered, Ended, Equipped, Placed, Reported
+from gpubench.agent.kernels.output import selects
+from gpubench.agent.kernels.plan import (
+    REPORTED,
+    SOLE_VARIANT,
+    Began,
+    Delivered,
+    Ended,
+    Equipped,
+    Placed,
+    Reported,
+)
 from gpubench.agent.patches import Patched
 from gpubench.results import importers
-from gpubench.results.record import Case, Origin, Process, Run, RunStatus, Variant
+from gpubench.results.record import Case, Origin, Process, Run, RunStatus, Variant, status_of
+
+# Beyond these a number is a program's mistake, and what is derived from it could overflow.
+_SMALLEST, _LARGEST = 1e-30, 1e30
 
 
 class Recorder:
@@ -88,11 +98,15 @@ class Recorder:
 
 
 def _status(problem: Problem | None, processes: Sequence[Process]) -> RunStatus:
-    if problem is None:
-        return "passed" if any(process.status == "passed" for process in processes) else "skipped"
-    if problem.status == Interrupted.status:
-        return "interrupted"
-    return "stopped" if problem.status == Refused.status else "failed"
+    if problem:
+        return status_of(problem)
+    return "passed" if any(process.status == "passed" for process in processes) else "skipped"
+
+
+def _amount(number: float, what: str) -> float:
+    if not _SMALLEST < number < _LARGEST:
+        raise ValueError(f"{what} is {number:g}")
+    return float(number)
 
 
 class _Program:
@@ -105,8 +119,7 @@ class _Program:
         self._cases: dict[str, Case] = {}
 
     def log(self) -> str:
-        label = re.sub(r"[^\w.=-]+", "_", self.began.name)[-100:]
-        self._log = f"logs/{self.began.program:03}-{label}.log"
+        self._log = f"logs/{self.began.file_name}.log"
         return self._log
 
     def take(self, report: dict[str, Any]) -> None:
@@ -115,10 +128,10 @@ class _Program:
             if report["event"] == "start" and (
                 peak := (report["device"] or {}).get("peak_bytes_per_s")
             ):
-                self._peak = float(peak)
+                self._peak = _amount(peak, "peak_bytes_per_s")
             elif report["event"] == "result":
                 self._add(report)
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             self.damage = f"it wrote a damaged report: {error}"
 
     def take_file(self, delivered: Delivered) -> None:
@@ -128,7 +141,7 @@ class _Program:
             self.damage = error.problem.what
             return
         for case in (case for case in cases if selects(delivered.cases, case.name)):
-            outcome = {"status": case.status, "reason": case.reason, "method": "reported"}
+            outcome = {"status": case.status, "reason": case.reason, "method": REPORTED}
             subject = {"event": "result", "case": case.name, "variant": SOLE_VARIANT}
             # A benchmark that the compiler has removed reads 0, and is no figure.
             if case.status == "passed" and not all(case.samples_us):
@@ -141,8 +154,10 @@ class _Program:
         variant = codec.decode(Variant, {**report, "name": report["variant"]})
         if variant.status != "passed":
             variant = variant._replace(samples_us=())
-        elif any(not 0 < sample < math.inf for sample in variant.samples_us):
-            raise ValueError("a sample is not a positive time")
+        for sample in variant.samples_us:
+            _amount(sample, "a sample")
+        for name, number in (("bytes", variant.bytes), ("flops", variant.flops)):
+            _amount(number or 1, name)
         blank = {"name": report["case"], "params": report.get("params") or {}, "variants": []}
         case = self._cases.get(report["case"]) or codec.decode(Case, blank)
         self._cases[case.name] = case._replace(variants=(*case.variants, variant))

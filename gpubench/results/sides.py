@@ -3,12 +3,12 @@
 import shlex
 from collections.abc import Sequence
 
-from gpubench.agent.kernels.output import SOLE_VARIANT
+from gpubench.agent.kernels.plan import SOLE_VARIANT
 from gpubench.results import statistics
 from gpubench.results.comparison import Measure, Side
 from gpubench.results.figures import Figure, Observation, figures, observations
 from gpubench.results.importers import Imported
-from gpubench.results.record import Host, Revision
+from gpubench.results.record import Host, Revision, Run
 
 # How warnings begin when the other process's time may be in the figure.
 _NO_VERDICT = ("not corrected", "only an upper bound")
@@ -31,6 +31,13 @@ def of_revision(label: str, host: Host, revision: Revision) -> Side:
     alone = any(row.processes == 1 for row in rows)
     notes = (f"a figure of {label} {_ONE_PROCESS}",) if alone else ()
     return Side(label, measures, _conditions(host, revision), notes)
+
+
+def with_doubts(side: Side, name: str, run: Run) -> Side:
+    """Adds what concerns the whole run that the side comes from."""
+    warnings = [f"{name} ended as {run.ending}"] if run.problem else []
+    warnings += [f"in {name}, {text}" for host in run.hosts for text in host.warnings]
+    return side._replace(warnings=tuple(warnings), problem=run.problem)
 
 
 def of_file(label: str, imported: Imported) -> Side:

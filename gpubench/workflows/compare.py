@@ -46,21 +46,20 @@ def within(run: Source) -> Comparison:
         raise BadInput("name two runs or files to compare", fix=fix)
     host = run.hosts[0]
     new, old = (sides.of_revision(each.label, host, each) for each in host.revisions)
-    return comparison.compare(old, new)
+    return comparison.compare(old, sides.with_doubts(new, "the run", run))
 
 
 def _side(source: Source, name: str) -> Side:
     if isinstance(source, Imported):
         return sides.of_file(name, source)
-    if source.kind == "bench":
-        host = source.hosts[0]
-        side = sides.of_revision(f"run {source.id}", host, host.revisions[0])
-        if side.measures:
-            return side
-    elif source.serving and source.kind != "profile":
-        side = of_serving(f"run {source.id}", source, source.serving)
-        if side.measures:
-            return side
+    label, side = f"run {source.id}", None
+    for host in source.hosts[:1]:
+        if source.kind == "bench" and host.revisions:
+            side = sides.of_revision(label, host, host.revisions[0])
+        elif source.serving and source.kind != "profile":
+            side = of_serving(label, source, source.serving)
+    if side and side.measures:
+        return sides.with_doubts(side, label, source)
     raise BadInput(
         f"run {source.id} has no times: it is a {source.kind} run, {source.status}",
         fix="`gpubench runs` lists the others",

@@ -29,11 +29,12 @@ class Fleet(NamedTuple):
         errors = {member.host: member.error for member in self.hosts if member.error}
         if not errors:
             return None
-        lines = [
-            "\n  ".join(filter(None, [f"{host}: {error.what}", *error.evidence.splitlines()]))
-            + (f"\n  next: {error.fix}" if error.fix else "")
-            for host, error in errors.items()
-        ]
+        lines = []
+        for host, error in errors.items():
+            lines += [f"{host}: {error.what}"]
+            lines += [f"  at {error.where}"] if error.where not in ("", host) else []
+            lines += [f"  {line}" for line in error.evidence.splitlines()]
+            lines += [f"  next: {error.fix}"] if error.fix else []
         status = max(error.status for error in errors.values())
         what = f"{', '.join(errors)} did not succeed, of {len(self.hosts)} hosts"
         return Problem(status, what, evidence="\n".join(lines))

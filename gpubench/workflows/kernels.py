@@ -144,16 +144,20 @@ def build_before_queueing(remote: Remote, prepared: Prepared) -> None:
 
 
 def with_local_paths(prepared: Prepared, emit: Emit) -> Emit:
+    """For the working tree's messages: another revision's lines are not those in the editor."""
+
     def local(text: str) -> str:
         return localise(text, prepared.tree, prepared.synced.dir)
 
     def take(event: object) -> None:
         match event:
-            case Built(warnings=text) if text:
+            case Built(tree=prepared.tree.hash, warnings=text) if text:
                 event = event._replace(warnings=local(text))
             case Output(program=0, text=text):
                 event = event._replace(text=local(text))
-            case Finished(problem=Problem() as problem):
+            case Finished(problem=Problem() as problem) if (
+                problem.where not in prepared.plan.labels
+            ):
                 event = event._replace(problem=problem._replace(evidence=local(problem.evidence)))
         emit(event)
 

@@ -1,8 +1,9 @@
 """For --watch: when the project's files have changed, and what that did to its results."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from gpubench.agent.errors import BadInput
@@ -10,20 +11,23 @@ from gpubench.agent.tree.manifest import Manifest, difference
 from gpubench.config import hosts
 from gpubench.config.hosts import Project
 from gpubench.results.comparison import Comparison
+from gpubench.results.figures import figures
 from gpubench.results.record import Run
 from gpubench.workflows import compare
 from gpubench.workflows.scan import scan
 
 _POLL_S = 0.2
+_TAIL_BYTES = 1 << 20
 
 
 class Since(NamedTuple):
-    previous: str
     tests: tuple[tuple[str, str, str], ...]  # those whose status moved: name, before, after
     comparison: Comparison | None  # if both runs timed something in common
 
 
-def since(previous: Run, run: Run) -> Since:
+def since(earlier: Sequence[Run], run: Run) -> Since:
+    """Times meet the latest that there are, so that a round that failed does not lose them."""
+    previous = earlier[-1]
     before, after = (
         {p.name: p.status for p in each.hosts[0].revisions[0].processes if p.kind == "test"}
         for each in (previous, run)
@@ -31,10 +35,25 @@ def since(previous: Run, run: Run) -> Since:
     moved = [
         (name, before[name], now) for name, now in after.items() if before.get(name, now) != now
     ]
-    try:
-        return Since(previous.id, tuple(moved), compare.between(previous, run, ("", "")))
-    except BadInput:
-        return Since(previous.id, tuple(moved), None)
+    for each in reversed(earlier):
+        with suppress(BadInput):
+            return Since(tuple(moved), compare.between(each, run, ("", "")))
+    return Since(tuple(moved), None)
+
+
+def remembered(earlier: Sequence[Run], run: Run) -> list[Run]:
+    """What the next round needs: the latest run with times, and the latest that ran anything."""
+    runs = [each for each in (*earlier, run) if each.hosts[0].revisions[0].processes]
+    timed = [r for r in runs[:-1] if any(f.median_us for f in figures(r.hosts[0].revisions[0]))]
+    return timed[-1:] + runs[-1:]
+
+
+def is_transcript(path: Path, run_id: str) -> bool:
+    """Whether the command's own output goes there, as with `| tee log`. It would never rest."""
+    with suppress(OSError), path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        return run_id.encode() in file.read()
+    return False
 
 
 def saves(project: Project) -> Iterator[list[str]]:

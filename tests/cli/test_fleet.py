@@ -88,3 +88,11 @@ def test_an_unknown_host_or_a_command_for_one_host_is_refused_before_any_work(fl
     assert "no host c" in fleet.run("sync", "--host", "a,c", expect=2).stderr
     assert "acts on one host" in fleet.run("exec", "--host", "a,b", "true", expect=2).stderr
     assert fleet.sshd.connections == 0
+
+
+def test_the_option_may_be_repeated_and_an_error_keeps_its_place(fleet):
+    benches.script(fleet, "test.sh", "true")
+    benches.target(fleet, test=[{"program": "test.sh", "each": "none*"}])
+    done = fleet.json("test", "--host", "a", "--host", "b", expect=1)
+    assert [each["host"] for each in done["hosts"]] == ["a", "b"]
+    assert f"  at {fleet.folder}/b/" in done["error"]["evidence"]

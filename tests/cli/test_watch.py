@@ -1,4 +1,5 @@
 import signal
+import time
 
 from tests.rig import benches
 
@@ -50,6 +51,28 @@ def test_a_save_during_a_run_is_not_missed(project):
     gate.open()
     assert "first" in benches.read_until(process, IDLE)
     assert "second" in benches.read_until(process, IDLE)
+    finish(project, process)
+
+
+def test_times_meet_the_last_ones_across_a_round_that_failed(project):
+    benches.harnessed(project, benches.result(samples=[20, 20]))
+    process = project.start("bench", "--watch")
+    for line in ("exit 1", benches.result(samples=[10, 10])):
+        benches.read_until(process, IDLE)
+        benches.harnessed(project, line)
+    benches.read_until(process, IDLE)
+    shown = finish(project, process).stdout
+    assert ["n=1", "fast", "20.00", "10.00", "0.500"] in [r.split()[:5] for r in shown.splitlines()]
+
+
+def test_its_own_output_in_the_project_starts_no_round(project):
+    benches.harnessed(project)
+    with (project.root / "log").open("w") as log:
+        process = project.start("bench", "--watch", stdout=log)
+    benches.read_until(process, IDLE)
+    time.sleep(1.5)  # several looks at the tree
+    project.write("saved", "now")
+    assert "saved changed" in benches.read_until(process, "changed")
     finish(project, process)
 
 

@@ -1,12 +1,14 @@
 """`compare`, on stored runs and on other tools' files."""
 
 import json
+import signal
 
 import pytest
 
+from gpubench.agent.errors import Failed
 from gpubench.results.comparison import Measure, Side, compare, regression
 from gpubench.results.statistics import estimate
-from tests.rig.benches import harnessed, result, target
+from tests.rig.benches import Gate, harnessed, result, script, target
 from tests.rig.tools import CHECKOUT
 
 SAMPLES = CHECKOUT.parent / "shared/data/results"
@@ -80,6 +82,40 @@ def test_a_bench_that_crashed_half_way_does_not_pass_the_gate_on_its_first_half(
     project.run("bench", expect=1)
     done = project.run("compare", "last~1", "last", "--fail-slower", "3%", expect=1)
     assert "B: failed: was killed by SIGSEGV" in done.stdout
+
+
+def test_an_interrupted_run_is_named_and_does_not_pass_the_gate_on_either_side(project):
+    gate = Gate(project)
+    harnessed(project, result("n=1"), result("n=2"))
+    project.run("bench")
+    harnessed(project, result("n=1"), gate.line)
+    process = project.start("bench")
+    gate.wait()
+    process.send_signal(signal.SIGINT)
+    project.finish(process, expect=130)
+    for pair in (("last~1", "last"), ("last", "last~1")):
+        done = project.run("compare", *pair, "--fail-slower", "3%", expect=1)
+        assert "ended as interrupted" in done.stdout
+        assert "a run did not end well" in done.stderr
+
+
+def test_a_failure_in_a_that_b_mends_passes_the_gate():
+    mended = side(1, 1)._replace(problem=Failed("test other failed").problem)
+    assert regression(compare(mended, side(1, 1)), 0.03) is None
+
+
+def test_a_warning_about_a_whole_run_reaches_its_comparisons(project):
+    script(project, "other.sh", "true")
+    harnessed(project, "echo >>other.sh", result(), prepare="true")
+    run = project.json("bench")["run"]["id"]
+    (warning,) = project.json("compare", run, run)["warnings"]
+    assert warning == f"in run {run}, other.sh changed in the mirror while the job ran there"
+
+
+def test_a_record_without_a_host_has_no_times(project):
+    record = {"format": 1, "id": "x", "kind": "bench", "command": [], "version": "1", "started": 1}
+    project.write("run.json", json.dumps(record))
+    assert "has no times" in project.run("compare", "run.json", "run.json", expect=2).stderr
 
 
 def test_two_files_need_no_project_and_come_with_a_note_on_their_one_process(project):

@@ -102,6 +102,17 @@ def test_a_test_that_fails_in_the_other_revision_is_named_as_that_revisions(proj
     assert against(project, expect=1)["error"]["what"] == "test k/test of HEAD failed"
 
 
+def test_a_compile_error_in_the_other_revision_does_not_point_into_the_working_tree(project):
+    harnessed(project, sources=["main.cpp"], test=[{"name": "test"}])
+    project.write("main.cpp", "int main() { oops; }")
+    commit(project.root)
+    project.write("main.cpp", "int main() {}")
+    error = against(project, expect=1, cwd=project.root / "kernels")["error"]
+    assert error["what"] == "in HEAD, main.cpp does not compile"
+    assert "oops" in error["evidence"]
+    assert str(project.root) not in error["evidence"]
+
+
 def test_a_revision_that_cannot_be_used_is_refused_before_the_host_is_touched(project):
     def complaint(revision):
         return against(project, revision=revision, expect=2)["error"]

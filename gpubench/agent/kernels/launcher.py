@@ -1,7 +1,6 @@
 """Runs a job's programs one at a time, on its card and on that card's terms, and journals each."""
 
 import itertools
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Optional
@@ -21,6 +20,7 @@ from gpubench.agent.kernels.plan import (
     Ended,
     Placed,
     Plan,
+    Running,
 )
 from gpubench.agent.kernels.programs import Invocation
 from gpubench.agent.kernels.tools import Tool
@@ -53,7 +53,7 @@ class Launcher:
 
     def pass_over(self, invocation: Invocation, reason: Optional[str]) -> Ended:
         """Journals a program that is not run: skipped for a reason, or else passed earlier."""
-        number = self._begin(invocation, 0, 1)
+        number = self._begin(invocation, 0, 1).program
         status = (
             Ended(number, "skipped", reason) if reason else Ended(number, "passed", reused=True)
         )
@@ -92,10 +92,9 @@ class Launcher:
         was_quiet = self._wait_for_turn(invocation, unpaced)
         if lease:
             lease.require_room()
-        number = self._begin(invocation, process, processes)
+        began = self._begin(invocation, process, processes)
+        number, out = began.program, self._job.folder.out / began.file_name
         reader = Reader(self._job.emit, number, invocation, self._plan.running, self._tool)
-        label = re.sub(r"[^\w.=-]+", "_", invocation.name)[-100:]
-        out = self._job.folder.out / f"{number:03}-{label}"
         out.mkdir(parents=True)
         try:
             with Watch(self._job, lease, restartable=True, paced=not unpaced) as watch:
@@ -146,21 +145,24 @@ class Launcher:
     def _timeout_s(self, invocation: Invocation) -> float:
         return self._plan.running.timeout_s or invocation.program.timeout_s or DEFAULT_TIMEOUT_S
 
-    def _begin(self, invocation: Invocation, process: int, processes: int) -> int:
+    def _begin(self, invocation: Invocation, process: int, processes: int) -> Began:
         number = next(self._numbers)
         subject = invocation.tree, invocation.target.name, invocation.name, invocation.kind
         label = self._plan.labels[invocation.revision] if self._plan.labels else ""
-        self._job.emit(Began(number, *subject, process, processes, invocation.revision, label))
-        return number
+        began = Began(number, *subject, process, processes, invocation.revision, label)
+        self._job.emit(began)
+        return began
 
     def _environment(
         self, invocation: Invocation, process: int, processes: int, out: Path
     ) -> dict[str, str]:
+        # A test that passes is taken to have passed whole, by later runs too.
+        filters = self._plan.running if invocation.kind == "bench" else Running()
         return {
             **invocation.env,
             **self.variables(),
-            "GPUBENCH_CASES": "\n".join(self._plan.running.cases),
-            "GPUBENCH_VARIANTS": "\n".join(self._plan.running.variants),
+            "GPUBENCH_CASES": "\n".join(filters.cases),
+            "GPUBENCH_VARIANTS": "\n".join(filters.variants),
             "GPUBENCH_PROCESS": str(process),
             "GPUBENCH_PROCESSES": str(processes),
             "GPUBENCH_PROFILE": "1" if self._plan.goal == "profile" else "",

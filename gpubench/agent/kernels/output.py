@@ -6,18 +6,15 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
 from gpubench.agent.build.targets import MICROSECONDS
 from gpubench.agent.events import Emit
 from gpubench.agent.jobs.journal import Output
 from gpubench.agent.jobs.streaming import Exit, Lines
-from gpubench.agent.kernels.plan import Delivered, Reported, Running, Status
+from gpubench.agent.kernels.plan import REPORTED, SOLE_VARIANT, Delivered, Reported, Running, Status
 from gpubench.agent.kernels.programs import DELIVERY, Invocation
 from gpubench.agent.kernels.tools import Tool
 from gpubench.agent.processes import describe_exit
-
-SOLE_VARIANT = "time"  # of a case that names none
 
 _SKIP = 77
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -32,7 +29,7 @@ class Reader:
         self._lines = Lines(self._read_line)
         self.reports = Lines(self._read_report)
         self._last_line = self._fault = ""
-        self._spoke = False
+        self._has_results = False
         self._rows: dict[tuple[str, str], list[float]] = {}
 
     def output(self, text: str) -> None:
@@ -54,7 +51,7 @@ class Reader:
             return self._deliver(out / DELIVERY)
         if self._program.rows and not self._rows:
             return "failed", f"no line of its output matches `rows`: {self._program.rows}"
-        if not (self._rows or self._spoke):
+        if not (self._rows or self._has_results):
             return "failed", "it reported no times: use <gpubench/bench.cuh>, or give it `rows`"
         self._report_rows()
         return "passed", ""
@@ -92,17 +89,17 @@ class Reader:
             baseline = first_variant.setdefault(case, variant) == variant
             if selects(self._running.cases, case) and selects(self._running.variants, variant):
                 report = {"event": "result", "case": case, "variant": variant, "status": "passed"}
-                details = {"baseline": baseline, "method": "reported", "samples_us": samples}
+                details = {"baseline": baseline, "method": REPORTED, "samples_us": samples}
                 self._emit(Reported(self._number, {**report, **details}))
 
     def _read_report(self, line: str) -> None:
         try:
-            report = json.loads(line, parse_constant=_refuse)
+            report = json.loads(line, parse_constant=_finite, parse_float=_finite)
             failed = report.get("status") == "failed"
-        except (AttributeError, ValueError):
+        except (AttributeError, RecursionError, ValueError):
             self._fault = self._fault or f"it wrote a damaged report: {line[:200]}"
             return
-        self._spoke = True
+        self._has_results |= report.get("event") == "result"
         if self._tool.distorts_times and "estimate_s" in report:
             report["estimate_s"] = None
         self._emit(Reported(self._number, report))
@@ -124,5 +121,7 @@ def _matches(pattern: str, text: str) -> bool:
     return pattern == text or fnmatchcase(text, pattern)
 
 
-def _refuse(constant: str) -> Any:
-    raise ValueError(constant)
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number

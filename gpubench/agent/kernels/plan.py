@@ -1,5 +1,6 @@
 """What the laptop asks of a job on kernels, and the events that answer it."""
 
+import re
 from typing import Any, Literal, NamedTuple, Optional
 
 from gpubench.agent.build.targets import Building, Revision
@@ -15,6 +16,9 @@ DEFAULT_PROCESSES = 5
 
 # In a profiled program's output folder.
 PROFILE_REPORT, PROFILE_FIGURES = "profile.ncu-rep", "profile.csv"
+
+# For a bench without the harness: the method of its figures, and the variant if it names none.
+REPORTED, SOLE_VARIANT = "reported", "time"
 
 OVERLAPPED = "not corrected: the program cannot be paced, and overlapped another process's work"
 
@@ -86,6 +90,11 @@ class Began(NamedTuple):
     processes: int = 1
     revision: int = 0  # its place in the plan
     label: str = ""
+
+    @property
+    def file_name(self) -> str:
+        """Of its log and of its output folder."""
+        return f"{self.program:03}-" + re.sub(r"[^\w.=-]+", "_", self.name)[-100:]
 
 
 @event

@@ -74,7 +74,8 @@ def invocations(job: Job, place: Workplace) -> Iterator[Invocation]:
         base = Invocation(revision, tree, target, program, kind, program.name, cwd, env)
         if program.binary:
             path, key, harnessed = products[program.binary]
-            base = base._replace(harnessed=harnessed, code="" if target.uses_mirror else key)
+            known = not (target.uses_mirror or target.libs)  # a shared library is in no key
+            base = base._replace(harnessed=harnessed, code=key if known else "")
         else:
             path = cwd / (program.script or os.path.expanduser(program.path))
             base = base._replace(harnessed=_mentions_harness(path))

@@ -13,7 +13,7 @@ from gpubench.agent.build.arch import Arch
 from gpubench.agent.build.builder import Product, build
 from gpubench.agent.build.make import holding_mirror, make
 from gpubench.agent.build.toolchain import Toolchain
-from gpubench.agent.errors import BadInput, HostError
+from gpubench.agent.errors import BadInput, Error, Failed, HostError
 from gpubench.agent.events import Note
 from gpubench.agent.gpus import choice, smi
 from gpubench.agent.gpus.choice import Card
@@ -46,7 +46,10 @@ def run(job: Job, plan: Plan) -> None:
         places = []
         snapshots = [Snapshot(job.site.state, revision.tree) for revision in plan.revisions]
         for number, (revision, snapshot) in enumerate(zip(plan.revisions, snapshots)):
-            products = _build(job, plan, number, tools, archs, mirrors)
+            try:
+                products = _build(job, plan, number, tools, archs, mirrors)
+            except Failed as error:
+                raise _in_revision(error, plan.labels[number]) if number else error from None
             for target in revision.targets:
                 cwd = _in_mirror(job, number).site.mirror if target.uses_mirror else snapshot.path
                 places.append(Workplace(number, revision.tree, target, cwd, products))
@@ -70,6 +73,11 @@ def _build(
             if target.make:
                 make(mirrored, target, snapshot, tools, archs, plan.building.rebuild)
     return products
+
+
+def _in_revision(error: Failed, label: str) -> Error:
+    what, fix = f"in {label}, {error.problem.what}", "name a revision that builds on this host"
+    return error.problem._replace(what=what, where=label, fix=fix).error()
 
 
 def _in_mirror(job: Job, revision: int) -> Job:

@@ -22,7 +22,7 @@ def command(
     """List a host's cards, with their memory, load and tenants."""
     screen = options.terminal(context, as_json)
     if not everywhere:
-        on_hosts(screen, _cards, name, host)
+        on_hosts(screen, _cards, options.hosts_named(host, name))
     if name or host:
         raise BadInput("name a host or give --all, not both")
     on_fleet(screen, _cards, None)

@@ -17,5 +17,6 @@ def command(
 ) -> None:
     """Mirror the project on a host, and make that the current host."""
     screen = options.terminal(context, as_json)
-    alone = "," not in (name or host or "")  # several hosts leave the current one as it is
-    on_hosts(screen, lambda remote: Answer(sync(remote, dry_run, alone), draw), name, host)
+    hosts = options.hosts_named(host, name)
+    alone = "," not in (hosts or "")  # several hosts leave the current one as it is
+    on_hosts(screen, lambda remote: Answer(sync(remote, dry_run, alone), draw), hosts)

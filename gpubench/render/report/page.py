@@ -86,7 +86,10 @@ def _opening(report: Report) -> Iterator[Block]:
         yield Fact("A", report.comparison.a)
         yield Fact("B", report.comparison.b)
         yield Fact("verdicts", comparison.tally(report.comparison))
-        warnings += report.comparison.warnings + report.comparison.notes
+        warnings = [
+            *report.comparison.warnings,
+            *report.comparison.notes,
+        ]  # the runs' are among them
     for run in (shown.run for shown in report.runs):
         if run.problem:
             yield f"error: {run.problem.what}"

@@ -1,6 +1,7 @@
 """`test` and `bench` through the command line, with scripts for programs."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -95,9 +96,16 @@ def test_a_bench_that_misbehaves_gets_no_figure(project, line, reason):
     assert reason in done["run"]["hosts"][0]["revisions"][0]["processes"][-1]["reason"]
 
 
-@pytest.mark.parametrize("samples", [[float("nan")], [-1], ["fast"]])
-def test_a_report_with_a_sample_that_is_no_time_fails_the_run(project, samples):
-    harnessed(project, result(samples=samples))
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(result(samples=[sample]) for sample in (float("nan"), -1, "fast", 1e-300, 10**400)),
+        *(result(bytes=-5), result(flops=1e308), result(error=7.5).replace("7.5", "1e999")),
+    ],
+    ids=range(8),
+)
+def test_a_report_with_a_number_that_cannot_be_fails_the_run(project, line):
+    harnessed(project, line)
     done = project.run("bench", expect=1)
     assert "damaged report" in done.output
     assert not rows(project.json("show"))
@@ -121,6 +129,47 @@ def test_a_check_that_fails_in_one_process_of_several_takes_the_figure_away(proj
     harnessed(project, f"if [ $GPUBENCH_PROCESS = 1 ]; then {wrong}; else {result()}; fi")
     (row,) = rows(project.json("bench", "--processes", "3", expect=1))
     assert (row["status"], row["median_us"]) == ("failed", None)
+
+
+def test_output_that_matches_fail_in_one_process_of_several_takes_the_figure_away(project):
+    plain(project, "[ $GPUBENCH_PROCESS = 2 ] && echo MISMATCH")
+    bench = {"program": "bench.sh", "rows": r"took (?P<time>\S+)", "unit": "ms", "fail": "MISMATCH"}
+    target(project, test=["test.sh"], bench=[bench])
+    (row,) = rows(project.json("bench", "--processes", "3", expect=1))
+    assert (row["status"], row["median_us"]) == ("failed", None)
+
+
+def test_a_crash_in_a_later_process_marks_the_figures_of_the_earlier_ones(project):
+    harnessed(project, "[ $GPUBENCH_PROCESS = 1 ] && kill -SEGV $$", result())
+    (row,) = rows(project.json("bench", "--processes", "2", expect=1))
+    assert row["warnings"] == ["k/bench did not end well: was killed by SIGSEGV"]
+
+
+def test_a_bench_that_starts_and_reports_no_result_does_not_pass(project):
+    harnessed(project, "true")
+    assert "it reported no times" in project.run("bench", expect=1).stderr
+
+
+def test_a_filter_narrows_the_bench_and_not_the_test_that_vouches_for_it(project):
+    script(project, "test.sh", 'echo "test <$GPUBENCH_CASES>"')
+    harnessed(project, 'echo "bench <$GPUBENCH_CASES>"', result(), test=["test.sh"])
+    said = project.run("bench", "--case", "n=1").stderr
+    assert "test <>" in said
+    assert "bench <n=1>" in said
+
+
+def test_a_test_runs_again_when_a_shared_library_on_the_host_may_have_changed(project):
+    def install(status):
+        command = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", library]
+        subprocess.run(command, input=f"int check() {{ return {status}; }}", text=True, check=True)
+
+    library = project.folder / "libcheck.so"
+    project.write("main.c", "int check(); int main() { return check(); }")
+    harnessed(project, sources=["main.c"], flags=[], libs=[str(library)], test=[{"name": "test"}])
+    install(0)
+    project.run("bench")
+    install(1)
+    assert "test k/test failed" in project.run("bench", expect=1).stderr
 
 
 def test_a_missing_gpu_is_an_error_unless_the_host_waives_it(project):
