@@ -1,0 +1,86 @@
+"""Each check of the fault benchmark notices the damage that it is there for."""
+
+import json
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from gpubench.agent import locks
+from tests.rig.project import Project
+from tests.rig.workloads import Workloads, Wrong
+
+
+@pytest.fixture(scope="module")
+def work(tmp_path_factory, nvcc):
+    with Project(tmp_path_factory.mktemp("planted")) as project:
+        work = Workloads(project)
+        work.run("bench")
+        yield work
+
+
+@contextmanager
+def noticed(kind):
+    with pytest.raises(Wrong) as wrong:
+        yield
+    assert wrong.value.kind == kind
+
+
+@contextmanager
+def replaced(path, content):
+    original = path.read_bytes()
+    path.write_bytes(content)
+    yield
+    path.write_bytes(original)
+
+
+def test_yesterdays_program_in_the_cache_is_a_stale_binary(work):
+    def programs():
+        records = (work.project.dir / ".gpubench/cache").glob("*/*/made.json")
+        return {r.with_name("output") for r in records if "objects" in r.read_text()}
+
+    (old,) = programs()
+    work.edit("build")
+    work.run("bench")
+    (new,) = programs() - {old}
+    with replaced(new, old.read_bytes()), noticed("stale binary"):
+        work.run("bench")
+    shutil.rmtree(work.store.folder(work.store.ids()[0]))
+    shutil.rmtree(work.project.dir / ".gpubench/jobs")
+
+
+def test_a_mirror_that_differs_has_wrong_files(work):
+    work.run("sync")
+    with replaced(work.project.dir / "edit.txt", b"999\n"), noticed("wrong files"):
+        work.check("sync", {})
+
+
+def test_a_run_that_is_cut_off_or_lacks_a_process_is_damaged(work):
+    work.check_runs()
+    path = work.store.folder(work.store.ids()[0]) / "run.json"
+    with replaced(path, path.read_bytes()[:100]), noticed("damaged run"):
+        work.check_runs()
+    run = json.loads(path.read_text())
+    run["hosts"][0]["revisions"][0]["processes"].pop()
+    with replaced(path, json.dumps(run).encode()), noticed("damaged run"):
+        work.check_runs()
+
+
+def test_a_held_lock_is_stuck(work):
+    with locks.try_lock(work.project.dir / ".gpubench/tree.lock"), noticed("stuck lock"):
+        work.check_locks()
+
+
+def test_a_process_on_the_host_is_a_stray(work):
+    stray = subprocess.Popen(["cat"], cwd=work.project.dir, stdin=subprocess.PIPE)
+    with stray, pytest.raises(Wrong, match=f"stray process: .*{stray.pid}"):
+        work.check_processes()
+
+
+def test_a_foreign_file_that_was_written_again_has_been_touched(work):
+    work.check_foreign_files()
+    notes = work.project.dir / "notes.txt"
+    notes.write_bytes(notes.read_bytes())
+    with noticed("foreign file touched"):
+        work.check_foreign_files()
