@@ -29,6 +29,7 @@ _OPTIONS = (
 )
 # A file that has vanished or cannot be read; the check on the host then names it.
 _PARTIAL = (23, 24)
+_CANNOT_WRITE = 11  # the receiver's own words do not always arrive
 
 
 def send(endpoint: Endpoint, root: Path, paths: Sequence[str], folder: str) -> str:
@@ -53,14 +54,18 @@ def send(endpoint: Endpoint, root: Path, paths: Sequence[str], folder: str) -> s
         return complaints
     if "rsync: not found" in complaints:
         raise HostError("the host has no rsync", where=endpoint.name, fix="install rsync there")
-    fix = "run the command again"
-    if "No space left" in complaints:
-        fix = "free some space on the host, and run the command again"
+    if done.returncode == _CANNOT_WRITE or "No space left" in complaints:
+        raise HostError(
+            "rsync could not write on the host: there may be no space left",
+            where=f"{endpoint.name}:{folder}",
+            evidence=complaints,
+            fix="free some space there, and run the command again",
+        )
     raise HostError(
         f"rsync failed with status {done.returncode}",
         where=endpoint.name,
         evidence=complaints,
-        fix=fix,
+        fix="run the command again",
     )
 
 

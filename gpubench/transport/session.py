@@ -68,7 +68,7 @@ class Session:
         header, blobs = frame
         if "problem" in header:
             problem = codec.decode(Problem, header["problem"])
-            raise problem._replace(where=self._on_host(problem.where)).error()
+            raise problem._replace(where=self._on_host(problem)).error()
         reply: Reply = codec.decode(calls.signature(handler)[1], header["reply"], blobs)
         return reply
 
@@ -97,7 +97,10 @@ class Session:
         header = {"call": calls.name_of(handler), "request": codec.encode(request, blobs)}
         self._channel.write(frames.pack(header | {"answer": answer}, blobs))
 
-    def _on_host(self, where: str) -> str:
+    def _on_host(self, problem: Problem) -> str:
+        where = problem.where
+        if not where and problem.status == HostError.status:  # a failed write names no file
+            return self.endpoint.name
         return f"{self.endpoint.name}:{where}" if where.startswith("/") else where
 
     def _reader(self, interrupted: Callable[[], bool]) -> Callable[[int], bytes]:
@@ -168,7 +171,7 @@ class Session:
                 "the agent could not be installed",
                 where=f"{self.endpoint.name}:~/.cache/gpubench",
                 evidence=error.problem.evidence or error.problem.what,
-                fix="make that folder writable, or set XDG_CACHE_HOME on the host",
+                fix="give that folder space and make it writable, or set XDG_CACHE_HOME there",
             ) from None
         else:
             if status == bundle.NO_PYTHON:

@@ -1,14 +1,15 @@
 """Turns a job into a stored run: while it runs, or when it is pulled later."""
 
+import errno
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gpubench import __version__
 from gpubench.agent import codec
-from gpubench.agent.errors import Error
+from gpubench.agent.errors import Error, HostError
 from gpubench.agent.events import Emit, Progress
 from gpubench.agent.jobs import control
 from gpubench.agent.jobs.control import JobRef
@@ -53,7 +54,7 @@ def store(
 ) -> Run:
     """Records the events that `stream` yields. What was measured before a Ctrl-C is stored too."""
     runs, ends = Store(remote.project.state), []
-    with runs.draft() as folder:
+    with _recoverably(), runs.draft() as folder:
         recorder = (ServingRecorder if origin.run.serving else Recorder)(origin, folder)
 
         def take(event: object) -> None:
@@ -76,6 +77,20 @@ def store(
     with suppress(Error):  # the run is safe; the host merely keeps its copy
         remote.call(control.mark_collected, JobRef(remote.site, run.id))
     return run
+
+
+@contextmanager
+def _recoverably() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise HostError(
+            f"the run could not be stored: {error.strerror}",
+            where=str(error.filename),
+            fix="free some space; the host keeps what was measured, and `gpubench pull` fetches it",
+        ) from None
 
 
 def _fetch_output(remote: Remote, job: str, folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import time
 from collections.abc import Sequence
@@ -31,6 +32,8 @@ _VARIABLES = (
     "LIBRARY_PATH",
     "LD_RUN_PATH",
 )
+# nvcc does not always say that it ran out of space, and deletes its own files before we can look.
+_FULL_BYTES = 64 << 20
 
 
 class Compiler:
@@ -150,9 +153,13 @@ class Compiler:
                 evidence=evidence,
                 fix="name an older compiler as `ccbin` in hosts.yaml, such as `ccbin: g++-13`",
             )
-        if "No space left on device" in output:
+        disk = shutil.disk_usage(self._scratch)
+        if "No space left on device" in output or (disk.total and disk.free < _FULL_BYTES):
             return HostError(
-                "the disk is full", where=self._job.site.name, evidence=evidence, fix="free space"
+                f"{failure}, and the disk has only {disk.free / (1 << 20):,.1f} MiB free",
+                where=f"{self._job.site.name}:{self._job.site.mirror}",
+                evidence=evidence,
+                fix="free some space and run the command again",
             )
         return Failed(failure, evidence=evidence)
 

@@ -36,15 +36,19 @@ _FINISHED = b'{"event": "Finished"'
 
 class Journal:
     def __init__(self, path: Path) -> None:
-        self._file = path.open("ab")
+        self._file = path.open("ab", buffering=0)
         self._writing = threading.RLock()
 
     def append(self, event: object) -> None:
         # Each event begins with a newline too, so that a line cut short cannot swallow the next.
         line = f"\n{json.dumps(codec.encode_event(event))}\n".encode()
         with self._writing:
-            self._file.write(line)
-            self._file.flush()
+            try:
+                while line:
+                    line = line[self._file.write(line) :]
+            except OSError as error:
+                error.filename = str(self._file.name)
+                raise
 
     def close(self) -> None:
         self._file.close()

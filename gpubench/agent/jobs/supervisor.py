@@ -87,7 +87,10 @@ class Job:
             finally:
                 self._stoppable = False
         except Exception as error:
-            return problem_of(error if self._seeing_through else self._stop or error)
+            problem = problem_of(error if self._seeing_through else self._stop or error)
+            if isinstance(error, OSError) and problem.where.startswith("/"):
+                return problem._replace(where=f"{self.site.name}:{problem.where}")
+            return problem
         return None
 
     def finish(self, problem: Optional[Problem]) -> NoReturn:

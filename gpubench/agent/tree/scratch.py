@@ -1,5 +1,6 @@
 """Working folders beside the state, so that a rename can publish what was made in them."""
 
+import errno
 import os
 import shutil
 import time
@@ -29,6 +30,10 @@ def scratch_folder(state: Path) -> Iterator[Path]:
         try:
             path.with_suffix("").mkdir()
             yield path.with_suffix("")
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):  # a failed write names no file
+                error.filename = error.filename2 or error.filename or str(state)
+            raise
         finally:
             _remove(path)
 

@@ -5,12 +5,14 @@ names them and a staging folder; the laptop fills that folder and offers the tre
 """
 
 import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Optional
 
 from gpubench.agent import locks, stored
 from gpubench.agent.context import Context
+from gpubench.agent.errors import HostError
 from gpubench.agent.site import Site, check_dir
 from gpubench.agent.tree import snapshots
 from gpubench.agent.tree.contents import Contents, link_or_copy
@@ -73,6 +75,7 @@ def receive(context: Context, offer: Offer) -> Answer:
         with locks.exclusively(site.state / "tree.lock", context, "a sync"):
             missing = _complete(snapshot, manifest, offer, scratch, keeper)
             if missing:
+                _require_space(site, sum(size_of(manifest[path]) for path in missing))
                 staging = _staging(context, site, missing, base)
                 return Answer(missing=missing, staging=str(staging))
             context.held.enter_context(snapshot.pin(context))
@@ -115,6 +118,18 @@ def _obtain(contents: Contents, path: str, entry: str, offer: Offer, scratch: Pa
     if offer.staging and contents.take(Path(offer.staging, path), entry):
         return True
     return contents.copy(offer.site.mirror / path, entry, scratch)
+
+
+def _require_space(site: Site, needed: int) -> None:
+    """Finding out by filling the disk would hurt whatever else writes to it."""
+    disk = shutil.disk_usage(site.state)
+    if disk.total and disk.free < needed:  # some network file systems report no size
+        raise HostError(
+            f"no space for the {needed / (1 << 20):,.1f} MiB that this sync would send",
+            where=str(site.mirror),
+            evidence=f"{disk.free / (1 << 20):,.1f} MiB is free",
+            fix="free some space on the host, or leave large files out with `exclude`",
+        )
 
 
 def _staging(context: Context, site: Site, missing: tuple[str, ...], base: Manifest) -> Path:
