@@ -2,8 +2,10 @@
 
 import os
 import stat
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,17 +32,15 @@ def scan(root: Path, exclude: Sequence[str], hasher: Hasher, emit: Emit) -> Tree
     manifest = {}
     try:
         walk = _Walk(root, Rules(exclude), emit)
-        for path, status in walk.files("", ignore.inherited(root), ()):
+        # Counted before any is read: a data set that was left in could take an hour to hash.
+        files = list(islice(walk.files("", ignore.inherited(root), ()), MAX_FILES + 1))
+        if len(files) > MAX_FILES:
+            raise _too_many(root, [path for path, _ in files])
+        for path, status in files:
             try:
                 manifest[path] = hasher.entry(path, status)
             except FileNotFoundError:  # an editor's temporary file
                 continue
-            if len(manifest) > MAX_FILES:
-                raise BadInput(
-                    f"the project has more than {MAX_FILES} files",
-                    where=str(root / path),
-                    fix="leave data and environments out, in .gitignore or `exclude`",
-                )
     except OSError as error:
         raise BadInput(
             f"cannot read this: {error.strerror}",
@@ -48,6 +48,17 @@ def scan(root: Path, exclude: Sequence[str], hasher: Hasher, emit: Emit) -> Tree
             fix="make it readable, or add it to `exclude` in hosts.yaml",
         ) from None
     return Tree(root, tree_hash(manifest), manifest)
+
+
+def _too_many(root: Path, paths: Sequence[str]) -> BadInput:
+    folders = Counter(os.path.dirname(path).partition("/")[0] for path in paths)
+    ((fullest, count),) = folders.most_common(1)
+    return BadInput(
+        f"the project has more than {MAX_FILES:,} files",
+        where=str(root / fullest),
+        evidence=f"at least {count:,} of them are there",
+        fix="leave data and environments out, in .gitignore or `exclude`",
+    )
 
 
 class _Walk:

@@ -16,6 +16,7 @@ from gpubench.agent.errors import Failed
 from gpubench.agent.jobs.supervisor import Job
 
 MAX_OUTPUT_BYTES = 256 << 20
+MAX_OUTPUT_LINES = 2_000_000  # each is searched, so short ones would take minutes to reach that
 
 Sink = Callable[[str], None]
 
@@ -79,30 +80,29 @@ def _pump(
     started: float,
     timeout_s: Optional[float],
 ) -> str:
-    total = 0
+    every = list(readers.values())
     while process.poll() is None:
         if timeout_s is not None and time.monotonic() - started > timeout_s:
             return f"ran past its time limit of {timeout_s:g} s"
-        total += _read(readers, select.select(list(readers), [], [], 0.1 if readers else 0.005)[0])
-        if total > MAX_OUTPUT_BYTES:
+        _read(readers, select.select(list(readers), [], [], 0.1 if readers else 0.005)[0])
+        if sum(reader.size for reader in every) > MAX_OUTPUT_BYTES:
             return f"wrote more than {MAX_OUTPUT_BYTES >> 20} MiB of output"
+        if sum(reader.lines for reader in every) > MAX_OUTPUT_LINES:
+            return f"wrote more than {MAX_OUTPUT_LINES:,} lines of output"
     return ""
 
 
-def _read(readers: dict[int, "_Reader"], ready: list[int]) -> int:
-    total = 0
+def _read(readers: dict[int, "_Reader"], ready: list[int]) -> None:
     for descriptor in ready:
-        size = readers[descriptor].read()
-        total += size
-        if not size:
+        if not readers[descriptor].read():
             del readers[descriptor]
-    return total
 
 
 class _Reader:
     def __init__(self, descriptor: int, sink: Sink) -> None:
         self._descriptor, self._sink = descriptor, sink
         self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+        self.size = self.lines = 0
 
     def read(self) -> int:
         try:
@@ -111,6 +111,8 @@ class _Reader:
             if error.errno != errno.EIO:  # how a terminal says that its other end has closed
                 raise
             data = b""
+        self.size += len(data)
+        self.lines += data.count(b"\n")
         if text := self._decoder.decode(data, final=not data):
             self._sink(text)
         return len(data)
