@@ -29,7 +29,7 @@ BUILD_OUTPUT = 0
 
 class _LastMake(NamedTuple):
     settings: str
-    files: dict[str, str]
+    files: dict[str, str]  # see `_sources`
     finished_ns: int
     programs: dict[str, str]  # the signature of each program that it left; none if it failed
 
@@ -47,10 +47,12 @@ def holding_mirror(job: Job, snapshot: Snapshot) -> Iterator[None]:
                 mirror.update(manifest, snapshot.path, scratch, keeper)
             for kept in keeper.kept:
                 job.emit(Note(f"kept the host's {kept.path} as {kept.moved_to}", warning=True))
-        yield
-        if edited := _edited(mirror, manifest):
-            text = f"{', '.join(edited[:3])} changed in the mirror while the job ran there"
-            job.emit(Note(text, warning=True))
+        try:
+            yield
+        finally:  # a job that fails keeps its figures too
+            if edited := _edited(mirror, manifest):
+                text = f"{', '.join(edited[:3])} changed in the mirror while the job ran there"
+                job.emit(Note(text, warning=True))
 
 
 def make(
@@ -73,7 +75,8 @@ def make(
     settings = key_of(target.make, archs, toolchain, job.site.env, job.site.setup)
     record = job.site.state / "last-built" / key_of("make", target.name)
     last = stored.load_cached(record, _LastMake)
-    reason = "asked for" if rebuild else _reason(last, settings, manifest, _programs(job, target))
+    sources = _sources(job, manifest)
+    reason = "asked for" if rebuild else _reason(last, settings, sources, _programs(job, target))
     if not reason:
         job.emit(Built(snapshot.tree, "make", target.name))
         return
@@ -81,49 +84,63 @@ def make(
         # Outputs for another architecture would look new enough.
         env["MAKEFLAGS"] = f"{env.get('MAKEFLAGS', '')} --always-make".strip()
     else:
-        _touch_changed(job, last, manifest)
+        _touch_changed(job, last, sources)
     job.emit(Progress(f"building {target.name}"))
     started = time.monotonic()
     # Until it succeeds, its outputs belong to no known settings.
     known = settings if last and last.settings == settings else ""
-    stored.save(record, _LastMake(known, manifest, time.time_ns(), {}))
+    stored.save(record, _LastMake(known, sources, time.time_ns(), {}))
     run_shell(job, target.make, job.site.mirror, env, f"the build of {target.name}")
     if job.site.in_place:
         _require_unedited(Mirror(job.site), manifest)
-    stored.save(record, _LastMake(settings, manifest, time.time_ns(), _programs(job, target)))
+    sources = _sources(job, manifest)
+    stored.save(record, _LastMake(settings, sources, time.time_ns(), _programs(job, target)))
     job.emit(Built(snapshot.tree, "make", target.name, reason, time.monotonic() - started))
 
 
 def run_shell(job: Job, script: str, cwd: Path, env: Mapping[str, str], what: str) -> None:
-    """With `pipefail`, so that a failure cannot hide behind `| tee`."""
-    command = ["bash", "-e", "-o", "pipefail", "-c", script]
+    """With `pipefail`, so that a failure cannot hide behind `| tee`. The service needs the CPU."""
+    command = ["nice", "-n", "10", "bash", "-e", "-o", "pipefail", "-c", script]
     end = stream(job, command, cwd, env, lambda text: job.emit(Output(BUILD_OUTPUT, text)))
     if end.returncode or end.cut_off:
         raise Failed(f"{what} {end.cut_off or describe_exit(end.returncode)}", evidence=script)
 
 
 def _reason(
-    last: Optional[_LastMake], settings: str, manifest: Manifest, programs: dict[str, str]
+    last: Optional[_LastMake], settings: str, sources: dict[str, str], programs: dict[str, str]
 ) -> str:
     if last is None:
         return "first build"
     if last.settings != settings:
         return "command, architecture, compiler or environment changed"
-    if changed := [path for paths in difference(last.files, manifest) for path in paths]:
+    if changed := [path for paths in difference(last.files, sources) for path in paths]:
         return f"{changed[0]}{' and others' if changed[1:] else ''} changed"
     if not last.programs or last.programs != programs or "" in programs.values():
         return "its outputs are not known to be current"
     return ""
 
 
+def _sources(job: Job, manifest: Manifest) -> dict[str, str]:
+    """Content is not enough: while a file was different, another build may have used it."""
+    root = job.site.mirror
+    return {path: f"{entry} {_signature(root, path)}" for path, entry in manifest.items()}
+
+
 def _programs(job: Job, target: Target) -> dict[str, str]:
-    paths = {p.path: job.site.mirror / p.path for p in target.tests + target.benches if p.path}
-    return {name: signature(path.stat()) if path.exists() else "" for name, path in paths.items()}
+    paths = (program.path for program in target.tests + target.benches if program.path)
+    return {path: _signature(job.site.mirror, path) for path in paths}
 
 
-def _touch_changed(job: Job, last: _LastMake, manifest: Manifest) -> None:
+def _signature(root: Path, path: str) -> str:
+    try:
+        return signature(os.stat(os.path.join(root, path)))
+    except OSError:
+        return ""
+
+
+def _touch_changed(job: Job, last: _LastMake, sources: dict[str, str]) -> None:
     """In the user's own checkout, an edit may carry a date from before the last build."""
-    changes = difference(last.files, manifest)
+    changes = difference(last.files, sources)
     for path in changes.added + changes.changed:
         drop_bytecode(job.site.mirror / path)
         if (job.site.mirror / path).stat().st_mtime_ns <= last.finished_ns:

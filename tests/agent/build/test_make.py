@@ -89,6 +89,25 @@ def test_make_is_not_run_while_its_programs_are_current(made):
     assert "made from one" in made.run("test").stderr
 
 
+def test_going_back_to_an_earlier_tree_undoes_what_another_build_made_meanwhile(made):
+    made.write("run", "#!/bin/sh\n./out")
+    made.write("kernels/build.yaml", "targets: {a: &a {make: make, test: [run]}, b: *a}")
+    for target, text in (("a", "one"), ("b", "two"), ("a", "one")):
+        os.utime(made.write("source", text), (1577836800, 1577836800))
+        assert f"made from {text}" in made.run("test", target).stderr
+
+
+def test_make_leaves_the_cpu_to_the_service(project):
+    project.write("kernels/build.yaml", "targets: {t: {make: 'echo at $(nice)'}}")
+    assert f"at {min(19, os.nice(0) + 10)}" in project.run("build").stderr
+
+
+def test_a_job_that_fails_still_says_that_the_mirror_changed_under_it(project):
+    project.write("source", "one")
+    project.write("kernels/build.yaml", "targets: {t: {prepare: 'echo >source', test: [none]}}")
+    assert "source changed in the mirror" in project.run("test", expect=1).stderr
+
+
 def test_a_failure_cannot_hide_behind_a_pipe(project):
     project.write(
         "kernels/build.yaml", "targets: {t: {make: 'false | tee log', test: [/bin/true]}}"
