@@ -21,14 +21,13 @@ def draw_listing(listing: Listing) -> Drawing:
         yield "there are no runs yet: `gpubench test` and `gpubench bench` store one"
         return
     yield table(
-        ("run", "started", "status", "host", "GPU", "commit", "command"),
+        ("run", "started", "status", "host", "commit", "command"),
         (
             (
                 run.id,
                 words.moment(run.started),
                 status_cell(run.status),
                 ", ".join(run.hosts),
-                ", ".join(run.gpus),
                 run.commit[:8] + "+" * run.uncommitted,
                 shlex.join(run.command[1:]),
             )
