@@ -68,17 +68,20 @@ def _level(serving: Serving, found: Findings, concurrency: int) -> Drawing:
 
     def row(variant: VariantState) -> list[Cell]:
         figures = [ratios.get((variant.name, figure)) for figure in COMPARED]
+        ratio, interval, verdict = _ratio(figures[0], found.reference)
+        note = _note(variant, serving.rounds)
         return [
             *_opening(variant),
             *(significant(figure.value) if figure else "" for figure in figures),
             load.failed_cell(failed[variant.name]) if variant.name in failed else "",
-            *_ratio(figures[0], found.reference),
-            _note(variant, serving.rounds),
+            ratio,
+            interval,
+            _joined(verdict, note),
         ]
 
     yield Heading(f"concurrency {concurrency}; times in ms, ratios of tokens/s")
     headings = (">tokens/s", ">TTFT p50", ">TPOT p50", ">latency p99", ">failed")
-    yield table(("variant", ">start-up", *headings, *_RATIO, "note"), map(row, found.variants))
+    yield table(("variant", ">start-up", *headings, *_RATIO), map(row, found.variants))
     for (name, figure), each in ratios.items():
         if figure in _TIMES and each.verdict in ("faster", "slower"):
             change = f"{each.ratio:.3f}× ({_interval(each)})"
@@ -132,6 +135,13 @@ def _note(variant: VariantState, rounds: int) -> Cell:
     if variant.rounds < rounds:
         return f"{variant.rounds} of {words.count(rounds, 'round')} finished", "yellow"
     return ""
+
+
+def _joined(verdict: Cell, note: Cell) -> Cell:
+    """A column of its own would squeeze the variants' names on an ordinary terminal."""
+    if isinstance(verdict, str) or isinstance(note, str):
+        return note or verdict
+    return "; ".join(filter(None, [verdict[0], note[0]])), note[1]
 
 
 def _ratio(row: Against | None, reference: str) -> tuple[Cell, Cell, Cell]:

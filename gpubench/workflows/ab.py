@@ -83,7 +83,7 @@ def resume(remote: Remote, reference: str, consent: Consent, key: dict[str, str]
     """A new run with the old one's plan and snapshot, which does only what that left undone."""
     job = find(remote, reference)
     earlier = JobRef(remote.site, job)
-    plan = remote.call(host_ab.plan_of, earlier)._replace(earlier=earlier.job, consent=consent)
+    plan = remote.call(host_ab.plan_of, earlier)._replace(consent=consent)
     values = launch.secrets_of([variant.launch.recipe for variant in plan.variants])
     remote.call(series.recover, job)
     _check(remote, plan)

@@ -10,6 +10,7 @@ import pytest
 from gpubench.agent.servers import probe
 from tests.rig.benches import read_until
 from tests.rig.serving import SHORT, llama_recipe, paced_recipe
+from tests.rig.unruly import Unruly
 from tests.rig.waiting import wait_until
 
 QUICK = (*SHORT, "--repeats", 2, "--answers", 0)
@@ -174,6 +175,19 @@ def test_a_stop_brings_the_old_server_back_and_a_resume_redoes_nothing(project):
     assert states(project) == {"paced": "ready"}
 
 
+def test_a_resume_that_never_began_loses_nothing_of_the_run_before_it(project):
+    paced_recipe(project)
+    process, hold, noted = held_at_variant_b(project, "--detach")
+    project.finish(process)
+    project.run("ab", "--stop")
+    project.run("ab", "--resume", "--detach")
+    second = project.json("ab", "--stop")["run"]["id"]
+    (project.dir / ".gpubench/jobs" / second / "journal.jsonl").write_text("")  # as in a queue
+    hold.unlink()
+    assert rounds(project.json("ab", "--resume")) == [1, 1, 1]
+    assert noted().count("a") == 1
+
+
 def test_after_its_supervisor_is_killed_a_stop_still_brings_the_old_server_back(project):
     paced_recipe(project)
     project.run("launch", "paced.yaml", "--set", "env.V=old")
@@ -184,6 +198,22 @@ def test_after_its_supervisor_is_killed_a_stop_still_brings_the_old_server_back(
     assert rounds(project.json("ab", "--stop", run, expect=3)) == [1, 0, 0]
     (server,) = project.json("ps")["servers"]
     assert (server["state"], server["overrides"]) == ("ready", ["env.V=old"])
+
+
+def test_the_server_that_was_put_back_outlives_a_killed_run_that_built_kernels(project, nvcc):
+    project.hosts(arch="sm_120", cuda=str(nvcc.parents[1]))
+    project.write("kernels/build.yaml", "targets: {own: {make: 'true'}}")
+    loading = project.folder / "loading"
+    app = Unruly(project, kernels=["own"])
+    loading.touch()
+    app.launch("--set", f"args.load-until={loading}")
+    loading.unlink()
+    run = ("--run", f"echo $PPID >{project.folder}/job", "--repeats", 1, "--replace")
+    process = project.start("ab", "app", "--vary", "env.V=a,b", *run)
+    read_until(process, "starting app again")
+    os.kill(int((project.folder / "job").read_text()), signal.SIGKILL)
+    project.finish(process, expect=3)
+    assert states(project) == {"app": "starting"}
 
 
 def test_a_service_that_turns_unwell_beside_the_variants_stops_the_run(project, paced):

@@ -152,9 +152,12 @@ def _stream(context: Context, folder: JobFolder, offset: int) -> Finished:
 
 
 def _record_loss(context: Context, folder: JobFolder) -> None:
-    """The supervisor died. If we started it, what it left running has become ours."""
-    processes.end_descendants(spared=context.spared)
-    shutil.rmtree(folder.bin, ignore_errors=True)  # it may hold secrets
+    """The supervisor died. If we started it, what it left running has become ours.
+
+    What a detached job leaves may be a service that it started again, and is not ours to end.
+    """
+    if not folder.spec().detached:
+        processes.end_descendants(spared=context.spared)
     shutil.rmtree(folder.bin, ignore_errors=True)  # it may hold secrets
     last_words = folder.errors.read_text(errors="replace").strip()
     problem = HostError(

@@ -54,7 +54,7 @@ def _unscheduled(variant: Variant) -> Variant:
 
 
 def plan_of(context: Context, ref: JobRef) -> AbPlan:
-    """Of a job that has ended, for another that goes on from there."""
+    """The plan of a job that goes on from where this one ended."""
     folder = JobFolder.of(ref.site, ref.job)
     spec = folder.spec()
     if spec.runner != calls.name_of(ab):
@@ -66,9 +66,13 @@ def plan_of(context: Context, ref: JobRef) -> AbPlan:
         context.held.enter_context(snapshot.pin(context))
         snapshot.require()
     plan = codec.decode(AbPlan, spec.plan)
-    if len(_finished_trials(folder)) == len(plan.variants) * plan.rounds:
+    finished = len(_finished_trials(folder))
+    if finished == len(plan.variants) * plan.rounds:
         raise BadInput(f"run {ref.job} left nothing undone", fix="--attach fetches it")
-    return plan
+    before = JobFolder.of(ref.site, plan.earlier)
+    if plan.earlier and before.journal.exists() and len(_finished_trials(before)) >= finished:
+        return plan  # it may have ended before it had taken over from that one
+    return plan._replace(earlier=ref.job)
 
 
 def _beside_the_service(job: Job, plan: AbPlan) -> bool:

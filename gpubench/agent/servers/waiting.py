@@ -14,6 +14,7 @@ from gpubench.agent.slurm.queueing import QueueReport
 # tqdm's, as in "Loading safetensors checkpoint shards:  45% Completed | 9/20 [00:12<00:15]".
 _BAR = re.compile(r"\d+%.*?\|\s*(\d+)/(\d+)")
 _REPORT_S = 60.0
+_SURVIVED_S = 1.5  # an error that ends the server sooner is reported once, as the cause
 
 
 class Aftermath(NamedTuple):
@@ -76,6 +77,7 @@ class _Reporter:
         self._queue = QueueReport(folder.ticket, caller.emit)
         self._shown = Progress("")
         self._said: set[str] = set()
+        self._unsuspected_at = time.monotonic()
         self._noted_at, self._noted_quarter = time.monotonic(), 0
 
     def report(self, status: Status) -> None:
@@ -87,7 +89,9 @@ class _Reporter:
         elif status.started is None:
             self._once(Note(status.waiting_for))
         else:
-            if status.suspicion:
+            if not status.suspicion:
+                self._unsuspected_at = time.monotonic()
+            elif time.monotonic() - self._unsuspected_at > _SURVIVED_S:
                 self._once(Note(f"still waiting, despite: {status.suspicion}", warning=True))
             self._loading(time.time() - status.started, status.waiting_for)
 

@@ -11,6 +11,7 @@ from tests.rig.waiting import wait_until
 def test_a_crash_while_loading_shows_the_first_error_once_and_leaves_nothing(ssh_project):
     Unruly(ssh_project, args={"fail": "image", "worker": True})
     result = ssh_project.run("launch", "app", expect=1)
+    assert "still waiting" not in result.stderr
     report = result.stderr[result.stderr.index("error: app") :]
     assert "app exited with status 1 before it was ready: RuntimeError: CUDA error" in report
     assert report.count("no kernel image") == 1
