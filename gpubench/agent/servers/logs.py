@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from contextlib import suppress
+from pathlib import Path
 from typing import BinaryIO, NamedTuple, Optional
 
 from gpubench.agent.codec import event
@@ -114,11 +116,24 @@ class _Reader:
         except FileNotFoundError:  # in the middle of a rotation
             return
         if inode != self._at.inode or size < self._at.offset:
+            if inode != self._at.inode and (rotated := self._rotated()):
+                self._pass_on(rotated, rotated.size(), final=True)
             self._emit(Note("the log was emptied or replaced; reading it from its start"))
             self._at = self._at._replace(inode=inode, offset=0)
+        self._pass_on(self._log, size, final)
+
+    def _rotated(self) -> Optional[Log]:
+        """The file that was being read, if it has only been renamed."""
+        with suppress(OSError), os.scandir(self._log.path.parent) as entries:
+            for entry in entries:
+                if entry.inode() == self._at.inode and entry.name.startswith(self._log.path.stem):
+                    return Log(Path(entry.path))
+        return None
+
+    def _pass_on(self, log: Log, size: int, final: bool) -> None:
         while self._at.offset < size:
             self._context.sleep(0)
-            piece = self._log.read(self._at.offset, _CHUNK_BYTES)
+            piece = log.read(self._at.offset, _CHUNK_BYTES)
             if dropped := piece.offset - self._at.offset:
                 self._emit(Note(f"{dropped:,} bytes were dropped here, to keep the log's bound"))
             length = self._mask.safe_length(piece.data)

@@ -42,8 +42,8 @@ def mention(context: Context, _: None) -> None:
     for path in sorted((root() / "unseen").glob("*.*")):
         name, _dot, number = path.name.rpartition(".")
         if not locks.is_held(root() / "servers" / name / number / SUPERVISED):
-            from gpubench.agent.servers import state
+            from gpubench.agent.servers import obituary
 
             with suppress(Error, ValueError):
-                if text := state.obituary(name, int(number)):
+                if text := obituary.of(name, int(number)):
                     context.emit(Obituary(text))

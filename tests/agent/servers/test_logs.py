@@ -103,8 +103,10 @@ def test_following_the_service_goes_on_after_its_log_is_rotated(project):
     project.hosts(service={"url": Unruly(project).url, "log": str(log)})
     client = project.start("logs", "service", "-f")
     assert client.stdout.readline() == "old\n"
-    log.rename(log.with_suffix(".1"))
+    with log.rename(log.with_suffix(".1")).open("a") as rotated:
+        rotated.write("last\n")
     log.write_text("new, and longer\n")
+    assert client.stdout.readline() == "last\n"
     assert client.stdout.readline() == "new, and longer\n"
 
 
