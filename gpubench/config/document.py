@@ -1,5 +1,6 @@
 """Reads YAML into nodes that know their line and keep their text exactly as it was written."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -10,6 +11,7 @@ from gpubench.config.node import Node
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 50
 MAX_NODES = 100_000  # after aliases are expanded
+MAX_TEXT = 16 << 20  # likewise
 
 _STANDARD = "tag:yaml.org,2002:"
 
@@ -26,6 +28,7 @@ def read(path: Path) -> Node:
 
 
 def parse(content: bytes | str, source: str) -> Node:
+    _refuse_oversized(content, source)
     try:
         documents = list(yaml.compose_all(content, yaml.SafeLoader))
     except yaml.MarkedYAMLError as error:
@@ -47,6 +50,20 @@ def parse(content: bytes | str, source: str) -> Node:
     return _Converter(source).convert(documents[0], "", 0)
 
 
+def _refuse_oversized(content: bytes | str, source: str) -> None:
+    """The parser in Python explains errors best, but would take many seconds to get this far."""
+    depth = count = 0
+    with suppress(yaml.YAMLError, UnicodeError):
+        for event in yaml.parse(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            count += isinstance(event, yaml.NodeEvent)
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH + 1:
+                raise BadInput(f"this is nested deeper than {MAX_DEPTH} levels", where=source)
+            if count > MAX_NODES:
+                raise BadInput(f"this has over {MAX_NODES} keys and values", where=source)
+
+
 def _syntax_error(error: yaml.MarkedYAMLError, source: str) -> BadInput:
     mark = error.problem_mark or error.context_mark
     where = f"{source}:{mark.line + 1}" if mark else source
@@ -61,7 +78,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: str) -> BadInput:
 class _Converter:
     def __init__(self, source: str) -> None:
         self._source = source
-        self._count = 0
+        self._count = self._text = 0
 
     def convert(self, raw: yaml.Node, name: str, depth: int) -> Node:
         node = Node(f"{self._source}:{raw.start_mark.line + 1}", name, None)
@@ -76,6 +93,9 @@ class _Converter:
             return node._replace(value=[self.convert(i, name, depth + 1) for i in raw.value])
         if isinstance(raw, yaml.MappingNode):
             return node._replace(value=self._mapping(raw, name, depth + 1))
+        self._text += len(raw.value)
+        if self._text > MAX_TEXT:
+            raise BadInput(f"aliases expand to over {MAX_TEXT >> 20} MiB", where=self._source)
         if "\0" in raw.value:
             raise node.error("holds a NUL character")
         if any("\ud800" <= character <= "\udfff" for character in raw.value):

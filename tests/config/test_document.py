@@ -98,6 +98,8 @@ BOMB = "x-0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("hosts: &a {a: *a}\n", "contains itself", 1),
         ("hosts: " + "[" * 5000, "nested deeper", None),
         (BOMB, "aliases expand", None),
+        (f"x-a: &a {'y' * 20_000}\nexclude: [{'*a,' * 1000}]", "expand to over 16 MiB", None),
+        (f"exclude: [{'a,' * 500_000}]", "keys and values", None),
         ("#" * (document.MAX_BYTES + 1), "larger than", None),
         ("hosts: {a: {}}\nexclude:\n  - !keep.bin\n", "YAML tag", 3),
         ("default: bx\nhosts: {box: {}}\n", "did you mean box", 1),
