@@ -36,4 +36,4 @@ def test_a_test_that_prints_lines_for_ever_is_ended_and_fails(project):
 
 def test_a_command_that_prints_long_lines_for_ever_is_ended(project):
     client = project.start("exec", "--", "yes", "x" * 1000, stdout=subprocess.DEVNULL)
-    assert "wrote more than 256 MiB" in project.finish(client, expect=1).stderr
+    assert "wrote more than 64 MiB" in project.finish(client, expect=1).stderr

@@ -15,8 +15,8 @@ from typing import Callable, NamedTuple, Optional
 from gpubench.agent.errors import Failed
 from gpubench.agent.jobs.supervisor import Job
 
-MAX_OUTPUT_BYTES = 256 << 20
-MAX_OUTPUT_LINES = 2_000_000  # each is searched, so short ones would take minutes to reach that
+MAX_OUTPUT_BYTES = 64 << 20
+MAX_OUTPUT_LINES = 2_000_000  # each is searched, so short ones would be slow to reach that size
 
 Sink = Callable[[str], None]
 
