@@ -28,7 +28,7 @@ def draw(rows: Sequence[Figure]) -> Drawing:
             (
                 *names,
                 *_time(row),
-                _speedup(row) if contested else "",
+                _speedup(row, notes) if contested else "",
                 words.significant(row.gb_per_s),
                 _share(row.bandwidth_share),
                 words.significant(row.tflop_per_s),
@@ -78,10 +78,13 @@ def _share(share: float | None) -> str:
     return "<1%" if share < 0.01 else f"{share:.0%}"
 
 
-def _speedup(row: Figure) -> Cell:
+def _speedup(row: Figure, notes: Footnotes) -> Cell:
     if row.speedup is None:
         return ""
-    return ("baseline", "dim") if row.baseline else f"{words.significant(row.speedup)}×"
+    if row.baseline:
+        return "baseline", "dim"
+    marks = notes.marks(row.speedup_warnings)
+    return f"{marks} {words.significant(row.speedup)}×".lstrip(), "yellow" if marks else ""
 
 
 def _note(row: Figure, notes: Footnotes) -> Cell:

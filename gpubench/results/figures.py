@@ -37,6 +37,7 @@ class Figure(NamedTuple):
     samples: int = 0
     processes: int = 0
     warnings: tuple[str, ...] = ()
+    speedup_warnings: tuple[str, ...] = ()  # the baseline's, which the speed-up inherits
 
     @property
     def name(self) -> str:
@@ -71,16 +72,18 @@ def observations(revision: Revision) -> dict[Key, list[Observation]]:
 def figures(revision: Revision) -> list[Figure]:
     failures = [process for process in revision.processes if process.status == "failed"]
     rows = [_figure(key, seen, failures) for key, seen in observations(revision).items()]
-    baselines: dict[tuple[str, ...], float | None] = {}
+    baselines: dict[tuple[str, ...], Figure] = {}
     for row in rows:
         if row.baseline:
-            baselines.setdefault((row.target, row.case, row.program), row.median_us)
-    return [
-        row._replace(speedup=baseline / row.median_us)
-        if row.median_us and (baseline := baselines.get((row.target, row.case, row.program)))
-        else row
-        for row in rows
-    ]
+            baselines.setdefault((row.target, row.case, row.program), row)
+    return [_over(baselines.get((row.target, row.case, row.program)), row) for row in rows]
+
+
+def _over(baseline: Figure | None, row: Figure) -> Figure:
+    if not (baseline and baseline.median_us and row.median_us):
+        return row
+    doubts = tuple(text for text in baseline.warnings if text not in row.warnings)
+    return row._replace(speedup=baseline.median_us / row.median_us, speedup_warnings=doubts)
 
 
 def _figure(key: Key, seen: Sequence[Observation], failures: Sequence[Process]) -> Figure:
