@@ -51,6 +51,8 @@ def _decode(kind: Any, data: Any, blobs: list[bytes]) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is tuple and isinstance(data, list):
         return tuple(_decode(arguments[0], item, blobs) for item in data)
+    if origin is dict and set(map(type, data.values())) <= {arguments[1]}:
+        return data  # a tree's listing is long
     if origin is dict:
         return {key: _decode(arguments[1], item, blobs) for key, item in data.items()}
     if origin is Literal and data in arguments:

@@ -14,6 +14,8 @@ class Context:
         self.cancelled = Event()
         # What must last as long as the command, such as the pin on its snapshot.
         self.held = ExitStack()
+        # The trees that this command has synced.
+        self.synced: set[str] = set()
         # Children that are meant to outlive the command.
         self.spared: set[int] = set()
 

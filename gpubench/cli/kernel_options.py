@@ -128,7 +128,7 @@ def carry_out(
 def answer(remote: Remote, asked: Request, dry_run: bool, detach: bool = False) -> Answer:
     if dry_run:
         return Answer(kernels.preview(remote, asked), render_build.draw_preview)
-    prepared = kernels.prepare(remote, asked)
+    prepared = kernels.prepare(remote, asked, at_once=asked.goal == "build")
     if asked.goal == "build":
         built = kernels.build(remote, prepared, named=bool(asked.names))
         return Answer(built, render_build.draw, built.problem)

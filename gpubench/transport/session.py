@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from gpubench.agent import calls, codec, frames
 from gpubench.agent.context import Context
@@ -37,7 +37,8 @@ class Session:
         self._transport = transport or transport_for(endpoint)
         first = sys.executable if endpoint.transport == "local" else "python3"
         self._bundle = bundle.Bundle([first, python] if python else [first])
-        self._ready = False
+        self._ready = self._sent_ahead = False
+        self._expected: tuple[Callable[..., object], object] | None = None
         self._closed = threading.Event()
         self._start_script = self._bundle.start_script(expect_job)
         self._channel = self._open(self._start_script)
@@ -51,26 +52,28 @@ class Session:
         Ctrl-C cancels the handler. KeyboardInterrupt is raised once that has answered, and the
         session can then still be used.
         """
-        self._send(handler, request, answer=True)
-        with interrupts.deferred() as interrupted:
-            read = self._reader(interrupted)
-            try:
-                while "event" in (frame := frames.unpack(read))[0]:
-                    if (event := codec.decode_event(*frame)) is not None:
-                        emit(event)
-            except BaseException as error:
-                self.close()  # the rest of this answer would be taken for the next
-                if interrupted() and isinstance(error, HostError):  # Ctrl-C ended a proxy too
-                    raise KeyboardInterrupt from None
-                raise
-            if interrupted():
-                raise KeyboardInterrupt
-        header, blobs = frame
+        is_expected = self._expected == (handler, request)
+        if self._sent_ahead and not is_expected:
+            self._receive(lambda event: None)  # it came too early, and was turned down
+        if not (self._sent_ahead and is_expected):
+            self._send(handler, request, answer=True)
+        self._expected = None if is_expected else self._expected
+        self._sent_ahead = self._expected is not None
+        if self._expected:
+            self._send(*self._expected, answer=True)
+        header, blobs = self._receive(emit)
         if "problem" in header:
             problem = codec.decode(Problem, header["problem"])
             raise problem._replace(where=self._on_host(problem)).error()
         reply: Reply = codec.decode(calls.signature(handler)[1], header["reply"], blobs)
         return reply
+
+    def expect(self, handler: Callable[[Context, Request], object], request: Request) -> None:
+        """Saves a coming call its round trip, by sending it behind each call until then.
+
+        The handler must turn it down for as long as it comes too early.
+        """
+        self._expected = (handler, request)
 
     def tell(self, handler: Callable[[Context, Request], None], request: Request) -> None:
         """Costs no round trip: the handler's events go to the next call, and its errors nowhere."""
@@ -96,6 +99,22 @@ class Session:
         blobs: list[bytes] = []
         header = {"call": calls.name_of(handler), "request": codec.encode(request, blobs)}
         self._channel.write(frames.pack(header | {"answer": answer}, blobs))
+
+    def _receive(self, emit: Emit) -> tuple[dict[str, Any], list[bytes]]:
+        with interrupts.deferred() as interrupted:
+            read = self._reader(interrupted)
+            try:
+                while "event" in (frame := frames.unpack(read))[0]:
+                    if (event := codec.decode_event(*frame)) is not None:
+                        emit(event)
+            except BaseException as error:
+                self.close()  # the rest of this answer would be taken for the next
+                if interrupted() and isinstance(error, HostError):  # Ctrl-C ended a proxy too
+                    raise KeyboardInterrupt from None
+                raise
+            if interrupted():
+                raise KeyboardInterrupt
+        return frame
 
     def _on_host(self, problem: Problem) -> str:
         where = problem.where

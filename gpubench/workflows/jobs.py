@@ -32,6 +32,13 @@ def run(remote: Remote, spec: Spec, emit: Emit) -> Finished:
     return remote.call(control.run, spec, _unpacking(emit))
 
 
+def start_on_sync(remote: Remote, spec: Spec) -> Spec:
+    """Has the host start the job as soon as it has the tree. Sync next, then `run` the result."""
+    spec = spec._replace(awaits_sync=True)
+    remote.expect(control.run, spec)
+    return spec
+
+
 def detach(remote: Remote, spec: Spec) -> None:
     remote.call(control.detach, spec._replace(detached=True))
 

@@ -67,7 +67,10 @@ class Build(NamedTuple):
     named: bool = False  # targets were asked for by name
 
 
-def prepare(remote: Remote, request: Request, dry_run: bool = False) -> Prepared:
+def prepare(
+    remote: Remote, request: Request, dry_run: bool = False, at_once: bool = False
+) -> Prepared:
+    """With `at_once` the job is already starting, and `build` must be the next call."""
     if request.gpus and remote.site.slurm is not None:
         raise BadInput("--gpu cannot be used where Slurm chooses the GPUs", fix="leave it out")
     tree = sync.working_tree(remote, dry_run)
@@ -82,12 +85,14 @@ def prepare(remote: Remote, request: Request, dry_run: bool = False) -> Prepared
             other = planning.counterpart(old, label, revision, request.peers)
             sync.send(remote, old, dry_run, mirror=False)
         plan = plan._replace(revisions=(revision, other), labels=(WORKING_TREE, label))
-    synced = sync.send(remote, tree, dry_run)
-    remote.emit(synced)
     title = " ".join([request.goal, *request.names])
     trees = tuple(each.tree for each in plan.revisions)
     spec = jobs.specify(remote, title, runner.run, plan, trees)
     spec = spec._replace(needs_gpu=request.goal != "build" or not plan.building.archs)
+    if at_once:
+        spec = jobs.start_on_sync(remote, spec)
+    synced = sync.send(remote, tree, dry_run)
+    remote.emit(synced)
     return Prepared(tree, synced, plan, spec, commit)
 
 

@@ -93,12 +93,6 @@ class Remote:
         emit: Emit | None = None,
     ) -> Reply:
         """See `Session.call`. After a lost connection, the next call makes a new one."""
-        if self._session is None or self._session.closed:
-            endpoint, python = self.host.endpoint, self.site.python
-            self._session = _started.pop((endpoint, python), None) or Session(endpoint, python)
-            if self.site.slurm is not None:
-                self._session.tell(notices.join_cluster, None)
-            self._session.tell(notices.mention, None)
 
         def take(event: object) -> None:
             self._heard = time.monotonic()
@@ -107,9 +101,13 @@ class Remote:
             else:
                 (emit or self.emit)(event)
 
-        reply = self._session.call(handler, request, take)
+        reply = self._connected().call(handler, request, take)
         self._heard = time.monotonic()
         return reply
+
+    def expect(self, handler: Callable[[Context, Request], object], request: Request) -> None:
+        """See `Session.expect`."""
+        self._connected().expect(handler, request)
 
     def persist(self, attempt: Callable[[], Reply]) -> Reply:
         """Repeats calls that are safe to repeat, for some minutes after the link has dropped."""
@@ -135,6 +133,15 @@ class Remote:
     def close(self) -> None:
         if self._session:
             self._session.close()
+
+    def _connected(self) -> Session:
+        if self._session is None or self._session.closed:
+            endpoint, python = self.host.endpoint, self.site.python
+            self._session = _started.pop((endpoint, python), None) or Session(endpoint, python)
+            if self.site.slurm is not None:
+                self._session.tell(notices.join_cluster, None)
+            self._session.tell(notices.mention, None)
+        return self._session
 
     def __enter__(self) -> "Remote":
         return self

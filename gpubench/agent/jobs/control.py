@@ -37,6 +37,8 @@ class JobSummary(NamedTuple):
 
 def run(context: Context, spec: Spec) -> Finished:
     """Runs a job for as long as this command lasts, and streams its journal."""
+    if spec.awaits_sync and not context.synced.issuperset(spec.trees):
+        raise HostError("the job's tree has not been synced", fix="run the command again")
     processes.become_subreaper()
     folder, supervisor = _start(context, spec)
     with supervisor.lifeline as lifeline:

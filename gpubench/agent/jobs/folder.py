@@ -23,6 +23,7 @@ class Spec(NamedTuple):
     origin: Any = None
     needs_gpu: bool = False
     beside: str = ""  # the folder of a server, in whose Slurm allocation it is to run
+    awaits_sync: bool = False  # it was sent behind a sync whose outcome was not yet known
 
     @property
     def through_slurm(self) -> bool:

@@ -83,6 +83,7 @@ def receive(context: Context, offer: Offer) -> Answer:
         if mirrored:
             with mirror.lock(context, "a sync"):
                 update = mirror.update(manifest, snapshot.path, scratch, keeper)
+    context.synced.add(offer.tree)
     return Answer(Outcome(str(site.mirror), update.changes, update.restored, tuple(keeper.kept)))
 
 

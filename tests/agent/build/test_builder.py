@@ -194,3 +194,15 @@ def test_a_damaged_cache_entry_is_built_again(small):
 def test_a_dry_run_names_the_work_and_leaves_the_host_alone(small):
     assert "would build t/t" in small.run("test", "--dry-run").stdout
     assert not small.dir.exists()
+
+
+def test_a_build_runs_once_and_only_after_its_sync_has_succeeded(ssh_project):
+    project, log = ssh_project, ssh_project.folder / "log"
+    project.write("kernels/build.yaml", f"targets: {{t: {{make: 'wc -c <big >>{log}'}}}}")
+    project.write("big", b"a" * 1_000_000)  # takes rsync, and so a second offer
+    project.run("build")
+    project.write("big", b"b" * 2_000_000)
+    project.stub("rsync", "exit 12")
+    project.run("build", expect=3)
+    assert log.read_text() == "1000000\n"
+    assert not list(project.dir.glob(".gpubench/jobs/*"))

@@ -1,7 +1,6 @@
 import json
 import os
 import signal
-import socket
 import urllib.request
 from pathlib import Path
 
@@ -17,8 +16,7 @@ LOAD = ("--concurrency", "1", "--requests", "2", "--output-len", "4", "--repeats
 
 def recipe(project, name="toy", before="", **keys):
     """A server that says where it runs. Returns its port."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = paced_server.free_port()
     project.write("server.py", Path(paced_server.__file__).read_bytes())
     command = f"""{before}
         echo "cards=$CUDA_VISIBLE_DEVICES job=$SLURM_JOB_ID."
