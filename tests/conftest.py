@@ -1,5 +1,6 @@
 """Fixtures for every test. What they are made of is in tests/rig/."""
 
+import signal
 from contextlib import ExitStack, closing
 
 import pytest
@@ -10,6 +11,12 @@ from tests.rig.nvidia_smi import Smi
 from tests.rig.paced_server import Running
 from tests.rig.project import TRANSPORTS, Project
 from tests.rig.sshd import Sshd
+
+
+def pytest_configure():
+    """A shell starts background jobs with SIGINT ignored, and our commands would inherit that."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
