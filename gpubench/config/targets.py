@@ -1,26 +1,22 @@
 """Targets: by convention from the folders in kernels/, and as kernels/build.yaml describes them."""
 
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Literal
 
-from gpubench.config import document, units
+from gpubench.config import document
+from gpubench.config.entries import programs_of
+from gpubench.config.flags import UNSAFE, flags_of, paths_of
 from gpubench.config.globs import matching
-from gpubench.config.node import Fields, Node
-from gpubench.contract.build import MICROSECONDS, Binary, Program, Target
+from gpubench.config.node import Node
+from gpubench.contract.build import Binary, Program, Target
 from gpubench.contract.errors import BadInput
 
 FILE = "kernels/build.yaml"
 
 _DEFAULT_FLAGS = ("-O3", "-std=c++17")
 _SOURCES = (".cu", ".cpp", ".cc", ".cxx", ".c")
-# nvcc hands paths to a shell, in double quotes.
-_UNSAFE = re.compile(r'["$`\\\n]')
-_PROGRAM_KEYS = ("name", "program", "args", "each", "fail", "timeout")
-_FORMATS: tuple[Literal["nvbench", "google-benchmark"], ...] = ("nvbench", "google-benchmark")
 
 
 def load(root: Path, files: Collection[str]) -> dict[str, Target]:
@@ -29,8 +25,8 @@ def load(root: Path, files: Collection[str]) -> dict[str, Target]:
     top = described.fields("flags", "include", "targets")
     base = Target(
         "",
-        flags=top.get("flags", _flags, _DEFAULT_FLAGS),
-        include=(*_paths(top["include"]), "kernels"),
+        flags=top.get("flags", flags_of, _DEFAULT_FLAGS),
+        include=(*paths_of(top["include"]), "kernels"),
     )
     folders = defaultdict(list)
     for path in sorted(path for path in files if path.startswith("kernels/")):
@@ -49,7 +45,7 @@ def load(root: Path, files: Collection[str]) -> dict[str, Target]:
         if target.common or target.tests or target.benches:
             targets[name] = target
     for source in (source for target in targets.values() for source in target.sources):
-        if _UNSAFE.search(source):
+        if UNSAFE.search(source):
             fix = 'rename it without any of " $ ` \\'
             raise BadInput("nvcc would pass this name to a shell", where=source, fix=fix)
     return dict(sorted(targets.items()))
@@ -81,9 +77,9 @@ def _described(base: Target, node: Node, folder: list[str], files: Collection[st
     keys = ("sources", "flags", "include", "libs", "rdc", "make", "prepare", "test", "bench")
     fields = node.fields(*keys)
     target = base._replace(
-        flags=base.flags + _flags(fields["flags"]),
-        include=_paths(fields["include"]) + base.include,
-        libs=_paths(fields["libs"]),
+        flags=base.flags + flags_of(fields["flags"]),
+        include=paths_of(fields["include"]) + base.include,
+        libs=paths_of(fields["libs"]),
         rdc=fields.get("rdc", Node.boolean, False),
         make=fields.get("make", Node.text, ""),
         prepare=fields.get("prepare", Node.text, ""),
@@ -103,8 +99,8 @@ def _described(base: Target, node: Node, folder: list[str], files: Collection[st
             "has nothing to build", f"give it `sources`, `make` or kernels/{base.name}/"
         )
     return target._replace(
-        tests=_programs(target, fields["test"], "test") if "test" in fields else target.tests,
-        benches=_programs(target, fields["bench"], "bench")
+        tests=programs_of(target, fields["test"], "test") if "test" in fields else target.tests,
+        benches=programs_of(target, fields["bench"], "bench")
         if "bench" in fields
         else target.benches,
     )
@@ -123,78 +119,3 @@ def _sources(node: Node, files: Collection[str]) -> tuple[str, ...]:
             raise item.error(f"has {item.text()}, which matches no source file", fix)
         found += matches
     return tuple(dict.fromkeys(found))
-
-
-def _programs(target: Target, node: Node, kind: str) -> tuple[Program, ...]:
-    programs: dict[str, Program] = {}
-    entries = node.sequence()
-    for number, entry in enumerate(entries, 1):
-        if isinstance(entry.value, str):
-            entry = entry._replace(value={"program": entry})
-        fields = entry.fields(
-            *_PROGRAM_KEYS, *(("rows", "unit", "format") if kind == "bench" else ())
-        )
-        label = fields.get("name", Node.line, f"{kind}{number if len(entries) > 1 else ''}")
-        if label in programs:
-            raise entry.error(f"has two entries named {label}")
-        if "format" in fields and "rows" in fields:
-            raise fields["rows"].error("has no effect beside `format`", "remove one of them")
-        programs[label] = _program(target, entry, fields, kind)._replace(
-            name=f"{target.name}/{label}",
-            args=fields["args"].texts(),
-            each=fields.get("each", Node.line, ""),
-            fail=fields.get("fail", Node.pattern, ""),
-            rows=_rows(fields["rows"], "unit" in fields) if "rows" in fields else "",
-            unit=fields.get("unit", lambda unit: unit.choice(MICROSECONDS), "us"),
-            timeout_s=fields["timeout"].parsed(units.seconds) if "timeout" in fields else None,
-            format=fields["format"].choice(_FORMATS) if "format" in fields else "",
-        )
-    return tuple(programs.values())
-
-
-def _program(target: Target, entry: Node, fields: Fields, kind: str) -> Program:
-    """What an entry runs: its `program`, or else the one binary that the target has for it."""
-    if "program" in fields:
-        path = fields["program"].line()
-        if built := next((b for b in target.binaries if b.sources == (path,)), None):
-            return Program("", binary=built.name)
-        return Program("", script=path) if path.endswith(".py") else Program("", path=path)
-    conventional = target.tests if kind == "test" else target.benches
-    candidates = conventional or [Program("", binary=binary.name) for binary in target.binaries]
-    if len(candidates) != 1:
-        raise entry.error("needs a `program`", "name the file to run, from the project's root")
-    return candidates[0]
-
-
-def _rows(node: Node, has_unit: bool) -> str:
-    groups = re.compile(node.pattern()).groupindex
-    if "time" not in groups:
-        raise node.error("has no group named time", r"for example: 'took (?P<time>[\d.]+)'")
-    if not has_unit and "unit" not in groups:
-        raise node.error("needs a `unit` beside it", f"choose from {', '.join(MICROSECONDS)}")
-    return node.pattern()
-
-
-def _flags(node: Node) -> tuple[str, ...]:
-    """A list, or one string of them as on a command line."""
-    flags = tuple(node.parsed(_words)) if isinstance(node.value, str) else node.texts()
-    for flag in flags:
-        if re.match(r"(-arch|-gencode|-code|--gpu-architecture|--generate-code)(=|$)", flag):
-            raise node.error(
-                f"has {flag}", "give the architecture as --arch, or `arch` in hosts.yaml"
-            )
-    return flags
-
-
-def _words(text: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError:
-        raise ValueError("words with balanced quotes") from None
-
-
-def _paths(node: Node) -> tuple[str, ...]:
-    for item in node.sequence():
-        if _UNSAFE.search(item.line()):
-            raise item.error(f"has {item.text()}", 'variables and " ` \\ are not supported here')
-    return node.texts()
