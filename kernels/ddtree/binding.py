@@ -13,6 +13,8 @@ from torch import Tensor
 
 KEY_DIM, VALUE_DIM = 576, 512
 
+_VERIFY_ARRAYS = (*[c_void_p] * 9, c_size_t, c_void_p)
+
 
 class Tree(NamedTuple):
     counts: Tensor
@@ -34,9 +36,7 @@ class Kernels:
         library.ddtree_last_error.restype = ctypes.c_char_p
         library.ddtree_build.argtypes = [c_int] * 4 + [c_void_p] * 9
         library.ddtree_verify_workspace.argtypes = [c_int] * 3 + [c_void_p]
-        library.ddtree_verify.argtypes = [
-            *[c_int] * 3, c_float, *[c_void_p] * 9, c_size_t, c_void_p,
-        ]  # fmt: skip
+        library.ddtree_verify.argtypes = [*[c_int] * 3, c_float, *_VERIFY_ARRAYS]
         library.ddtree_accept.argtypes = [c_int] * 2 + [c_void_p] * 7
 
     def build(
@@ -70,17 +70,33 @@ class Kernels:
         mask: Tensor,
         scale: float,
         mask_indptr: Optional[Tensor] = None,
+        key_scale: float = 1.0,
     ) -> Tensor:
-        """`mask` is a Tree's visibility, or SGLang's when `mask_indptr` is given."""
+        """`mask` is a Tree's visibility, or SGLang's when `mask_indptr` is given.
+
+        `pool` and `tree_keys` are both bfloat16, or both float8_e4m3fn. In fp8, a key is
+        `key_scale` times what is stored.
+        """
+        if pool.dtype == torch.float8_e4m3fn:
+            verify, scales, key_type = (
+                self._library.ddtree_verify_fp8,
+                [scale, key_scale],
+                pool.dtype,
+            )
+            verify.argtypes = [*[c_int] * 3, c_float, c_float, *_VERIFY_ARRAYS]
+        elif key_scale == 1:
+            verify, scales, key_type = self._library.ddtree_verify, [scale], torch.bfloat16
+        else:
+            raise ValueError(f"key_scale is {key_scale}; it must be 1 for a pool of {pool.dtype}")
         batch, heads = len(kv_indptr) - 1, q.shape[1]
         nodes = len(q) // batch if batch else 1
         mask_shape = (batch, nodes, nodes) if mask_indptr is None else None
         inputs = (
             _address("q", q, torch.bfloat16, (batch * nodes, heads, KEY_DIM)),
-            _address("pool", pool.squeeze(1), torch.bfloat16, (len(pool), KEY_DIM)),
+            _address("pool", pool.squeeze(1), key_type, (len(pool), KEY_DIM)),
             _address("kv_indptr", kv_indptr, torch.int32),
             _address("kv_indices", kv_indices, torch.int64),
-            _address("tree_keys", tree_keys.squeeze(1), torch.bfloat16, (len(q), KEY_DIM)),
+            _address("tree_keys", tree_keys.squeeze(1), key_type, (len(q), KEY_DIM)),
             _address("mask", mask, torch.bool, mask_shape),
             _address("mask_indptr", mask_indptr, torch.int64),
         )
@@ -88,19 +104,8 @@ class Kernels:
         self._check(self._library.ddtree_verify_workspace(batch, heads, nodes, ctypes.byref(size)))
         workspace = q.new_empty(size.value, dtype=torch.uint8)
         out = q.new_empty(len(q), heads, VALUE_DIM)
-        self._check(
-            self._library.ddtree_verify(
-                batch,
-                heads,
-                nodes,
-                scale,
-                *inputs,
-                out.data_ptr(),
-                workspace.data_ptr(),
-                size,
-                _stream(),
-            )
-        )
+        outputs = out.data_ptr(), workspace.data_ptr(), size
+        self._check(verify(batch, heads, nodes, *scales, *inputs, *outputs, _stream()))
         return out
 
     def accept(self, tokens: Tensor, parents: Tensor, target_tokens: Tensor) -> Accepted:

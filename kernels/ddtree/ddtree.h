@@ -76,6 +76,17 @@ ddtree_status ddtree_verify(
     void* workspace,            /* any contents; one call at a time may use it */
     size_t workspace_bytes, void* stream);
 
+/* ddtree_verify for an fp8 cache, with the same workspace.
+ *
+ * pool and tree_keys are e4m3, a byte an element, and a key is key_scale times what is stored. q and
+ * out are bfloat16. The products are taken in float16, so each |q * scale * key_scale| must be
+ * below 2,000; a row with a larger one may come out as NaN. */
+ddtree_status ddtree_verify_fp8(int batch, int heads, int nodes, float scale, float key_scale,
+                                const void* q, const void* pool, const int32_t* kv_indptr,
+                                const int64_t* kv_indices, const void* tree_keys,
+                                const uint8_t* mask, const int64_t* mask_indptr, void* out,
+                                void* workspace, size_t workspace_bytes, void* stream);
+
 /* Walks from the root to the child whose token is the target's, for as long as there is one.
  *
  * Of two such children the first wins. A node whose parent does not precede it is nobody's child.
