@@ -71,6 +71,7 @@ class Kernels:
         scale: float,
         mask_indptr: Optional[Tensor] = None,
         key_scale: float = 1.0,
+        out: Optional[Tensor] = None,
     ) -> Tensor:
         """`mask` is a Tree's visibility, or SGLang's when `mask_indptr` is given.
 
@@ -78,14 +79,11 @@ class Kernels:
         `key_scale` times what is stored.
         """
         if pool.dtype == torch.float8_e4m3fn:
-            verify, scales, key_type = (
-                self._library.ddtree_verify_fp8,
-                [scale, key_scale],
-                pool.dtype,
-            )
+            verify, key_type = self._library.ddtree_verify_fp8, pool.dtype
             verify.argtypes = [*[c_int] * 3, c_float, c_float, *_VERIFY_ARRAYS]
+            scales = [scale, key_scale]
         elif key_scale == 1:
-            verify, scales, key_type = self._library.ddtree_verify, [scale], torch.bfloat16
+            verify, key_type, scales = self._library.ddtree_verify, torch.bfloat16, [scale]
         else:
             raise ValueError(f"key_scale is {key_scale}; it must be 1 for a pool of {pool.dtype}")
         batch, heads = len(kv_indptr) - 1, q.shape[1]
@@ -103,8 +101,9 @@ class Kernels:
         size = c_size_t()
         self._check(self._library.ddtree_verify_workspace(batch, heads, nodes, ctypes.byref(size)))
         workspace = q.new_empty(size.value, dtype=torch.uint8)
-        out = q.new_empty(len(q), heads, VALUE_DIM)
-        outputs = out.data_ptr(), workspace.data_ptr(), size
+        out_shape = len(q), heads, VALUE_DIM
+        out = q.new_empty(out_shape) if out is None else out
+        outputs = _address("out", out, torch.bfloat16, out_shape), workspace.data_ptr(), size
         self._check(verify(batch, heads, nodes, *scales, *inputs, *outputs, _stream()))
         return out
 
