@@ -7,9 +7,10 @@ import typer
 from gpubench.cli import completion
 from gpubench.cli.fleet import on_hosts
 from gpubench.cli.options import hosts_named, parsed
-from gpubench.config import hosts, units
+from gpubench.config import hosts, parameters, units
 from gpubench.contract.errors import BadInput
 from gpubench.contract.kernels import Goal, RunSettings
+from gpubench.contract.site import VISIBLE_DEVICES
 from gpubench.render import kernel_results
 from gpubench.render.terminal import Terminal
 from gpubench.workflows.kernels import pipeline
@@ -34,6 +35,14 @@ Jobs = Annotated[
     typer.Option("--jobs", "-j", min=1, help="Compilers at once. Default: the cores, up to 16."),
 ]
 Rebuild = Annotated[bool, typer.Option("--rebuild", help="Take nothing from the cache.")]
+Defines = Annotated[
+    list[str] | None,
+    typer.Option("--define", "-D", metavar="NAME=VALUE", help="A macro, for this command only."),
+]
+Env = Annotated[
+    list[str] | None,
+    typer.Option("--env", metavar="NAME=VALUE", help="A variable, for this command only."),
+]
 Gpus = Annotated[
     list[str] | None,
     typer.Option("--gpu", metavar="GPU", help="A number or UUID, in place of the host's `gpus`."),
@@ -91,6 +100,18 @@ def request(
         tuple(parsed("--gpu", name, hosts.gpu_name) for name in cards),
         running=RunSettings(timeout_s=timeout_s),
     )
+
+
+def with_values(
+    asked: KernelRequest, defines: list[str] | None, env: list[str] | None
+) -> KernelRequest:
+    variables = dict(parsed("--env", text, parameters.assignment) for text in env or ())
+    for name in variables:
+        if name == VISIBLE_DEVICES or name.startswith("GPUBENCH_"):
+            fix = "use the option for it, such as --gpu, --duty or -D"
+            raise BadInput(f"--env cannot set {name}, which is gpubench's to set", fix=fix)
+    macros = dict(parsed("-D", text, parameters.definition) for text in defines or ())
+    return asked._replace(defines=macros, env=variables)
 
 
 def beside_others(

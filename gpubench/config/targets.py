@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
-from gpubench.config import document
+from gpubench.config import document, parameters
 from gpubench.config.entries import programs_of
 from gpubench.config.flags import UNSAFE, flags_of, paths_of
 from gpubench.config.globs import matching
@@ -75,7 +75,7 @@ def _by_convention(target: Target, paths: Sequence[str]) -> Target:
 
 def _described(base: Target, node: Node, folder: list[str], files: Collection[str]) -> Target:
     keys = ("sources", "flags", "include", "libs", "rdc", "make", "prepare", "test", "bench")
-    fields = node.fields(*keys)
+    fields = node.fields(*keys, "tune")
     target = base._replace(
         flags=base.flags + flags_of(fields["flags"]),
         include=paths_of(fields["include"]) + base.include,
@@ -83,6 +83,7 @@ def _described(base: Target, node: Node, folder: list[str], files: Collection[st
         rdc=fields.get("rdc", Node.boolean, False),
         make=fields.get("make", Node.text, ""),
         prepare=fields.get("prepare", Node.text, ""),
+        tune=parameters.space(fields["tune"]),
     )
     entries = fields["test"].sequence() + fields["bench"].sequence()
     if target.make:

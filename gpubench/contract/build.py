@@ -1,6 +1,8 @@
 """What there is to build and run in one tree. The laptop works this out; see config/targets.py."""
 
-from typing import Literal, NamedTuple, Optional
+import re
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, Optional, Union
 
 from gpubench.contract.codec import event
 
@@ -42,6 +44,29 @@ class Binary(NamedTuple):
     sources: tuple[str, ...]
 
 
+NO_GPU = "no GPU"  # as a kind of card
+
+
+class SavedPoint(NamedTuple):
+    """The parameters that `tune` found best on one kind of card."""
+
+    card: str  # its name, or NO_GPU
+    arch: str
+    defines: dict[str, str]
+    run: str = ""
+
+
+def spelled(defines: Mapping[str, object]) -> str:
+    return " ".join(f"{name}={value}" for name, value in defines.items())
+
+
+def typed(defines: Mapping[str, str]) -> dict[str, Union[int, str]]:
+    """For JSON and YAML: a number wherever that loses nothing."""
+    return {
+        n: int(v) if re.fullmatch(r"0|-?[1-9][0-9]{0,14}", v) else v for n, v in defines.items()
+    }
+
+
 class Target(NamedTuple):
     name: str
     flags: tuple[str, ...] = ()
@@ -54,6 +79,11 @@ class Target(NamedTuple):
     prepare: str = ""
     tests: tuple[Program, ...] = ()
     benches: tuple[Program, ...] = ()
+    tune: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 - the values to try, by parameter
+    saved: tuple[SavedPoint, ...] = ()
+    # The host fills this in, once it knows the card: see agent/build/defines.py.
+    defines: dict[str, str] = {}  # noqa: RUF012 - they are among its `flags` too
+    flags_of: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 - of a source, in place of `flags`
 
     @property
     def sources(self) -> list[str]:
@@ -82,6 +112,19 @@ class BuildSettings(NamedTuple):
     jobs: Optional[int] = None
     rebuild: bool = False
     cache_bytes: int = 4 << 30
+    defines: dict[str, str] = {}  # noqa: RUF012 - from -D
+    env: dict[str, str] = {}  # noqa: RUF012 - from --env, for the job's programs too
+
+
+@event
+class Defined(NamedTuple):
+    """The parameters that a target is built and run with, if it has any."""
+
+    revision: int
+    target: str
+    values: dict[str, str]
+    saved: tuple[str, ...] = ()  # the names of those that `tune` saved
+    card: str = ""  # for which it did
 
 
 @event

@@ -19,6 +19,7 @@ It needs Python 3.9 and nothing else; PyTorch and NumPy are used only on values 
 
 from .bench import Bench, Case
 from .gpu import Skip, has_gpu, kernels, needs, pace, require, require_gpu, skip, stream
+from .parameters import param
 from .testing import Tests, expect_close
 from .values import error, poison
 
@@ -33,6 +34,7 @@ __all__ = [
     "kernels",
     "needs",
     "pace",
+    "param",
     "poison",
     "require",
     "require_gpu",

@@ -1,11 +1,12 @@
 """Tells the user of events as they happen."""
 
-from gpubench.contract.build import Built
+from gpubench.contract.build import Built, Defined
 from gpubench.contract.events import Note, Progress
 from gpubench.contract.journal import Finished, Output
 from gpubench.contract.kernels import Began, Ended, Equipped, Placed, Reported
 from gpubench.contract.patches import Patched
 from gpubench.render import words
+from gpubench.render.defines import parameters
 from gpubench.render.sync import summary, warnings
 from gpubench.render.terminal import Terminal
 from gpubench.workflows.hosts.remote import HostChosen
@@ -37,6 +38,8 @@ class Narrator:
                     self._say(text, "yellow")
             case Equipped(_, toolchain, archs):
                 self._say(f"nvcc {toolchain.version} for {', '.join(archs)}", "dim")
+            case Defined(revision=0):
+                self._say(parameters(event))
             case Built() if event.reason:
                 self._built(event)
             case Placed():

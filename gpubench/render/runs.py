@@ -7,6 +7,7 @@ from typing import get_args
 
 from gpubench.contract.kernels import ProgramStatus
 from gpubench.render import figures, serving, words
+from gpubench.render.defines import parameters
 from gpubench.render.parts import Fact, Heading
 from gpubench.render.patches import patch_lines
 from gpubench.render.tables import status_cell, table
@@ -90,6 +91,9 @@ def _of_host(host: HostRecord) -> Drawing:
         for flags in dict.fromkeys(revision.flags.values()):
             names = [name for name, each in revision.flags.items() if each == flags]
             yield Fact("flags", f"{shlex.join(flags)} ({words.some(names)})")
+        yield from (Fact("defines", parameters(each)) for each in revision.defined)
+        if revision.env:
+            yield Fact("env", shlex.join(revision.env))
 
 
 def results(shown: RunWithFigures, every_test: bool) -> Drawing:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
+from gpubench.contract.build import spelled
 from gpubench.contract.caveats import CORRECTED, RULE_OUT_A_VERDICT
 from gpubench.contract.kernels import SOLE_VARIANT
 from gpubench.results import statistics
@@ -123,4 +124,7 @@ def _conditions(host: HostRecord, revision: RevisionRecord) -> dict[str, str]:
         "architecture": ", ".join(host.archs),
         "pushed patches": ", ".join(f"{p.path} ({p.patched[:8]})" for p in host.patches),
         **{f"the flags of {name}": shlex.join(flags) for name, flags in revision.flags.items()},
+        **{f"the parameters of {process.target}": "" for process in revision.processes},
+        **{f"the parameters of {each.target}": spelled(each.values) for each in revision.defined},
+        "--env": shlex.join(revision.env),
     }

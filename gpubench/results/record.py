@@ -8,7 +8,7 @@ added; any other change needs a new `FORMAT` and a migration.
 from typing import Any, Literal, NamedTuple
 
 from gpubench.contract import legacy
-from gpubench.contract.build import Kernel
+from gpubench.contract.build import Defined, Kernel
 from gpubench.contract.codec import upgraded
 from gpubench.contract.errors import Interrupted, Problem, Refused
 from gpubench.contract.gpus import Clocks, Gpu, Sharing
@@ -84,6 +84,8 @@ class RevisionRecord(NamedTuple):
     flags: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     kernels: tuple[Kernel, ...] = ()
     processes: tuple[ProcessRecord, ...] = ()
+    defined: tuple[Defined, ...] = ()
+    env: tuple[str, ...] = ()  # from --env, as NAME=VALUE
 
 
 class HostRecord(NamedTuple):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gpubench.contract import codec
-from gpubench.contract.build import Built, Kernel
+from gpubench.contract.build import Built, Defined, Kernel
 from gpubench.contract.errors import BadInput, Failed, Problem
 from gpubench.contract.events import Note
 from gpubench.contract.journal import Finished, Output
@@ -44,6 +44,7 @@ class Recorder:
         self._run, self._host, self._folder = origin.run, origin.run.hosts[0], folder
         self._programs: dict[int, _Program] = {}
         self._kernels: dict[str, list[Kernel]] = {}
+        self._defined: list[Defined] = []
         for name, text in origin.files.items():
             (folder / os.path.basename(name)).write_bytes(os.fsencode(text))
 
@@ -61,6 +62,8 @@ class Recorder:
                 self._host = self._host._replace(warnings=(*self._host.warnings, text))
             case Built():
                 self._kernels.setdefault(event.tree, []).extend(event.kernels)
+            case Defined():
+                self._defined.append(event)
             case Began():
                 self._programs[event.program] = _Program(event, self._host.shared)
             case Output(number, text):
@@ -78,6 +81,7 @@ class Recorder:
         revisions = tuple(
             revision._replace(
                 kernels=tuple(sorted(set(self._kernels.get(revision.tree, ())))),
+                defined=tuple(each for each in self._defined if each.revision == number),
                 processes=tuple(
                     program.record(finished.problem)
                     for program in self._programs.values()

@@ -4,8 +4,10 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,32 +49,43 @@ def build(
     archs: Sequence[Arch],
     settings: BuildSettings,
 ) -> dict[str, Product]:
-    snapshot = Snapshot(job.site.state, revision.tree)
+    with building(job, revision.tree, toolchain, archs, settings) as builder:
+        return builder.run(revision, job.folder.bin / revision.tree)
+
+
+@contextmanager
+def building(
+    job: Job, tree: str, toolchain: Toolchain, archs: Sequence[Arch], settings: BuildSettings
+) -> Iterator["Builder"]:
+    snapshot = Snapshot(job.site.state, tree)
     with scratch_folder(job.site.state) as scratch:
         compiler = Compiler(job, toolchain, archs, snapshot, scratch, settings.rebuild)
         with compiler.cache.use(job):
-            pool = ThreadPoolExecutor(settings.jobs or _default_jobs())
+            pool = ThreadPoolExecutor(settings.jobs or default_jobs())
             try:
-                products = _Build(job, compiler, pool).run(revision)
+                yield Builder(job, compiler, pool)
             finally:
                 # After a compile error, what is under way may finish and be cached.
                 pool.shutdown(cancel_futures=True)
     compiler.inputs.save()
     if compiler.ran_nvcc:
         compiler.cache.evict(settings.cache_bytes)
-    return products
 
 
-class _Build:
+class Builder:
+    """Several threads may `run` forms of one tree, and what those share is compiled once."""
+
     def __init__(self, job: Job, compiler: Compiler, pool: ThreadPoolExecutor) -> None:
         self._job, self._compiler, self._pool = job, compiler, pool
         self._compiles: dict[tuple[str, tuple[str, ...]], Future[Artifact]] = {}
+        self._submitting = threading.Lock()
 
-    def run(self, revision: Revision) -> dict[str, Product]:
+    def run(self, revision: Revision, into: Path) -> dict[str, Product]:
         links = self._links(revision)
+        compiles = [future for link in links for future in link.objects]
         if any(p.binary and not (p.rows or p.format) for t in revision.targets for p in t.benches):
-            self._harness()  # all but certain to be needed, so start it along with the rest
-        self._wait("compiling", list(self._compiles.values()))
+            compiles += self._harness()  # all but certain to be needed, so start it with the rest
+        self._wait("compiling", list(dict.fromkeys(compiles)))
 
         linking = {}
         for link in links:
@@ -86,7 +99,7 @@ class _Build:
 
         products = {}
         for name, (future, harnessed) in linking.items():
-            path = self._job.folder.bin / revision.tree / name
+            path = into / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)
             # Scripts are given the library's path, and a write must reach no other job.
@@ -98,32 +111,36 @@ class _Build:
     def _links(self, revision: Revision) -> list[_Link]:
         links = []
         for target in revision.targets:
-            common = self._compile(target, target.common)
+            common = self.compile(target, target.common)
             for binary in target.binaries:
-                objects = self._compile(target, binary.sources) + common
+                objects = self.compile(target, binary.sources) + common
                 links.append(_Link(binary.name, objects, _link_flags([target])))
         if revision.library:
-            objects = [o for t in revision.library for o in self._compile(t, t.common)]
+            objects = [o for t in revision.library for o in self.compile(t, t.common)]
             flags = ["-shared", "-Xcompiler=-fPIC", *_link_flags(revision.library)]
             links.append(_Link(LIBRARY, list(dict.fromkeys(objects)), flags))
         if any(target.has_scripts for target in revision.targets):
             links.append(_Link(HARNESS_LIBRARY, self._harness(), ["-shared"]))
         return links
 
-    def _compile(self, target: Target, sources: Sequence[str]) -> list["Future[Artifact]"]:
-        flags = [*target.flags, *(f"-I{os.path.expanduser(folder)}" for folder in target.include)]
-        flags += ["-rdc=true"] if target.rdc else []
-        return [self._submit(target.name, source, tuple(flags)) for source in sources]
+    def compile(self, target: Target, sources: Sequence[str]) -> list["Future[Artifact]"]:
+        more = [f"-I{os.path.expanduser(folder)}" for folder in target.include]
+        more += ["-rdc=true"] if target.rdc else []
+        return [
+            self._submit(target.name, source, (*target.flags_of.get(source, target.flags), *more))
+            for source in sources
+        ]
 
     def _harness(self) -> list["Future[Artifact]"]:
         names = (f"{HARNESS_PREFIX}src/{path.name}" for path in sorted(HARNESS.glob("src/*.cu")))
         return [self._submit("", name, _HARNESS_FLAGS) for name in names]
 
     def _submit(self, owner: str, source: str, flags: tuple[str, ...]) -> "Future[Artifact]":
-        if (source, flags) not in self._compiles:
-            future = self._pool.submit(self._compiler.compile, owner, source, flags)
-            self._compiles[source, flags] = future
-        return self._compiles[source, flags]
+        with self._submitting:
+            if (source, flags) not in self._compiles:
+                future = self._pool.submit(self._compiler.compile, owner, source, flags)
+                self._compiles[source, flags] = future
+            return self._compiles[source, flags]
 
     def _wait(self, doing: str, futures: Sequence["Future[Artifact]"]) -> None:
         self._job.emit(Progress(doing, 0, len(futures)))
@@ -150,6 +167,6 @@ def _library(entry: str) -> str:
     )
 
 
-def _default_jobs() -> int:
+def default_jobs() -> int:
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     return min(cores, _MOST_JOBS)

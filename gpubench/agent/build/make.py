@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Optional
 
+from gpubench.agent.build.defines import for_own_build
 from gpubench.agent.jobs.streaming import stream
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.process.exits import describe_exit
@@ -15,7 +16,7 @@ from gpubench.agent.tree.kept import Keeper
 from gpubench.agent.tree.mirror import Mirror
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.contract.arch import Arch
-from gpubench.contract.build import Built, Target
+from gpubench.contract.build import BuildSettings, Built, Target
 from gpubench.contract.errors import Failed
 from gpubench.contract.events import Note, Progress
 from gpubench.contract.journal import Output
@@ -26,6 +27,8 @@ from gpubench.storage.hashing import signature
 
 # Output that belongs to no test or bench.
 BUILD_OUTPUT = 0
+
+_COMPILED = (".cu", ".cpp", ".cc", ".cxx", ".c")
 
 
 class _LastMake(NamedTuple):
@@ -41,6 +44,7 @@ class _Seen(NamedTuple):
 
     paths: tuple[str, ...] = ()
     deletion: str = ""  # new each time that some have gone, and starting with one of them
+    given: str = ""  # stands for the parameters and --env of that build; empty without any
 
 
 @contextmanager
@@ -70,18 +74,21 @@ def make(
     snapshot: Snapshot,
     toolchain: Toolchain,
     archs: Sequence[Arch],
-    rebuild: bool,
+    building: BuildSettings,
 ) -> None:
     """Call it while holding the mirror."""
-    manifest = snapshot.require()
+    manifest, rebuild = snapshot.require(), building.rebuild
     env = {
         **job.env,
         "PATH": os.pathsep.join([os.path.dirname(toolchain.nvcc), job.env["PATH"]]),
         "NVCC": toolchain.nvcc,
         "GPUBENCH_ARCH": " ".join(map(str, archs)),
         **({"NVCC_CCBIN": toolchain.ccbin} if toolchain.ccbin else {}),
+        **for_own_build(job.env, target.defines),
     }
-    settings = key_of(target.make, archs, toolchain, job.site.env, job.site.setup)
+    given = key_of(target.defines, building.env) if target.defines or building.env else ""
+    settings = key_of(target.make, archs, toolchain, job.site.env, job.site.setup) + given
+    _note_given(job, manifest, given)
     record = job.site.state / "last-built" / key_of("make", target.name)
     last = stored.load_cached(record, _LastMake)
     sources = _sources(job, manifest)
@@ -126,7 +133,7 @@ def _reason(
     if last is None:
         return "first build"
     if last.settings != settings:
-        return "command, architecture, compiler or environment changed"
+        return "command, parameters, architecture, compiler or environment changed"
     if changed := [path for paths in difference(last.files, sources) for path in paths]:
         return f"{changed[0]}{' and others' if changed[1:] else ''} changed"
     if not last.programs or last.programs != programs or "" in programs.values():
@@ -177,7 +184,16 @@ def _note_deletions(job: Job, manifest: Manifest) -> None:
             os.utime(job.site.mirror / path)
         seen = seen._replace(deletion=f"{min(gone)}\0{stored.unique_name()}")
     if seen.paths != paths:
-        stored.save(_seen_record(job), _Seen(paths, seen.deletion))
+        stored.save(_seen_record(job), seen._replace(paths=paths))
+
+
+def _note_given(job: Job, manifest: Manifest, given: str) -> None:
+    """No build tool knows that nvcc's environment has changed, so the sources are dated now."""
+    if (seen := _seen(job)).given != given:
+        for path in manifest:
+            if not job.site.in_place or path.endswith(_COMPILED):
+                os.utime(job.site.mirror / path)
+        stored.save(_seen_record(job), seen._replace(given=given))
 
 
 def _deleted_since(last: _LastMake, deletion: str, manifest: Manifest) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Optional
 
 from gpubench.agent.gpus import mig
+from gpubench.contract.arch import Arch
 from gpubench.contract.errors import BadInput, HostError
 from gpubench.contract.gpus import Gpu
 
@@ -53,6 +54,14 @@ def usable(cards: Sequence[Card], host: str) -> list[Card]:
             fix=f"choose another; for MIG, set {_VARIABLE} to an instance from `nvidia-smi -L`",
         )
     return [card for card in cards if not objections[card]]
+
+
+def able_to_run(cards: Sequence[Card], archs: Sequence[Arch]) -> list[Card]:
+    return [
+        card
+        for card in cards
+        if not card.gpu.arch or any(each.runs_on(Arch.of(card.gpu.arch)) for each in archs)
+    ]
 
 
 def _objection(card: Card) -> str:

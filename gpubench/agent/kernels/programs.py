@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gpubench.agent.build.builder import Product
+from gpubench.agent.build.defines import as_variables
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.kernels import python_style
 from gpubench.agent.process.commands import output_of
@@ -60,6 +61,7 @@ class Invocation(NamedTuple):
 
 def environment(job: Job, place: BuiltTarget) -> dict[str, str]:
     env = {**job.env, "PYTHONUNBUFFERED": "1", "NO_COLOR": "1", "TERM": "dumb"}
+    env.update(as_variables(place.target.defines))
     for variable, library in (("GPUBENCH_LIB", LIBRARY), ("GPUBENCH_HARNESS_LIB", HARNESS_LIBRARY)):
         if library in place.products:
             env[variable] = str(place.products[library].path)

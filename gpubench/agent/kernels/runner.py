@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from gpubench.agent.build import toolchain
+from gpubench.agent.build import defines, toolchain
 from gpubench.agent.build.builder import Product, build
 from gpubench.agent.build.make import holding_mirror, make
 from gpubench.agent.gpus import choice, smi
@@ -29,6 +29,7 @@ from gpubench.contract.toolchain import Toolchain
 
 
 def run(job: Job, plan: KernelPlan) -> None:
+    job.env.update(plan.building.env)
     survey, cards = _survey(job, plan)
     names = plan.building.archs or sorted({c.gpu.arch for c in cards if c.gpu.arch})
     archs = [Arch.of(name) for name in names or [arch.DEFAULT]]
@@ -36,6 +37,7 @@ def run(job: Job, plan: KernelPlan) -> None:
         cards = _able_to_run(job, choice.usable(cards, job.site.name), archs)
     tools = toolchain.choose(job.site, job.env, archs, survey.cuda if plan.goal != "build" else "")
     job.emit(Equipped(os.uname().nodename, tools, tuple(map(str, archs))))
+    plan, cards = defines.settle(job, plan, cards, archs)
     with ExitStack() as folders:
         if plan.goal == "build":
             _build(job, plan, 0, tools, archs, folders)
@@ -81,7 +83,7 @@ def _build(
         folders.enter_context(holding_mirror(mirrored, snapshot))
         for target in revision.targets:
             if target.make:
-                make(mirrored, target, snapshot, tools, archs, plan.building.rebuild)
+                make(mirrored, target, snapshot, tools, archs, plan.building)
     return products
 
 
@@ -103,7 +105,8 @@ def _survey(job: Job, plan: KernelPlan) -> tuple[Survey, list[Card]]:
     """nvidia-smi can take a second, which a build that knows its architectures need not spend."""
     satisfied = not plan.gpu.required or os.path.exists("/dev/nvidiactl")
     on_login_node = job.site.on_slurm and not job.spec.needs_gpu
-    if on_login_node or (plan.goal == "build" and plan.building.archs and satisfied):
+    knows_enough = plan.building.archs and satisfied and not defines.has_saved(plan)
+    if on_login_node or (plan.goal == "build" and knows_enough):
         return Survey(), []
     survey, host = smi.survey(job.env), job.site.name
     cards = choice.permitted(survey.gpus, plan.gpu.permitted, job.env, host) if survey.gpus else []
@@ -121,11 +124,7 @@ def _survey(job: Job, plan: KernelPlan) -> tuple[Survey, list[Card]]:
 
 
 def _able_to_run(job: Job, cards: Sequence[Card], archs: Sequence[Arch]) -> list[Card]:
-    able = [
-        card
-        for card in cards
-        if not card.gpu.arch or any(each.runs_on(Arch.of(card.gpu.arch)) for each in archs)
-    ]
+    able = choice.able_to_run(cards, archs)
     if cards and not able:
         raise BadInput(
             f"code for {', '.join(map(str, archs))} cannot run on {cards[0].gpu.name}",

@@ -45,6 +45,8 @@ def command(
     peers: Peers = False,
     processes: Processes = None,
     seed: Seed = None,
+    defines: kernel.Defines = None,
+    env: kernel.Env = None,
     archs: kernel.Archs = None,
     gpus: kernel.Gpus = None,
     duty: kernel.Duty = None,
@@ -61,6 +63,7 @@ def command(
     """Sync, build and test, then time the kernels and store the run."""
     screen = options.terminal(context, as_json)
     request = kernel.request("bench", names, archs, jobs, rebuild, gpus, timeout)
+    request = kernel.with_values(request, defines, env)
     request = kernel.beside_others(request, duty, when_idle, patience).running_with(
         cases=tuple(cases or ()), variants=tuple(variants or ()), processes=processes, seed=seed
     )

@@ -20,6 +20,8 @@ def command(
     host: options.Hosts = None,
     sanitize: Sanitize = False,
     tool: Tool = None,
+    defines: kernel.Defines = None,
+    env: kernel.Env = None,
     archs: kernel.Archs = None,
     gpus: kernel.Gpus = None,
     duty: kernel.Duty = None,
@@ -36,6 +38,7 @@ def command(
     """Sync and build, then run the tests."""
     screen = options.terminal(context, as_json)
     request = kernel.request("test", names, archs, jobs, rebuild, gpus, timeout)
+    request = kernel.with_values(request, defines, env)
     request = kernel.beside_others(request, duty, when_idle, patience)
     request = request.running_with(sanitizer=tool or ("memcheck" if sanitize else ""))
     kernel.carry_out(screen, host, request._replace(dry_run=dry_run, detach=detach), watch)

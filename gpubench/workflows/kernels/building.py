@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from gpubench.contract.build import Built, Revision, Target
+from gpubench.contract.build import Built, Defined, Revision, Target
 from gpubench.contract.errors import BadInput, HostError, Problem
 from gpubench.contract.events import Emit, Note
 from gpubench.contract.jobs import JobSpec
@@ -34,6 +34,8 @@ class KernelRequest(NamedTuple):
     fail_slower: float | None = None
     detach: bool = False
     dry_run: bool = False
+    defines: dict[str, str] = {}  # noqa: RUF012
+    env: dict[str, str] = {}  # noqa: RUF012
 
     def running_with(self, **fields: Any) -> "KernelRequest":
         return self._replace(running=self.running._replace(**fields))
@@ -69,6 +71,7 @@ class Build(NamedTuple):
     steps: tuple[Built, ...]
     problem: Problem | None
     named: bool = False  # targets were asked for by name
+    defined: tuple[Defined, ...] = ()
 
 
 def prepare(
@@ -106,6 +109,7 @@ def prepare(
 def _plan(remote: Remote, request: KernelRequest, revisions: tuple[Revision, ...]) -> KernelPlan:
     building, gpu = remote.host.building, remote.host.gpu
     archs = request.archs or building.archs
+    building = building._replace(defines=request.defines, env=request.env)
     return KernelPlan(
         request.goal,
         revisions,
@@ -139,6 +143,7 @@ def build(remote: Remote, prepared: Prepared, named: bool) -> Build:
         tuple(event for event in events if isinstance(event, Built)),
         next(event.problem for event in events if isinstance(event, Finished)),
         named,
+        tuple(event for event in events if isinstance(event, Defined)),
     )
 
 

@@ -68,6 +68,7 @@ def _origin(remote: Remote, prepared: Prepared) -> Origin:
             revision.tree,
             prepared.against_commit,
             flags={target.name: target.flags for target in revision.targets if not target.make},
+            env=tuple(f"{name}={value}" for name, value in plan.building.env.items()),
         )
         for label, revision in zip(plan.labels or [WORKING_TREE], plan.revisions, strict=True)
     )

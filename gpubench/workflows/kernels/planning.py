@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from gpubench.config import targets as target_files
+from gpubench.config import tuned
 from gpubench.config.node import suggestion
 from gpubench.contract.build import Revision, Target
 from gpubench.contract.errors import BadInput
@@ -12,7 +13,8 @@ from gpubench.workflows.tree.scan import Tree
 
 
 def targets_of(tree: Tree) -> dict[str, Target]:
-    return target_files.load(tree.root, tree.manifest)
+    known, saved = target_files.load(tree.root, tree.manifest), tuned.load(tree.root)
+    return {name: target._replace(saved=saved.get(name, ())) for name, target in known.items()}
 
 
 def revision_of(

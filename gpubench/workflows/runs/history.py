@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from gpubench.contract.build import spelled
 from gpubench.contract.errors import BadInput
 from gpubench.contract.events import Emit, Note
 from gpubench.results import summary
@@ -117,7 +118,15 @@ def _points(store: Store, own: Run, places: dict[str, _Place], emit: Emit) -> It
         host = run.hosts[place.host]
         apart = ("the GPU was shared",) * host.shared
         apart += (f"its run ended as {run.status}",) * (run.status != "passed")
-        for figure in figures(host.revisions[place.revision]):
+        revision = host.revisions[place.revision]
+        by_hand = [
+            f"-D {spelled({name: value})}"
+            for each in revision.defined
+            for name, value in each.values.items()
+            if name not in each.saved
+        ] + [f"--env {text}" for text in revision.env]
+        apart += tuple(f"it ran with {text}" for text in dict.fromkeys(by_hand))
+        for figure in figures(revision):
             if figure.median_us and places.get(summary.name_of(Key(*figure[:4]))) == place:
                 yield Point(run.id, figure, figure.warnings + apart)
 
