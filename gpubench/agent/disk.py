@@ -83,7 +83,8 @@ class _Cleaner:
         }
 
     def _workspaces(self) -> int:
-        size = sum(w.tracked_bytes() for w in Workspace.all(self._state) if not w.in_use())
+        idle = [workspace for workspace in Workspace.all(self._state) if not workspace.in_use()]
+        size = sum(w.tracked_bytes() for w in idle) + bytes_on_disk(w.built for w in idle)
         if self._acting:
             workspaces.remove_idle(self._state, self._context, self.keeper, leaving=0)
         return size

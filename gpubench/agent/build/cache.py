@@ -101,9 +101,7 @@ class Cache:
             return "no longer in the cache"
         changed = [part for part, value in recipe.items() if before.recipe.get(part) != value]
         altered, new = inputs.changes(before.inputs)
-        changed += [name for name in altered if name != source]
-        clauses = [(changed, "changed"), (new, "appeared")]
-        return "; ".join(f"{_some(names)} {verb}" for names, verb in clauses if names)
+        return reason_for(changed + [name for name in altered if name != source], new)
 
     def evict(self, limit_bytes: int) -> None:
         """Drops what was used longest ago. Jobs have their own links to what they run."""
@@ -118,6 +116,11 @@ class Cache:
                     discard(folder)
                     with suppress(OSError):
                         folder.parent.rmdir()
+
+
+def reason_for(changed: list[str], new: list[str]) -> str:
+    clauses = [(changed, "changed"), (new, "appeared")]
+    return "; ".join(f"{_some(names)} {verb}" for names, verb in clauses if names)
 
 
 def _some(names: list[str]) -> str:

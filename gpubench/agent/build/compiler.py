@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable, Literal, Optional
 
@@ -34,11 +34,12 @@ class Compiler:
         snapshot: Snapshot,
         scratch: Path,
         rebuild: bool,
+        env: Optional[Mapping[str, str]] = None,
     ) -> None:
         self._job, self._toolchain, self._archs = job, toolchain, archs
         self._tree, self._scratch, self._rebuild = snapshot.tree, scratch, rebuild
         self.cache = Cache(job.site.state)
-        self.inputs = Inputs(job.site.state, snapshot.path, snapshot.require(), job.env)
+        self.inputs = Inputs(job.site.state, snapshot.path, snapshot.require(), env or job.env)
         self._nvcc: Optional[Nvcc] = None
         self._starting = threading.Lock()
         self._low_priority = os.nice(0) + 10
@@ -52,12 +53,20 @@ class Compiler:
         recipe = self._recipe(flags, source=f"{source} {self.inputs.file_state(source)}")
         return self._step("compile", owner, source, recipe, lambda n: n.compile(source, flags))
 
-    def link(self, name: str, objects: Sequence[Artifact], flags: Sequence[str]) -> Artifact:
+    def link(
+        self,
+        name: str,
+        objects: Sequence[Artifact],
+        flags: Sequence[str],
+        owners: Sequence[str] = (),
+    ) -> Artifact:
+        """`owners` has each object's target, where there are several."""
         if folder := self._toolchain.library_folder:
             flags = [*flags, f"-L{folder}", f"-Xlinker=-rpath={folder}"]
         recipe = self._recipe(flags, objects=" ".join(made.entry.content for made in objects))
+        recipe |= {"targets": " ".join(owners)} if owners else {}
         paths = [made.path for made in objects]
-        return self._step("link", "", name, recipe, lambda nvcc: nvcc.link(name, paths, flags))
+        return self._step("link", "", name, recipe, lambda n: n.link(name, paths, flags, owners))
 
     def _recipe(self, flags: Sequence[str], **subject: str) -> dict[str, str]:
         return {

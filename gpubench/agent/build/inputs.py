@@ -32,7 +32,7 @@ class Inputs:
         self, state: Path, snapshot: Path, manifest: Manifest, env: Mapping[str, str]
     ) -> None:
         self.root = os.path.realpath(snapshot)
-        self._manifest, self._env = manifest, env
+        self._manifest, self.env = manifest, env
         self._hasher = Hasher(Path("/"), state / "hashes" / "host.json")
         self._states: dict[str, str] = {}
         self._contents: dict[tuple[str, str], str] = {}
@@ -115,7 +115,7 @@ class Inputs:
     def other_state(self, aspect: str, name: str) -> str:
         """As it is at this moment."""
         if aspect == VARIABLE:  # hashed, since it may be a secret
-            return key_of(self._env[name]) if name in self._env else ABSENT
+            return key_of(self.env[name]) if name in self.env else ABSENT
         if aspect == MACHINE:  # processors and cards change only while it is off
             return Path("/proc/sys/kernel/random/boot_id").read_text()
         if aspect == LINK:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubench.agent.build import nvcc_output, observed, tracer
+from gpubench.agent.build import nvcc_output, observed, symbols, tracer
 from gpubench.agent.build.cache import CacheEntry
 from gpubench.agent.build.inputs import Inputs
 from gpubench.agent.build.trace import Accesses, UnknownInput, read_trace
@@ -24,7 +24,7 @@ from gpubench.storage.stored import unique_name
 # nvcc does not always say that it ran out of space, and deletes its own files before we can look.
 _FULL_BYTES = 64 << 20
 # The tools read these, which differ from one login to the next. ccache would only hide the tools.
-_FIXED_VARIABLES = {"LC_ALL": "C", "LANG": "C", "TERM": "dumb", "CCACHE_DISABLE": "1"}
+FIXED_VARIABLES = {"LC_ALL": "C", "LANG": "C", "TERM": "dumb", "CCACHE_DISABLE": "1"}
 _TEMPORARY = ("TMPDIR", "TMP", "TEMP")
 
 
@@ -59,12 +59,19 @@ class Nvcc:
         headers = os.fsdecode((work / "headers").read_bytes()).replace("\\ ", " ")
         return made._replace(entry=made.entry._replace(uses_harness=f"{HARNESS}/" in headers))
 
-    def link(self, name: str, objects: Sequence[Path], flags: Sequence[str]) -> NvccResult:
-        work, paths = self._new_folder(), []
+    def link(
+        self, name: str, objects: Sequence[Path], flags: Sequence[str], owners: Sequence[str]
+    ) -> NvccResult:
+        """`owners` has each object's target, where there are several."""
+        work, paths, renamed = self._new_folder(), [], ""
+        if owners:
+            objects, renamed = symbols.separated(objects, owners, work, self._inputs.env)
         for number, made in enumerate(objects):  # nvcc goes by the ending of a file's name
             (work / f"{number}.o").symlink_to(made)
             paths.append(f"{self._relative(work)}/{number}.o")
-        return self._run(work, [*paths, *flags], paths[0] if paths else "", f"{name} does not link")
+        done = self._run(work, [*paths, *flags], paths[0] if paths else "", f"{name} does not link")
+        warnings = f"{renamed}\n{done.entry.warnings}".strip()
+        return done._replace(entry=done.entry._replace(warnings=warnings))
 
     def _new_folder(self) -> Path:
         work = self._scratch / unique_name()
@@ -80,8 +87,8 @@ class Nvcc:
         nvcc, draft = self._toolchain.nvcc, self._relative(work)
         ccbin = ["-ccbin", self._toolchain.ccbin] if self._toolchain.ccbin else []
         gencodes = [arch.gencode for arch in self._archs]
-        fixed = {**_FIXED_VARIABLES, "PWD": self._inputs.root, **dict.fromkeys(_TEMPORARY, draft)}
-        env = {**self._job.env, **fixed}
+        fixed = {**FIXED_VARIABLES, "PWD": self._inputs.root, **dict.fromkeys(_TEMPORARY, draft)}
+        env = {**self._inputs.env, **fixed}
         started_ns = time.time_ns()
         process = self._job.spawn(
             [nvcc, *ccbin, *gencodes, *arguments, "-o", f"{draft}/output"],
@@ -90,12 +97,10 @@ class Nvcc:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         )
-        kernels, messages = nvcc_output.split_resources(os.fsdecode(process.communicate()[0]))
+        kernels, messages = nvcc_output.resources(os.fsdecode(process.communicate()[0]), env)
         if process.returncode:
-            raise self._explain(failure, messages)
+            raise explained(self._job, self._toolchain, failure, messages)
         output = (work / "output").rename(work / "result" / "output")
-        names = nvcc_output.demangle([kernel.name for kernel in kernels], self._job.env)
-        kernels = tuple(kernel._replace(name=name) for kernel, name in zip(kernels, names))
         entry = CacheEntry({}, {}, read_content(output), kernels=kernels, warnings=messages)
         if self._untraced:
             return NvccResult(output, entry, self._untraced)
@@ -127,20 +132,22 @@ class Nvcc:
             variables=trace.variables - fixed.keys(),
         )
 
-    def _explain(self, failure: str, evidence: str) -> Error:
-        if re.search(r"unsupported (GNU|clang) version", evidence):
-            return HostError(
-                f"{self._toolchain.host_compiler} is too new for nvcc {self._toolchain.version}",
-                where=self._job.site.name,
-                evidence=evidence,
-                fix="name an older compiler as `ccbin` in hosts.yaml, such as `ccbin: g++-13`",
-            )
-        disk = shutil.disk_usage(self._scratch)
-        if "No space left on device" in evidence or (disk.total and disk.free < _FULL_BYTES):
-            return HostError(
-                f"{failure}, and the disk has only {disk.free / (1 << 20):,.1f} MiB free",
-                where=f"{self._job.site.name}:{self._job.site.mirror}",
-                evidence=evidence,
-                fix="free some space and run the command again",
-            )
-        return Failed(failure, evidence=evidence)
+
+def explained(job: Job, toolchain: Toolchain, failure: str, evidence: str) -> Error:
+    """The error for a step that has failed, given what it printed."""
+    if re.search(r"unsupported (GNU|clang) version", evidence):
+        return HostError(
+            f"{toolchain.host_compiler} is too new for nvcc {toolchain.version}",
+            where=job.site.name,
+            evidence=evidence,
+            fix="name an older compiler as `ccbin` in hosts.yaml, such as `ccbin: g++-13`",
+        )
+    disk = shutil.disk_usage(job.site.state)
+    if "No space left on device" in evidence or (disk.total and disk.free < _FULL_BYTES):
+        return HostError(
+            f"{failure}, and the disk has only {disk.free / (1 << 20):,.1f} MiB free",
+            where=f"{job.site.name}:{job.site.mirror}",
+            evidence=evidence,
+            fix="free some space and run the command again",
+        )
+    return Failed(failure, evidence=evidence, fix=nvcc_output.arch_hint(evidence))

@@ -11,6 +11,32 @@ _PROPERTIES = re.compile(r"Function properties for (\S+)")
 _FRAME = re.compile(r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads")
 _USED = re.compile(r"Used (\d+) registers")
 _SHARED = re.compile(r"(\d+) bytes smem")
+_UNSUPPORTED = re.compile(
+    r"(?:Instruction|Feature) '(?P<what>.+)' (?:not supported on .target|cannot be compiled for"
+    r" architecture) 'sm_(?P<number>\d+)(?P<suffix>[af]?)'"
+)
+_ONLY_ON = {"wgmma": ("sm_90a",), "tcgen05": ("sm_100a", "sm_103a", "sm_110a")}
+
+
+def resources(output: str, env: Mapping[str, str]) -> tuple[tuple[Kernel, ...], str]:
+    """As `split_resources`, with readable names."""
+    kernels, messages = split_resources(output)
+    names = demangle([kernel.name for kernel in kernels], env)
+    return tuple(kernel._replace(name=name) for kernel, name in zip(kernels, names)), messages
+
+
+def arch_hint(messages: str) -> str:
+    """What to do about an instruction that only an architecture such as sm_90a has."""
+    found = _UNSUPPORTED.search(messages)
+    if not found or int(found["number"]) < 90:
+        return ""
+    family = next((name for name in _ONLY_ON if name in found["what"]), "")
+    wanted = f"sm_{found['number']}a"
+    if family and wanted not in _ONLY_ON[family]:
+        return f"{family} exists only on {', '.join(_ONLY_ON[family])}: give the target its `arch`"
+    if found["suffix"] == "a":
+        return ""
+    return f"it may need {wanted}: give the target `arch: {wanted}`, or pass --arch {wanted}"
 
 
 def split_resources(output: str) -> tuple[tuple[Kernel, ...], str]:

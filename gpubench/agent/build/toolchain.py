@@ -49,6 +49,25 @@ def choose(
     )
 
 
+def variables_for(
+    toolchain: Toolchain, archs: Sequence[Arch], env: Mapping[str, str]
+) -> dict[str, str]:
+    """What tells a project's own build which compiler to use, and for what."""
+    folder = os.path.dirname(toolchain.nvcc)
+    found = {"PATH": os.pathsep.join([folder, env["PATH"]]), "NVCC": toolchain.nvcc}
+    if libraries := toolchain.library_folder:
+        found["CUDA_HOME"] = os.path.dirname(libraries)
+        found["LIBRARY_PATH"] = os.pathsep.join(filter(None, [env.get("LIBRARY_PATH"), libraries]))
+    if toolchain.ccbin:
+        found["NVCC_CCBIN"] = toolchain.ccbin
+    return found | arch_variables(archs)
+
+
+def arch_variables(archs: Sequence[Arch]) -> dict[str, str]:
+    dotted = (f"{arch.number // 10}.{arch.number % 10}{arch.suffix}" for arch in archs)
+    return {"GPUBENCH_ARCH": " ".join(map(str, archs)), "TORCH_CUDA_ARCH_LIST": ";".join(dotted)}
+
+
 def nvcc_version(nvcc: str, env: Mapping[str, str]) -> Optional[str]:
     match = re.search(r"release [\d.]+, V([\d.]+)", output_of([nvcc, "--version"], env))
     return match[1] if match else None

@@ -45,11 +45,15 @@ class _Record(NamedTuple):
     subject: str
 
 
-def read_trace(log: Path, pid: int, program: str) -> Accesses:
-    """`program` is the step's first process. Raises UnknownInput if the log is not all of it."""
+def read_trace(log: Path, pid: int, program: str, may_connect: str = "") -> Accesses:
+    """`program` is the step's first process. Raises UnknownInput if the log is not all of it.
+
+    `may_connect` matches the programs that have another use for a socket than to hand work over.
+    """
     records: dict[str, list[_Record]] = defaultdict(list)
     for record in _records(log):
-        records[record.kind].append(record)
+        if record.kind != "connect" or not re.fullmatch(may_connect, record.program):
+            records[record.kind].append(record)
     records["launch"].append(_Record("launch", "", str(pid), program))
     _require_complete(records)
 

@@ -26,6 +26,7 @@ class Workspace(Checkout):
     def __init__(self, state: Path, name: str) -> None:
         root = state / "workspaces" / name
         self._ledger, self._claims = root.with_suffix(".json"), root.with_suffix(".claims")
+        self.built = root.with_suffix(".built")  # for build folders, which go with it
         self._earliest_ns: dict[str, int] = {}
         super().__init__(root, state, f"workspace-{name}", (self._ledger, dates.record_of(state)))
 
@@ -42,15 +43,19 @@ class Workspace(Checkout):
         """The caller holds `allotment`. Returns the claim."""
         return claims.add(self._claims, visible_lock(supervisor_lock))
 
-    def fill(self, snapshot: Snapshot, waiter: locks.Waiter) -> None:
-        """Undoes what programs did to tracked files. Their other files stay, as in a checkout."""
+    def fill(self, snapshot: Snapshot, waiter: locks.Waiter, dated: bool = True) -> None:
+        """Undoes what programs did to tracked files. Their other files stay, as in a checkout.
+
+        Without `dated` only the files that change here get a new date: see dates.py.
+        """
         keeper = Keeper(self._state)
         if self._seal.holds(snapshot):
             return
         if self.root.is_symlink() or (self.root.exists() and not self._has_ledger()):
             self.clear(keeper)
         self.root.mkdir(parents=True, exist_ok=True)
-        self._earliest_ns = dates.advance(self._state, snapshot.require(), waiter)
+        if dated:
+            self._earliest_ns = dates.advance(self._state, snapshot.require(), waiter)
         self._update(snapshot, waiter, keeper)
         for kept in keeper.kept[:_MOST_NAMED]:
             waiter.emit(Note(f"kept the host's {kept.path} as {kept.moved_to}"))
@@ -87,6 +92,7 @@ class Workspace(Checkout):
     def remove(self, keeper: Keeper) -> None:
         """The caller holds `allotment`, and has seen that it is not in use."""
         self.clear(keeper)
+        remove(self.built)
         remove(self._claims)
 
     def _has_ledger(self) -> bool:
@@ -102,7 +108,7 @@ class Workspace(Checkout):
         touched = []
         for path, status in unchanged.items():
             read_only = not status.st_mode & stat.S_IWUSR
-            outdated = status.st_mtime_ns < self._earliest_ns[path]
+            outdated = status.st_mtime_ns < self._earliest_ns.get(path, 0)
             if read_only:
                 let_in(self.root / path)
             if outdated:
@@ -125,7 +131,11 @@ def allotment(state: Path, waiter: locks.Waiter) -> locks.Lock:
 
 @contextmanager
 def borrowed(
-    snapshot: Snapshot, waiter: locks.Waiter, supervisor_lock: Path, series: str = "job"
+    snapshot: Snapshot,
+    waiter: locks.Waiter,
+    supervisor_lock: Path,
+    series: str = "job",
+    dated: bool = True,
 ) -> Iterator[Workspace]:
     """The first of the series that is free, holding that tree."""
     with allotment(snapshot.state, waiter):
@@ -137,7 +147,7 @@ def borrowed(
                 break
             claim.unlink()
     try:
-        workspace.fill(snapshot, waiter)
+        workspace.fill(snapshot, waiter, dated)
         yield workspace
     finally:
         claim.unlink(missing_ok=True)
