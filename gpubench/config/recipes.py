@@ -17,7 +17,7 @@ from gpubench.contract.recipe import SERVICE, Ready, Recipe, Value
 _KEYS = (
     *("name", "host", "engine", "command", "script", "args", "env", "port", "ready", "fatal"),
     *("gpus", "memory", "python", "cwd", "kernels", "requires", "must_run", "artifacts"),
-    *("grace", "replace_timeout", "log_limit", "slurm"),
+    *("grace", "replace_timeout", "log_limit", "slurm", "plugins", "must_log"),
 )
 _LEAST_LOG_BYTES = 64 << 10
 _DEFAULTS = Recipe("")
@@ -70,6 +70,8 @@ def load(path: Path, overrides: Sequence[str] = (), variant: str = "") -> Recipe
         replace_timeout_s=fields.get("replace_timeout", _seconds, _DEFAULTS.replace_timeout_s),
         log_bytes=fields.get("log_limit", _log_limit, _DEFAULTS.log_bytes),
         slurm=slurm.read(fields["slurm"]),
+        plugins=_plugins(fields),
+        must_log=tuple(map(_log_pattern, fields["must_log"].sequence())),
     )
     recipe = _with_gpus(_with_port(_with_program(recipe, fields), fields), fields)
     return recipe._replace(ready=_ready(recipe, fields["ready"]))
@@ -168,6 +170,18 @@ def _ready(recipe: Recipe, node: Node) -> Ready:
         except ValueError as error:
             raise fields["body"].error(f"is not JSON: {error}") from None
     return Ready(http, body, log, fields.get("timeout", _seconds, Ready().timeout_s))
+
+
+def _plugins(fields: Fields) -> tuple[str, ...]:
+    node = fields["plugins"]
+    if (folders := _lines(node)) and not fields["must_log"].sequence():
+        raise node.error(
+            "needs `must_log`, since a server goes on without a plugin that it never calls",
+            "give `must_log` a line that the plugin prints when it is first called",
+        )
+    if any(":" in folder for folder in folders):
+        raise node.error("cannot have a colon in a folder's name", "list several as [a, b]")
+    return folders
 
 
 def _log_pattern(node: Node) -> str:

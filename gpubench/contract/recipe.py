@@ -56,6 +56,8 @@ class Recipe(NamedTuple):
     replace_timeout_s: float = 300.0
     log_bytes: int = 128 << 20
     slurm: tuple[str, ...] = ()  # options for sbatch, over the host's
+    plugins: tuple[str, ...] = ()  # folders for its PYTHONPATH
+    must_log: tuple[str, ...] = ()  # each matches a line of its log by the time that it answers
 
     @property
     def traits(self) -> Engine:

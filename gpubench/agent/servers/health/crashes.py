@@ -1,16 +1,19 @@
 """Puts a server's crash into words."""
 
+import re
 import time
 from typing import Optional
 
 from gpubench.agent import secrets
 from gpubench.agent.process.exits import describe_exit, signal_of
 from gpubench.agent.servers.health import diagnosis
+from gpubench.agent.servers.health.log_lines import lines_of
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.contract.errors import Failed
 from gpubench.contract.server_state import End
 
 _EXAMINED_BYTES = 2 << 20
+_HINTS, _LONGEST_HINT = 5, 400
 
 
 def crash(
@@ -26,13 +29,12 @@ def crash(
         data = log.read(first_error, _EXAMINED_BYTES).data.rpartition(b"\n")[0]
     else:
         data = log.last(_EXAMINED_BYTES, since)
-    text = secrets.Mask(secrets.read(folder.secrets)).data(data).decode(errors="replace")
-    found = diagnosis.diagnose(text, folder.launch().plan.recipe, returncode)
+    found = diagnosis.diagnose(_masked(folder, data), folder.launch().plan.recipe, returncode)
     error = Failed(
         f"{found.headline} ({folder.name} {how})" if found.headline else f"{folder.name} {how}",
         where=str(log.path),
         evidence=found.evidence,
-        fix=found.advice or f"read its log: gpubench logs {folder.name} --launch {folder.number}",
+        fix=found.advice or _read_its_log(folder),
     )
     return End(time.time(), "crashed", returncode, found.cause, error.problem)
 
@@ -46,6 +48,28 @@ def timeout(folder: ServerFolder, lacking: str) -> End:
     return end
 
 
+def omission(folder: ServerFolder, pattern: str) -> End:
+    """Lines that have the pattern's first word are likely to say what happened in its place."""
+    words = re.findall(r"\w{3,}", re.sub(r"\\.", " ", pattern))[:1]
+    lines = lines_of(_masked(folder, folder.log.last(_EXAMINED_BYTES)))
+    hints = [line for line in lines if len(line) <= _LONGEST_HINT and any(w in line for w in words)]
+    error = Failed(
+        f"{folder.name} started without logging `{pattern}` (`must_log`), and was stopped",
+        where=str(folder.log.path),
+        evidence="\n".join(hints[-_HINTS:]),
+        fix=_read_its_log(folder),
+    )
+    return End(time.time(), "crashed", None, "not-logged", error.problem)
+
+
 def exit_words(returncode: int) -> str:
     number = signal_of(returncode)
     return describe_exit(returncode) + (f" ({number.name})" if number and returncode > 0 else "")
+
+
+def _masked(folder: ServerFolder, data: bytes) -> str:
+    return secrets.Mask(secrets.read(folder.secrets)).data(data).decode(errors="replace")
+
+
+def _read_its_log(folder: ServerFolder) -> str:
+    return f"read its log: gpubench logs {folder.name} --launch {folder.number}"

@@ -16,6 +16,7 @@ from gpubench.contract.recipe import Recipe
 from gpubench.contract.server_state import ProcessId
 
 _SETTLE_S = 1.0  # a program with neither port nor probe is ready once it has lived this long
+_LOG_LAG_S = 2.0  # how long after its answer a line may reach the log, as through `tee`
 _BATCH_BYTES = 1 << 20
 _LONGEST_LINE = 1 << 16
 
@@ -37,6 +38,9 @@ class Startup:
         self.doomed_at: Optional[float] = None  # when a fatal line was read
         self.first_error: Optional[int] = None  # an offset shortly before it
         self.suspicion = ""
+        self._unlogged = list(recipe.must_log)
+        self._answered_s: Optional[float] = None  # since when only `must_log` has been lacking
+        self.omitted = ""  # a pattern of `must_log` for which it is too late
         if recipe.port:  # a probe can hang, and must not hold up the news of a crash
             threading.Thread(target=self._probe, daemon=True).start()
 
@@ -52,7 +56,14 @@ class Startup:
             return Readiness(lacking=f"no line of its log matches {self._recipe.ready.log}")
         if not (self._recipe.port or self._recipe.ready.log) and self.elapsed_s < _SETTLE_S:
             return Readiness(lacking="it has only just started")
-        return self._probed
+        probed = self._probed  # which another thread changes
+        return self._await_lines() if self._unlogged and not probed.lacking else probed
+
+    def _await_lines(self) -> Readiness:
+        self._answered_s = self._answered_s or self.elapsed_s
+        if self.elapsed_s - self._answered_s > _LOG_LAG_S:
+            self.omitted = self._unlogged[0]
+        return Readiness(lacking=f"no line of its log matches {self._unlogged[0]}")
 
     def _probe(self) -> None:
         while self._probed.lacking:
@@ -75,6 +86,7 @@ class Startup:
         lines = lines_of(data.decode(errors="replace"))
         if not self._announced:
             self._announced = any(map(re.compile(self._recipe.ready.log).search, lines))
+        self._unlogged = [p for p in self._unlogged if not any(map(re.compile(p).search, lines))]
         fatal = (line for pattern in self._fatal for line in filter(pattern.search, lines))
         if self.doomed_at is None and not all(map(is_harmless, fatal)):
             self.doomed_at, self.first_error = time.monotonic(), offset

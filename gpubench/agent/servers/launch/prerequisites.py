@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpubench.agent.process import commands
 from gpubench.agent.servers.launch import script
-from gpubench.agent.servers.store.places import cwd_of, snapshot_of
+from gpubench.agent.servers.store.places import cwd_of, plugins_of, snapshot_of
 from gpubench.contract.errors import HostError
 from gpubench.contract.server_state import ServerPlan
 
@@ -24,6 +24,7 @@ def check(plan: ServerPlan, env: Mapping[str, str]) -> None:
         (cwd_of(plan), "`cwd`"),
         *([(script.script_path(plan), "`script`")] if recipe.script else []),
         *((cwd_of(plan) / os.path.expanduser(path), "`requires`") for path in recipe.requires),
+        *((folder, "`plugins`") for folder in plugins_of(plan)),
         *(
             (cwd_of(plan) / m.text, "its model")
             for m in models

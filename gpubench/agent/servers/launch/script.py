@@ -9,7 +9,7 @@ from typing import Optional
 from gpubench.agent import secrets
 from gpubench.agent.environment import allocated_gpus, preamble
 from gpubench.agent.servers.store.folder import ServerFolder
-from gpubench.agent.servers.store.places import cwd_of, snapshot_of, workspace_of
+from gpubench.agent.servers.store.places import cwd_of, plugins_of, snapshot_of, workspace_of
 from gpubench.contract.recipe import Value
 from gpubench.contract.server_state import ServerPlan
 from gpubench.contract.site import VISIBLE_DEVICES, host_path
@@ -29,6 +29,8 @@ def for_launch(plan: ServerPlan, gpus: Mapping[str, int], folder: ServerFolder) 
         f"export {name}={_word(value)}" for name, value in variables(plan, gpus, folder).items()
     ]
     workspace = workspace_of(plan).root
+    if plugins := ":".join(map(str, plugins_of(plan, workspace))):
+        lines.append(f'export PYTHONPATH={shlex.quote(plugins)}"${{PYTHONPATH:+:$PYTHONPATH}}"')
     lines.append(f"cd {shlex.quote(str(cwd_of(plan, workspace)))} || exit")
     command = f"exec {shlex.join(program(plan, workspace))}"
     for value in recipe.args:

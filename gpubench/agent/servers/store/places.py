@@ -26,3 +26,8 @@ def workspace_of(plan: ServerPlan) -> Workspace:
 def cwd_of(plan: ServerPlan, tree: Optional[Path] = None) -> Path:
     """In that copy of its `tree`. Checks read the snapshot: the workspace may be in use."""
     return (tree or snapshot_of(plan).path) / os.path.expanduser(plan.recipe.cwd)
+
+
+def plugins_of(plan: ServerPlan, tree: Optional[Path] = None) -> list[Path]:
+    top = tree or snapshot_of(plan).path
+    return [top / os.path.expanduser(folder) for folder in plan.recipe.plugins]

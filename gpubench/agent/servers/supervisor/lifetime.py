@@ -140,6 +140,8 @@ class ServerSupervisor:
         if startup.doomed_at and time.monotonic() - startup.doomed_at > _LAST_WORDS_S:
             how = "reported a fatal error while starting, and was stopped"
             return crashes.crash(self._folder, how, first_error=startup.first_error)
+        if startup.omitted:
+            return crashes.omission(self._folder, startup.omitted)
         if verdict.lacking and startup.elapsed_s > self._recipe.ready.timeout_s:
             return crashes.timeout(self._folder, verdict.lacking)
         return None
