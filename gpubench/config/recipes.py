@@ -17,7 +17,7 @@ from gpubench.contract.recipe import SERVICE, Ready, Recipe, Value
 _KEYS = (
     *("name", "host", "engine", "command", "script", "args", "env", "port", "ready", "fatal"),
     *("gpus", "memory", "python", "cwd", "kernels", "requires", "must_run", "artifacts"),
-    *("grace", "replace_timeout", "log_limit", "slurm", "plugins", "must_log"),
+    *("grace", "replace_timeout", "log_limit", "slurm", "plugins", "must_log", "patches"),
 )
 _LEAST_LOG_BYTES = 64 << 10
 _DEFAULTS = Recipe("")
@@ -69,6 +69,7 @@ def load(path: Path, overrides: Sequence[str] = (), variant: str = "") -> Recipe
         grace_s=fields.get("grace", lambda node: node.parsed(grace), _DEFAULTS.grace_s),
         replace_timeout_s=fields.get("replace_timeout", _seconds, _DEFAULTS.replace_timeout_s),
         log_bytes=fields.get("log_limit", _log_limit, _DEFAULTS.log_bytes),
+        patches=() if fields["patches"].value == "" else _lines(fields["patches"]),
         slurm=slurm.read(fields["slurm"]),
         plugins=_plugins(fields),
         must_log=tuple(map(_log_pattern, fields["must_log"].sequence())),

@@ -1,4 +1,4 @@
-"""Files that were pushed to a host, and the requests that push and revert them."""
+"""Changes to a host's files, pushed there or held for one launch, and the requests for them."""
 
 from typing import Literal, NamedTuple
 
@@ -16,9 +16,11 @@ class Patch(NamedTuple):
     path: str  # absolute, with links resolved
     original: str  # SHA-256 of the file before the first push
     patched: str  # and after the last
-    pushed: float  # seconds since 1970
+    pushed: float  # seconds since 1970; 0 for a recipe's
     diff: str = ""  # from the original
     state: PatchState = "in place"
+    source: str = ""  # for one of a recipe's `patches`, its diff in the project
+    held_for: str = ""  # and the server, or the variant, that alone has it
 
 
 @event
@@ -51,6 +53,14 @@ class Change(NamedTuple):
     original: str = ""  # where the host keeps it
 
 
+class EditedFile(NamedTuple):
+    path: str  # on the host
+    name: str  # in the diff
+    pulled: str  # SHA-256 of what was edited; empty for a new file
+    content: bytes
+
+
+MAKE_DIFF = Call("hostfiles.edits:diff", tuple[EditedFile, ...], str)
 PUSH = Call("hostfiles.push:push", Push, Change)
 UNDO_PUSH = Call("hostfiles.push:undo", Undo, Change)
 LIST_PATCHES = Call("hostfiles.push:listing", Site, tuple[Patch, ...])

@@ -58,6 +58,7 @@ class Recipe(NamedTuple):
     slurm: tuple[str, ...] = ()  # options for sbatch, over the host's
     plugins: tuple[str, ...] = ()  # folders for its PYTHONPATH
     must_log: tuple[str, ...] = ()  # each matches a line of its log by the time that it answers
+    patches: tuple[str, ...] = ()  # diffs, from the project's root
 
     @property
     def traits(self) -> Engine:

@@ -35,6 +35,7 @@ class ServerPlan(NamedTuple):
     tree: str
     library: str = ""  # a libkernels.so on the host
     reserve_bytes: int = 0  # to stay free on a card that others use
+    diffs: dict[str, str] = {}  # noqa: RUF012 - the text of each of the recipe's `patches`
 
 
 class Permissions(NamedTuple):

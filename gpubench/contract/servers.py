@@ -111,6 +111,7 @@ class Restored(NamedTuple):
 
 
 CHECK_LAUNCH = Call("servers.launch.launching:check", LaunchRequest, LaunchCheck)
+CHECK_PATCHES = Call("servers.launch.launching:check_patches", ServerPlan, NOTHING)
 START_LAUNCH = Call("servers.launch.launching:start", LaunchRequest, ServerRef)
 AWAIT_RUNNING = Call("servers.status.waiting:until_running", ServerRef, Server)
 AWAIT_READY = Call("servers.status.waiting:until_ready", ServerRef, Server)

@@ -1,4 +1,4 @@
-"""Pushed patches, as a run or a server shows them."""
+"""Patches, as a run or a server shows them."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,5 +8,8 @@ from gpubench.render import words
 
 def patch_lines(patches: Iterable[Patch]) -> Iterator[str]:
     for patch in patches:
+        if patch.source:
+            yield f"patched: {patch.path} (by {patch.source}, for {patch.held_for})"
+            continue
         altered = ", and written by something else since" if patch.state == "altered" else ""
         yield f"patched: {patch.path} (pushed {words.moment(patch.pushed)}{altered})"

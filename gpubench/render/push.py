@@ -1,8 +1,9 @@
-"""What a push changed."""
+"""What a push changed, and where a diff was written."""
 
 from gpubench.render.parts import Diff
 from gpubench.render.patches import patch_lines
 from gpubench.render.terminal import Drawing
+from gpubench.workflows.hostfiles.diff import MadeDiff
 from gpubench.workflows.hostfiles.push import Patches, Pushed
 
 _RESTART = "a running process keeps the code that it has loaded"
@@ -26,6 +27,12 @@ def draw_pushed(pushed: Pushed) -> Drawing:
         case _:
             verb = "would forget" if pushed.dry_run else "forgot"
             yield f"{verb} the patch to {place}; its original stays in {pushed.original}"
+
+
+def draw_made_diff(made: MadeDiff) -> Drawing:
+    if made.path:
+        yield Diff(made.diff)
+        yield f"wrote {made.path}; name it under a recipe's `patches`"
 
 
 def draw_patches(found: Patches) -> Drawing:

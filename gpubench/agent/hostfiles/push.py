@@ -1,9 +1,7 @@
 """Handlers that put a patched file in place, and take it out again."""
 
-import difflib
 import hashlib
 import os
-import re
 import stat
 import time
 from collections.abc import Iterator
@@ -12,7 +10,7 @@ from pathlib import Path
 from typing import Optional
 
 from gpubench.agent.context import Context
-from gpubench.agent.hostfiles import patches
+from gpubench.agent.hostfiles import diffs, patches
 from gpubench.agent.hostfiles.locate import Locator
 from gpubench.agent.hostfiles.sending import open_regular
 from gpubench.agent.tree.checkout import drop_bytecode
@@ -191,6 +189,4 @@ def _diff(path: str, old: bytes, new: bytes) -> str:
         return ""
     if any(b"\0" in content or len(content) > _LARGEST_DIFFED for content in (old, new)):
         return f"{path}: {len(old):,} bytes become {len(new):,}; binary, or too long to show\n"
-    before, after = (re.findall(r"[^\n]*\n|[^\n]+", os.fsdecode(side)) for side in (old, new))
-    lines = difflib.unified_diff(before, after, path, path)
-    return "".join(x if x.endswith("\n") else f"{x}\n\\ No newline at end of file\n" for x in lines)
+    return diffs.unified(path, path, old, new)

@@ -67,6 +67,7 @@ def plans(
     tree = sync.working_tree(remote, dry_run)
     for recipe in recipes:
         _check_script(recipe, tree)
+    diffs = [{name: _diff(remote, each, name) for name in each.patches} for each in recipes]
     kernels = tuple(dict.fromkeys(name for recipe in recipes for name in recipe.kernels))
     if kernels:
         synced, library = _build(remote, kernels, dry_run)
@@ -80,8 +81,9 @@ def plans(
             synced.tree,
             library if recipe.kernels else "",
             remote.host.gpu.reserve_bytes or 0,
+            own_diffs,
         )
-        for recipe in recipes
+        for recipe, own_diffs in zip(recipes, diffs, strict=True)
     )
 
 
@@ -147,6 +149,15 @@ def _check_script(recipe: Recipe, tree: Tree) -> None:
             if ignored
             else "give its path from the project's root",
         )
+
+
+def _diff(remote: Remote, recipe: Recipe, name: str) -> str:
+    """It travels in the plan, so that a rollback repeats it whatever has become of the file."""
+    path = remote.project.root / os.path.expanduser(name)
+    if not path.is_file():
+        fix = "give its path from the project's root; `patches=null` means no patches"
+        raise BadInput(f"there is no patch {name}", where=recipe.file, fix=fix)
+    return os.fsdecode(path.read_bytes())
 
 
 def _build(remote: Remote, names: tuple[str, ...], dry_run: bool) -> tuple[Synced, str]:

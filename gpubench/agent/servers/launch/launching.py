@@ -1,15 +1,19 @@
 """Checks a launch, and starts it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from gpubench.agent.binaries import requirements
 from gpubench.agent.context import Caller
-from gpubench.agent.environment import environment
 from gpubench.agent.schedulers.choice import scheduler_for
 from gpubench.agent.servers import stopping
 from gpubench.agent.servers.launch import capacity, prerequisites, script, staging
 from gpubench.agent.servers.launch.capacity import Capacity
+from gpubench.agent.servers.patching import changes
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.agent.servers.store.places import cwd_of, snapshot_of
 from gpubench.agent.servers.store.root import root
+from gpubench.agent.servers.store.variables import environment_of
 from gpubench.contract.errors import HostError
 from gpubench.contract.events import Note
 from gpubench.contract.server_state import Launch, Permissions, ServerPlan
@@ -45,9 +49,14 @@ def start(caller: Caller, request: LaunchRequest) -> ServerRef:
             return ServerRef(plan.site, name, folder.number)
 
 
+def check_patches(caller: Caller, plan: ServerPlan) -> None:
+    with _unless_nodes_differ(caller, plan):
+        changes.of(plan)
+
+
 def check_on_node(caller: Caller, plan: ServerPlan, consent: Permissions) -> dict[str, int]:
     """The checks that a login node cannot make. Returns the server's cards."""
-    prerequisites.check(plan, _environment(plan))
+    prerequisites.check(plan, environment_of(plan))
     found = Capacity(capacity.check_machine(plan, consent), ())
     _check_libraries(caller, plan, found)
     return _numbers(found)
@@ -55,12 +64,9 @@ def check_on_node(caller: Caller, plan: ServerPlan, consent: Permissions) -> dic
 
 def _checked(caller: Caller, request: LaunchRequest) -> Capacity:
     plan = request.plan
-    try:
-        prerequisites.check(plan, _environment(plan))
-    except HostError as error:
-        if not plan.site.on_slurm:
-            raise
-        caller.emit(Note(f"it will fail unless compute nodes differ: {error}", warning=True))
+    with _unless_nodes_differ(caller, plan):
+        prerequisites.check(plan, environment_of(plan))
+    check_patches(caller, plan)
     found = capacity.check(caller, plan, request.consent)
     if request.consent.rollback:
         staging.require_old_code(plan)
@@ -70,14 +76,19 @@ def _checked(caller: Caller, request: LaunchRequest) -> Capacity:
 
 
 def _check_libraries(caller: Caller, plan: ServerPlan, found: Capacity) -> None:
-    env = _environment(plan)
+    env = environment_of(plan)
     cwd = str(cwd_of(plan)) if cwd_of(plan).is_dir() else None
     requirements.enforce(caller, plan.site, env, plan.recipe.must_run, found.survey, cwd=cwd)
 
 
-def _environment(plan: ServerPlan) -> dict[str, str]:
-    own = {name: value.text for name, value in plan.recipe.env.items() if not value.secret}
-    return {**environment(plan.site), **own}
+@contextmanager
+def _unless_nodes_differ(caller: Caller, plan: ServerPlan) -> Iterator[None]:
+    try:
+        yield
+    except HostError as error:
+        if not plan.site.on_slurm:
+            raise
+        caller.emit(Note(f"it will fail unless compute nodes differ: {error}", warning=True))
 
 
 def _numbers(found: Capacity) -> dict[str, int]:

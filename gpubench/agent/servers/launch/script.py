@@ -8,6 +8,7 @@ from typing import Optional
 
 from gpubench.agent import secrets
 from gpubench.agent.environment import allocated_gpus, preamble
+from gpubench.agent.servers.patching.overlay import Overlay
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.agent.servers.store.places import cwd_of, plugins_of, snapshot_of, workspace_of
 from gpubench.contract.recipe import Value
@@ -31,6 +32,8 @@ def for_launch(plan: ServerPlan, gpus: Mapping[str, int], folder: ServerFolder) 
     workspace = workspace_of(plan).root
     if plugins := ":".join(map(str, plugins_of(plan, workspace))):
         lines.append(f'export PYTHONPATH={shlex.quote(plugins)}"${{PYTHONPATH:+:$PYTHONPATH}}"')
+    if recipe.patches:
+        lines += Overlay(folder).exports()
     lines.append(f"cd {shlex.quote(str(cwd_of(plan, workspace)))} || exit")
     command = f"exec {shlex.join(program(plan, workspace))}"
     for value in recipe.args:

@@ -19,6 +19,8 @@ from gpubench.agent.servers import draining
 from gpubench.agent.servers.health import crashes, readiness
 from gpubench.agent.servers.health.startup import Startup
 from gpubench.agent.servers.launch import capacity, staging
+from gpubench.agent.servers.patching import changes
+from gpubench.agent.servers.patching.overlay import Overlay
 from gpubench.agent.servers.store import artifacts
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.agent.servers.store.places import snapshot_of
@@ -42,6 +44,7 @@ class ServerSupervisor:
         self._status = self._saved = folder.status()
         self._signalled = False
         self._stock = Stocktaking(folder, self._plan)
+        self._overlay = Overlay(folder)
         self._sizes = deque([0], maxlen=_RECENT_S)  # of the log, once a second
         self.spared: set[int] = set()
 
@@ -86,12 +89,21 @@ class ServerSupervisor:
         if self._folder.stop_request():
             raise Interrupted("stopped")
         staging.fill_workspace(self, self._folder)
+        if self._recipe.patches:
+            self._patch()
         with self._folder.log.path.open("ab") as log:
             process = helpers.start_script(self._folder.script, log.fileno(), self._folder.mark)
         main = process_tree.find(process.pid)
         status = self._status._replace(started=time.time(), main=main, waiting_for="")
         self._record(status._replace(family=(main,) if main else ()))
         return process
+
+    def _patch(self) -> None:
+        found = changes.of(self._plan)
+        self._overlay.create(found)
+        patches = (change.as_patch(self._recipe.name) for change in found)
+        self._launch = self._launch._replace(patches=(*self._launch.patches, *patches))
+        self._folder.save_launch(self._launch)
 
     def _watch(self, pid: int) -> End:
         folder = self._folder
@@ -133,6 +145,8 @@ class ServerSupervisor:
 
     def _follow(self, startup: Startup) -> Optional[End]:
         verdict = startup.look()
+        if self._recipe.patches and not verdict.lacking:
+            verdict = verdict._replace(lacking=self._overlay.awaited_in(self._members()))
         status = self._status._replace(waiting_for=verdict.lacking, suspicion=startup.suspicion)
         if not verdict.lacking:
             status = self._with_members(status._replace(ready=time.time(), url=verdict.url))
@@ -175,6 +189,7 @@ class ServerSupervisor:
         with suppress(Error, OSError):
             self._folder.log.trim(self._recipe.log_bytes)
             artifacts.keep(self._folder)
+        self._overlay.remove()
         self._record(self._status._replace(end=end, family=tuple(survivors), software=software))
 
     def _restore(self, displaced: Displacement, end: End) -> None:

@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpubench.cli import host_files, options, process
+from gpubench.render.push import draw_made_diff
+from gpubench.workflows.hostfiles import diff, push
+
+PANEL = host_files.PANEL
+
+Files = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[FILE…]", help="Pulled files or folders. Default: all that you edited."
+    ),
+]
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Default: standard output."),
+]
+
+
+def command(
+    context: typer.Context,
+    files: Files = None,
+    output: Output = None,
+    host: options.Host = None,
+    as_json: options.Json = False,
+) -> None:
+    """Turn your edits to pulled files into a diff for a recipe's `patches`.
+
+    Example: `gpubench diff -o patches/no-cast.diff`
+    """
+    screen = options.terminal(context, as_json)
+    if host is None and files and (source := push.origin(process.command_line(), str(files[0]))):
+        host = source.host
+    with options.connect(screen, host) as remote:
+        made = diff.make(remote, files or (), output)
+    if not (output or as_json):
+        screen.pass_on(made.diff)  # byte for byte, so that it can be redirected
+    screen.finish(made, draw_made_diff)
