@@ -1,10 +1,12 @@
 """Supervised work: what starts a job, and what finds it again."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Optional
 
 from gpubench.contract import legacy
 from gpubench.contract.calls import NOTHING, Call
 from gpubench.contract.codec import event, upgraded
+from gpubench.contract.console import Window
+from gpubench.contract.gpus import GpuPolicy
 from gpubench.contract.journal import Finished
 from gpubench.contract.site import Site
 
@@ -50,7 +52,17 @@ class JobSummary(NamedTuple):
 
 
 class ExecPlan(NamedTuple):
-    arguments: tuple[str, ...]
+    arguments: tuple[str, ...]  # none for the login shell
+    gpu: GpuPolicy = GpuPolicy()
+    tree: str = ""  # what the mirror should hold, if that is known
+    stdin: bool = False
+    window: Optional[Window] = None  # it runs in a terminal like this one
+    lock: bool = False  # it takes one card, as a test does
+
+
+@event
+class MirrorBehind(NamedTuple):
+    tree: str  # which the mirror does not hold
 
 
 @event

@@ -48,7 +48,7 @@ def draw_fleet_cards(fleet: Sequence[Cards]) -> Drawing:
 
 def draw_executed(executed: Executed) -> Drawing:
     if executed.status is None:
-        yield f"would run on {executed.host}: {shlex.join(executed.command)}"
+        yield f"would run on {executed.host}: {shlex.join(executed.command) or 'a shell'}"
 
 
 def _gpus(gpus: Sequence[Gpu]) -> Drawing:

@@ -9,7 +9,7 @@ RUNNERS: dict[JobKind, str] = {
     "test": _KERNELS,
     "bench": _KERNELS,
     "profile": _KERNELS,
-    "exec": "gpubench.agent.jobs.execute:execute",
+    "exec": "gpubench.agent.interactive.execute:execute",
     "launch": "gpubench.agent.servers.launch.library:build",
     "load": "gpubench.agent.load.runner:load",
     "trace": "gpubench.agent.load.profiling:profile",

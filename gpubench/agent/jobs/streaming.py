@@ -8,10 +8,10 @@ import re
 import select
 import time
 import tty
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Callable, NamedTuple, Optional
+from typing import Any, Callable, NamedTuple, Optional
 
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.process.programs import RunningProgram
@@ -41,6 +41,7 @@ def stream(
     errors: Optional[Sink] = None,
     reports: Optional[Sink] = None,
     timeout_s: Optional[float] = None,
+    stdin: Optional[int] = None,
 ) -> Exit:
     """Returns when the program, and everything that it started, has ended.
 
@@ -62,22 +63,29 @@ def stream(
             stderr = channel(errors, os.pipe()) if errors else stdout
             extra = [channel(reports, os.pipe())] if reports else []
             env = {**env, "GPUBENCH_FD": str(extra[0])} if extra else env
-            try:
-                program = ours.enter_context(
-                    job.program(
-                        command, cwd=cwd, env=env, stdout=stdout, stderr=stderr, pass_fds=extra
-                    )
-                )
-            except OSError as error:
-                raise Failed(
-                    f"cannot start {command[0]}: {error.strerror}", where=f"{job.site.name}:{cwd}"
-                ) from None
+            streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
+            program = ours.enter_context(start(job, command, cwd, env, pass_fds=extra, **streams))
         cut_off = _pump(program, readers, started, timeout_s)
         seconds = time.monotonic() - started
         job.end_processes()
         while readers and (ready := select.select(list(readers), [], [], 0.5)[0]):
             _read(readers, ready)
     return Exit(program.wait(), seconds, cut_off)
+
+
+@contextmanager
+def start(
+    job: Job, command: Sequence[str], cwd: Path, env: Mapping[str, str], **options: Any
+) -> Iterator[RunningProgram]:
+    """`options` are those of `RunningProgram`."""
+    with ExitStack() as stack:
+        try:
+            program = stack.enter_context(job.program(command, cwd=cwd, env=env, **options))
+        except OSError as error:
+            raise Failed(
+                f"cannot start {command[0]}: {error.strerror}", where=f"{job.site.name}:{cwd}"
+            ) from None
+        yield program
 
 
 def _pump(

@@ -6,15 +6,17 @@ job loses nothing even if they kill it. The stand-in never collects the program'
 supervisor inherits that from it, as the subreaper that it must be.
 """
 
+import fcntl
 import os
 import signal
 import socket
 import struct
 import subprocess
 import sys
+import termios
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Optional
 
 from gpubench.agent.process import process_tree
 from gpubench.agent.process.marks import ProcessMark
@@ -28,17 +30,35 @@ class RunningProgram:
     """Leaving its `with` ends the stand-in, and not the program."""
 
     def __init__(
-        self, command: Sequence[str], mark: ProcessMark, last_will: Sequence[str], **options: Any
+        self,
+        command: Sequence[str],
+        mark: ProcessMark,
+        last_will: Sequence[str],
+        stdin: Optional[int] = None,
+        takes_terminal: bool = False,
+        **options: Any,
     ) -> None:
-        """`options` are Popen's. The stand-in runs the command `last_will` if this process dies."""
+        """`options` are Popen's. The stand-in runs the command `last_will` if this process dies.
+
+        With `takes_terminal`, `stdin` becomes the terminal that sends the program its signals.
+        """
         self._lifeline, theirs = socket.socketpair()
         self._pid = self.stand_in = 0
         self._has_stand_in = sys.platform == "linux"  # no other has subreapers
-        if self._has_stand_in:
-            options["preexec_fn"] = lambda: _interpose(theirs, mark, last_will)
+
+        def before_exec() -> None:
+            if self._has_stand_in:
+                _interpose(theirs, mark, last_will)
+            if takes_terminal:
+                _take_terminal()
+
         with theirs:
             self._child = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, start_new_session=True, **options
+                command,
+                stdin=subprocess.DEVNULL if stdin is None else stdin,
+                start_new_session=True,
+                preexec_fn=before_exec,
+                **options,
             )
         if self._has_stand_in:
             self._child.wait()
@@ -75,6 +95,15 @@ class RunningProgram:
             os.waitpid(self.stand_in, 0)
 
 
+def _take_terminal() -> None:
+    """Only a session's leader can. A program inherits the signals that its ancestors ignore."""
+    if os.getsid(0) != os.getpid():
+        os.setsid()
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def _interpose(lifeline: socket.socket, mark: ProcessMark, last_will: Sequence[str]) -> None:
     """Between Popen's fork and its exec. Returns in the process that is to become the program."""
     if os.fork():
@@ -94,8 +123,8 @@ def _interpose(lifeline: socket.socket, mark: ProcessMark, last_will: Sequence[s
 def _stand_in(lifeline: socket.socket, last_will: Sequence[str]) -> NoReturn:
     try:
         process_tree.retitle(_TITLE)
-        os.dup2(0, 1)
-        os.dup2(0, 2)
+        os.dup2(os.open(os.devnull, os.O_RDWR), 1)
+        os.dup2(1, 2)
         os.dup2(lifeline.fileno(), 0)
         os.closerange(3, max(map(int, os.listdir("/proc/self/fd"))) + 1)
         with suppress(ConnectionResetError):

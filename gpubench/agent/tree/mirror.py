@@ -6,6 +6,7 @@ from typing import Optional
 
 from gpubench.agent.tree.checkout import ADOPTED, Checkout
 from gpubench.contract.events import Emit, Note
+from gpubench.contract.manifest import tree_hash
 from gpubench.contract.site import Site
 from gpubench.contract.sync import Ledger
 from gpubench.storage import locks, stored
@@ -25,6 +26,9 @@ class Mirror(Checkout):
 
     def synced_paths(self) -> set[str]:
         return set(self._load_ledger().written)
+
+    def synced_tree(self) -> str:
+        return tree_hash(self._load_ledger().written)
 
     def _load_ledger(self) -> Ledger:
         """One of a later format is an error: it cannot be read, and must not be replaced."""

@@ -61,7 +61,7 @@ def sync(remote: Remote, dry_run: bool, make_current: bool) -> Synced:
 
 def send(remote: Remote, tree: Tree, dry_run: bool = False, mirror: bool = True) -> Synced:
     """Afterwards the host has verified the tree, and keeps its snapshot while `remote` is open."""
-    record = remote.project.state / "sent" / f"{remote.host.name}.json"
+    record = _sent_record(remote)
     sent = stored.load_cached(record, _Sent) or _Sent()
     offer = _offer(remote, tree, sent)._replace(dry_run=dry_run, mirror=mirror)
     _warn_if_large(remote, offer.entries)
@@ -87,6 +87,15 @@ def send(remote: Remote, tree: Tree, dry_run: bool = False, mirror: bool = True)
     if mirror and not dry_run and sent.tree != tree.hash:
         stored.save(record, _Sent(tree.hash, tree.manifest))
     return _summary(remote, tree, answer.outcome, dry_run)
+
+
+def last_sent(remote: Remote) -> Manifest:
+    """Empty if this project has not been synced to the host."""
+    return (stored.load_cached(_sent_record(remote), _Sent) or _Sent()).files
+
+
+def _sent_record(remote: Remote) -> Path:
+    return remote.project.state / "sent" / f"{remote.host.name}.json"
 
 
 def _offer(remote: Remote, tree: Tree, sent: _Sent) -> Offer:

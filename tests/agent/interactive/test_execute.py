@@ -1,5 +1,8 @@
 import json
+import os
 import random
+import shutil
+import signal
 import subprocess
 
 import pytest
@@ -93,3 +96,60 @@ def test_a_reader_that_leaves_ends_the_program(project):
 def test_it_leaves_no_job_folder_behind(project):
     project.run("exec", "--", "true")
     assert not list((project.dir / ".gpubench/jobs").iterdir())
+
+
+def test_standard_input_arrives_byte_for_byte_and_only_when_asked_for(any_project):
+    noise = random.Random(0).randbytes(5 << 20)
+    pipe = {"stdin": subprocess.PIPE, "text": False}
+    process = any_project.start("exec", "--stdin", "--", "cat", "/dev/stdin", **pipe)
+    assert process.communicate(noise)[0] == noise
+    assert process.returncode == 0
+    assert any_project.run("exec", "--", "cat", input="unasked").stdout == ""
+
+
+def test_a_program_may_answer_line_by_line_and_leave_its_input_unread(any_project):
+    script = 'read word; echo "got $word"; head -c 1 >/dev/null; exit 9'
+    process = any_project.start("exec", "--stdin", "--", "sh", "-c", script, stdin=subprocess.PIPE)
+    print("one", file=process.stdin, flush=True)
+    assert process.stdout.readline() == "got one\n"
+    any_project.finish(process, expect=9, input="more" * (2 << 20))
+
+
+def test_input_that_is_cut_short_never_looks_whole(ssh_project):
+    script = "echo ready; cat > part && touch whole"
+    process = ssh_project.start("exec", "--stdin", "--", "sh", "-c", script, stdin=subprocess.PIPE)
+    assert process.stdout.readline() == "ready\n"
+    (relay,) = (pid for pid, words in ssh_project.processes().items() if "relay:relay" in words)
+    os.kill(relay, signal.SIGKILL)
+    assert process.wait(120) == 3
+    assert "input was cut short" in process.stderr.read()
+    assert not (ssh_project.dir / "whole").exists()
+
+
+def test_after_an_edit_it_says_that_the_mirror_is_behind_and_keeps_to_the_hosts_cards(project):
+    uuids = [project.smi.add() for _ in range(2)]
+    project.hosts(gpus=[1])
+    project.write("a.txt", "old")
+    project.run("sync")
+    command = ("exec", "--", "sh", "-c", "cat a.txt; echo; echo $CUDA_VISIBLE_DEVICES")
+    assert "behind" not in project.run(*command).stderr
+    project.write("a.txt", "new")
+    done = project.run(*command)
+    assert done.stdout.split() == ["old", uuids[1]]
+    assert "the host's mirror is behind: a.txt changed here" in done.stderr
+
+
+def test_it_says_so_when_another_checkout_has_synced_since(project):
+    project.run("sync")
+    other = shutil.copytree(project.root, project.folder / "other")
+    (other / "theirs.txt").touch()
+    project.run("sync", cwd=other)
+    assert "other files were synced there" in project.run("exec", "--", "true").stderr
+
+
+def test_a_wrong_card_hides_them_all_but_lets_the_command_find_out_why(project):
+    project.smi.add()
+    project.hosts(gpus=[5])
+    done = project.run("exec", "--", "printenv", "CUDA_VISIBLE_DEVICES")
+    assert done.stdout == "\n"
+    assert "there is no GPU 5" in done.stderr
