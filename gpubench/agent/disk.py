@@ -19,6 +19,7 @@ from gpubench.agent.tree import space, workspaces
 from gpubench.agent.tree.contents import Contents
 from gpubench.agent.tree.kept import Keeper
 from gpubench.agent.tree.mirror import Mirror, against_site
+from gpubench.agent.tree.outputs import Outputs
 from gpubench.agent.tree.workspaces import Workspace
 from gpubench.contract.disk import CleanReply, CleanRequest, Holding
 from gpubench.contract.errors import BadInput
@@ -40,6 +41,7 @@ def _places(site: Site) -> dict[str, list[Path]]:
         "workspaces": [state / "workspaces"],
         "snapshots": [state / "snapshots", state / "contents"],
         "build cache": [state / "cache"],
+        "outputs": [state / "built"],
         "libraries": [state / "libraries"],
         "scratch": [state / "scratch"],
         "agents": [BUNDLE.parent] if old_agents.installed() else [],
@@ -76,6 +78,7 @@ class _Cleaner:
             "workspaces": self._workspaces,
             "snapshots": self._snapshots,
             "build cache": self._cache,
+            "outputs": self._outputs,
             "libraries": self._libraries,
             "scratch": self._scratch,
             "agents": self._agents,
@@ -109,6 +112,13 @@ class _Cleaner:
             return before
         Cache(self._state).evict(0)
         return max(0, before - bytes_on_disk(self._state.glob("cache/*")))
+
+    def _outputs(self) -> int:
+        outputs = Outputs(self._state)
+        size = bytes_on_disk(Path(output.path) for output in outputs.listed().outputs)
+        if self._acting:
+            outputs.empty(self._context)
+        return size
 
     def _libraries(self) -> int:
         """A server has its own copy. An `ab` takes one at each of its launches."""

@@ -34,6 +34,9 @@ Server = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
+AllKernels = Annotated[
+    bool, typer.Option("--all-kernels", help="Show the kernels of libraries too, such as CUB's.")
+]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan, and change nothing.")]
 
 

@@ -15,6 +15,19 @@ class Kernel(NamedTuple):
     stack_bytes: int = 0
     spill_store_bytes: int = 0
     spill_load_bytes: int = 0
+    spills_known: bool = True  # False if the figures were read from a binary, and not from ptxas
+    source: str = ""
+
+
+# By namespace. CUTLASS is not among them: its kernels are what their users have made of them.
+_LIBRARIES = {"cub": "CUB", "thrust": "Thrust", "cuda": "libcu++", "gpubench": "the harness"}
+
+
+def library_of(kernel: Kernel) -> str:
+    """Empty for one of the project's own. Its name may be mangled, for want of c++filt."""
+    starts = ((f"{space}::", f"_ZN{len(space)}{space}") for space in _LIBRARIES)
+    spaces = (space for space, start in zip(_LIBRARIES, starts) if kernel.name.startswith(start))
+    return _LIBRARIES.get(next(spaces, ""), "")
 
 
 LIBRARY = "libkernels.so"
@@ -84,6 +97,7 @@ class Target(NamedTuple):
     # The host fills this in, once it knows the card: see agent/build/defines.py.
     defines: dict[str, str] = {}  # noqa: RUF012 - they are among its `flags` too
     flags_of: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 - of a source, in place of `flags`
+    added_flags: tuple[str, ...] = ()  # those of its `flags` that give an `Insight`
 
     @property
     def sources(self) -> list[str]:
@@ -105,6 +119,11 @@ class Revision(NamedTuple):
     tree: str
     targets: tuple[Target, ...]
     library: tuple[Target, ...] = ()  # those that make up libkernels.so; none if it is not needed
+    unlinked: bool = False  # its objects are its products, each named after its source
+
+
+# What a build must show: lines of GPU code, those and PTX, all lines, or all that a debugger needs.
+Insight = Literal["", "lines", "ptx", "crash", "debug"]
 
 
 class BuildSettings(NamedTuple):
@@ -114,6 +133,9 @@ class BuildSettings(NamedTuple):
     cache_bytes: int = 4 << 30
     defines: dict[str, str] = {}  # noqa: RUF012 - from -D
     env: dict[str, str] = {}  # noqa: RUF012 - from --env, for the job's programs too
+    verbose: bool = False
+    insight: Insight = ""
+    leaves_outputs: bool = False  # only `gpubench build` does: see agent/tree/outputs.py
 
 
 @event
@@ -137,6 +159,13 @@ class Built(NamedTuple):
     kernels: tuple[Kernel, ...] = ()
     warnings: str = ""
     not_cached: str = ""  # why it will have to run again, though nothing changes
+    target: str = ""  # empty for a link, and for the harness
+
+    @property
+    def sourced_kernels(self) -> list[Kernel]:
+        """Without those of the harness's own sources."""
+        own = () if self.name.startswith("<") else self.kernels
+        return [kernel._replace(source=self.name) for kernel in own]
 
 
 @event

@@ -6,10 +6,12 @@ import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
 from gpubench.contract.arch import version_key
 from gpubench.contract.site import Site, host_path
+
+_IN_PACKAGES = ("nvidia/cu*/bin", "triton/backends/nvidia/bin")
 
 
 class Toolchain(NamedTuple):
@@ -44,3 +46,12 @@ def candidates(site: Site, env: Mapping[str, str]) -> Iterator[str]:
         if os.access(nvcc, os.X_OK) and os.path.realpath(nvcc) not in seen:
             seen.add(os.path.realpath(nvcc))
             yield nvcc
+
+
+def find_tool(name: str, site: Site, env: Mapping[str, str]) -> Optional[str]:
+    """One that reads binaries, so that any toolkit's will do, or that of a Python package."""
+    folders = [env["PATH"], *map(os.path.dirname, candidates(site, env))]
+    if python := shutil.which(site.interpreter, path=env["PATH"]):
+        packages = f"{glob.escape(str(Path(python).parents[1]))}/lib/python*/site-packages"
+        folders += [found for inside in _IN_PACKAGES for found in glob.glob(f"{packages}/{inside}")]
+    return shutil.which(name, path=os.pathsep.join(folders))

@@ -1,34 +1,24 @@
 """What a build made, and what a job would do."""
 
-from gpubench.render import words
-from gpubench.render.tables import table
+from gpubench.render import resources, words
+from gpubench.render.parts import Heading
 from gpubench.render.terminal import Drawing
 from gpubench.workflows.kernels.building import Build, KernelPreview
 
-_HEADINGS = ("source", "kernel", "arch", ">registers", ">static shared", ">stack", ">spills")
-
 
 def draw(build: Build) -> Drawing:
+    """After a failure too: what has compiled is not compared again by the next build."""
+    listed, changes, unchanged, unfolded = build.resources
+    yield from resources.draw_kernels(listed, unfolded)
+    if changes:
+        yield Heading("changed since the last build")
+        yield from resources.draw_changes(changes, unfolded)
+    elif unchanged:
+        yield "no kernel's registers, shared memory or spills have changed"
+    width = max((len(output.name) for output in build.outputs), default=0)
+    yield from (f"{output.name:<{width}}  {output.path}" for output in build.outputs)
     if build.problem:
         return
-    rows = []
-    listed = [step for step in build.steps if step.reason or build.named]
-    for step in sorted(listed, key=lambda step: step.name):
-        for number, kernel in enumerate(sorted(step.kernels) if step.name[0] != "<" else ()):
-            spills = kernel.spill_store_bytes
-            rows.append(
-                (
-                    "" if number else step.name,
-                    kernel.name,
-                    kernel.arch,
-                    str(kernel.registers),
-                    words.size(kernel.shared_bytes),
-                    words.size(kernel.stack_bytes),
-                    (words.size(spills), "bold red" if spills else ""),
-                )
-            )
-    if rows:
-        yield table(_HEADINGS, rows)
     ran = sum(bool(step.reason) for step in build.steps)
     cached = f"{words.count(len(build.steps) - ran, 'step')} from the cache"
     archs = ", ".join(build.archs)

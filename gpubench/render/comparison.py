@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import get_args
 
-from gpubench.render import words
+from gpubench.render import resources, words
 from gpubench.render.footnotes import Footnotes
 from gpubench.render.parts import Heading
 from gpubench.render.tables import Cell, table
@@ -15,9 +15,12 @@ from gpubench.results.statistics import Verdict
 _STYLES = {"faster": "bold green", "slower": "bold red", "same": "", "unsure": "yellow"}
 
 
-def draw(comparison: Comparison) -> Drawing:
+def draw(comparison: Comparison, all_kernels: bool = False) -> Drawing:
     yield f"A  {comparison.a}\nB  {comparison.b}"
     yield from tables(comparison)
+    if comparison.resources:
+        yield Heading("kernels whose resources differ, from A to B")
+        yield from resources.draw_changes(comparison.resources, all_kernels)
     yield f"\nB against A: {tally(comparison)}"
     yield from (f"note: {text}" for text in comparison.notes)
     yield from (f"warning: {text}" for text in comparison.warnings)

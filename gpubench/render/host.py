@@ -7,8 +7,8 @@ from gpubench.contract.gpus import Gpu, Tenant
 from gpubench.render import words
 from gpubench.render.tables import status_cell, table
 from gpubench.render.terminal import Drawing
-from gpubench.workflows.hosts.execute import Executed
 from gpubench.workflows.hosts.inventory import Cards, Health
+from gpubench.workflows.interactive.execute import Executed
 
 _HEADINGS = (">GPU", "name", "arch", ">free", ">total", ">load", ">clock", "tenants")
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gpubench.contract.errors import BadInput, Failed, Problem
 from gpubench.results import statistics
+from gpubench.results.resources import ResourceChange
 from gpubench.results.statistics import Estimate, Verdict
 
 
@@ -58,6 +59,7 @@ class Comparison(NamedTuple):
     notes: tuple[str, ...]
     confidence: float = statistics.CONFIDENCE
     complete: bool = True  # False if a run ended early, so that rows may be missing
+    resources: tuple[ResourceChange, ...] = ()  # the kernels that B has otherwise than A
 
 
 def compare(a: ComparisonInput, b: ComparisonInput) -> Comparison:

@@ -61,7 +61,7 @@ class Recorder:
             case Note(text, warning=True):
                 self._host = self._host._replace(warnings=(*self._host.warnings, text))
             case Built():
-                self._kernels.setdefault(event.tree, []).extend(event.kernels)
+                self._kernels.setdefault(event.tree, []).extend(event.sourced_kernels)
             case Defined():
                 self._defined.append(event)
             case Began():

@@ -1,10 +1,7 @@
 """Decompresses images with the system's liblz4 and libzstd, or else with cuobjdump."""
 
 import ctypes
-import glob
 import mmap
-import os
-import shutil
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,10 +14,9 @@ from gpubench.agent.binaries.fatbin import Image
 from gpubench.agent.binaries.span import Span, Unreadable
 from gpubench.agent.process import commands
 from gpubench.contract.site import Site
-from gpubench.contract.toolchain import candidates
+from gpubench.contract.toolchain import find_tool
 
 _TIMEOUT_S = 60
-_IN_PACKAGES = ("nvidia/cu*/bin", "triton/backends/nvidia/bin")
 
 
 class Hidden(Exception):
@@ -47,13 +43,7 @@ class Unpacker:
 
     @cached_property
     def _cuobjdump(self) -> Optional[str]:
-        folders = [self._env["PATH"], *map(os.path.dirname, candidates(self._site, self._env))]
-        if python := shutil.which(self._site.interpreter, path=self._env["PATH"]):
-            site_packages = f"{glob.escape(str(Path(python).parents[1]))}/lib/python*/site-packages"
-            folders += [
-                f for inside in _IN_PACKAGES for f in glob.glob(f"{site_packages}/{inside}")
-            ]
-        return shutil.which("cuobjdump", path=os.pathsep.join(folders))
+        return find_tool("cuobjdump", self._site, self._env)
 
     def _extracted(self, cuobjdump: str, image: Image) -> Span:
         """Hands it this one image, so that its time does not grow with the library."""

@@ -94,6 +94,16 @@ class Elf:
     def content(self, number: int) -> bytes:
         return self._content(self._section(number))
 
+    def size_of(self, name: str) -> int:
+        """Of the section that has this name; 0 if none has."""
+        return self._section(number).size if (number := self.number_of(name)) else 0
+
+    def symbol_name(self, number: int) -> str:
+        return self._symbol(next(self._of_kind(_SYMTAB)), number, len(self.symbol_names)).name
+
+    def functions(self) -> list[str]:
+        return list(self._symbols(_SYMTAB, lambda info, other: info & 15 == _FUNCTION))
+
     def kernel_sections(self) -> dict[str, int]:
         """The number of the section that has each kernel's code."""
         return self._symbols(
@@ -135,10 +145,10 @@ class Elf:
                 found.setdefault(section.info, []).append(section)
         return found
 
-    def _symbol(self, table: ElfSection, number: int) -> ElfSymbol:
+    def _symbol(self, table: ElfSection, number: int, longest: int = _LONGEST_STRING) -> ElfSymbol:
         entries = self._span.part(table.offset, table.size, "the symbols")
         start, info, _, section, value = entries.unpack(_SYMBOL, number * _SYMBOL.size, "a symbol")
-        name = self.symbol_names[start : start + _LONGEST_STRING].partition(b"\0")[0]
+        name = self.symbol_names[start : start + longest].partition(b"\0")[0]
         return ElfSymbol(os.fsdecode(name), info & 15 == _FUNCTION, section, value)
 
     def _symbols(self, kind: int, wanted: Callable[[int, int], int]) -> dict[str, int]:

@@ -12,6 +12,7 @@ _RELEASE = re.compile(rb"release (\d{1,2}\.\d{1,2})")
 _TARGET = re.compile(rb"-arch sm_\d+([af]?)")
 _PTX_HEADING = re.compile(rb"^\.version (\d{1,2})\.(\d{1,2})\s+\.target (sm_\w+)", re.MULTILINE)
 _PTX_KERNEL = re.compile(rb"\.entry\s+([\w$]+)\s*\(")
+_PTX_FUNCTION = re.compile(rb"\.(?:entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)[^;{]*\{")
 _PTX_CODE = re.compile(rb"\.(?:entry|func)\b")
 _SOURCE = re.compile(rb"(?:_INTERNAL|_GLOBAL__N_)_[0-9a-f]{8}_\d+_(\w{1,200}?)_cu_")
 
@@ -45,6 +46,13 @@ def kernels(kind: ImageKind, content: Span) -> set[str]:
         blocks = content.blocks(_BLOCK, overlap=_LONGEST_NAME)
         return {name.decode() for block in blocks for name in _PTX_KERNEL.findall(block)}
     return set(cubin(content).kernel_sections())
+
+
+def functions(kind: ImageKind, content: Span) -> set[str]:
+    """The mangled names of its kernels, and of the device functions that have code of their own."""
+    if kind == "ptx":
+        return {name.decode() for name in _PTX_FUNCTION.findall(content.head(content.size))}
+    return {name for name in cubin(content).functions() if not name.startswith("$")}
 
 
 def source_name(kind: ImageKind, content: Span) -> str:

@@ -11,22 +11,42 @@ from gpubench.agent.context import Context
 from gpubench.agent.gpus import smi
 from gpubench.agent.hostfiles.locate import Locator, Match, below
 from gpubench.agent.hostfiles.sending import open_regular
+from gpubench.agent.tree.outputs import Outputs
 from gpubench.contract import arch
 from gpubench.contract.binaries import InspectionReply, InspectionRequest, Library, Machine
-from gpubench.contract.errors import HostError
+from gpubench.contract.build import LIBRARY
+from gpubench.contract.errors import Failed, HostError
 from gpubench.contract.events import Note, Progress
 from gpubench.contract.gpus import Survey
+from gpubench.contract.outputs import named
 from gpubench.contract.site import Site
 from gpubench.storage.locks import Waiter
 
 
 def inspect(context: Context, question: InspectionRequest) -> InspectionReply:
     locator = Locator(question.site)
-    matches = [match for target in question.targets for match in locator.find(target)]
+    matches = [
+        match for target in question.targets for match in _find(locator, question.site, target)
+    ]
     machines = _machines(context, question, locator.env)
     cpu = "" if question.archs else os.uname().machine
     inspector = Inspector(context, question.site, locator.env, machines, cpu)
     return InspectionReply(machines, tuple(inspector.libraries(matches, question.symbol)))
+
+
+def _find(locator: Locator, site: Site, target: str) -> list[Match]:
+    """A path or a package comes before an output of the same name."""
+    try:
+        return locator.find(target)
+    except Failed:
+        outputs = named(Outputs(site.state).listed().outputs, target)
+        folder = os.path.join(site.mirror, "kernels", target.partition("/")[0] or "-")
+        if not outputs and (target == LIBRARY or os.path.isdir(folder)):
+            fix = "run `gpubench build`: an output is removed once its sources have changed"
+            raise Failed(f"{target} is not built", where=site.name, fix=fix) from None
+        if not outputs:
+            raise
+    return [Match(output.path, output.path.removesuffix(output.name)) for output in outputs]
 
 
 def machines_of(survey: Survey) -> tuple[Machine, ...]:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubench.agent.build.cache import Artifact
+from gpubench.agent.build.cache import Artifact, CacheEntry
 from gpubench.agent.build.compiler import Compiler
 from gpubench.agent.build.inputs import HARNESS_PREFIX
 from gpubench.agent.jobs.supervisor import Job
@@ -34,6 +34,7 @@ class Product(NamedTuple):
 
     path: Path
     uses_harness: bool
+    steps: tuple[CacheEntry, ...] = ()  # that made it, the link last; none for a target's own build
 
 
 class _Link(NamedTuple):
@@ -59,7 +60,7 @@ def building(
 ) -> Iterator["Builder"]:
     snapshot = Snapshot(job.site.state, tree)
     with scratch_folder(job.site.state) as scratch:
-        compiler = Compiler(job, toolchain, archs, snapshot, scratch, settings.rebuild)
+        compiler = Compiler(job, toolchain, archs, snapshot, scratch, settings)
         with compiler.cache.use(job):
             pool = ThreadPoolExecutor(settings.jobs or default_jobs())
             try:
@@ -81,6 +82,8 @@ class Builder:
         self._submitting = threading.Lock()
 
     def run(self, revision: Revision, into: Path) -> dict[str, Product]:
+        if revision.unlinked:
+            return self._objects(revision, into)
         links = self._links(revision)
         compiles = [future for link in links for future in link.objects]
         if any(p.binary and not (p.rows or p.format) for t in revision.targets for p in t.benches):
@@ -94,19 +97,26 @@ class Builder:
             if harnessed and link.name != HARNESS_LIBRARY:
                 objects += [future.result() for future in self._harness()]
             future = self._pool.submit(self._compiler.link, link.name, objects, link.flags)
-            linking[link.name] = future, harnessed
-        self._wait("linking", [future for future, _ in linking.values()])
+            linking[link.name] = future, harnessed, objects
+        self._wait("linking", [future for future, _, _ in linking.values()])
 
         products = {}
-        for name, (future, harnessed) in linking.items():
-            path = into / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink(missing_ok=True)
-            # Scripts are given the library's path, and a write must reach no other job.
-            place = shutil.copy2 if name == LIBRARY else link_or_copy
-            place(future.result().path, path)
-            products[name] = Product(path, harnessed)
+        for name, (future, harnessed, objects) in linking.items():
+            steps = tuple(made.entry for made in (*objects, future.result()))
+            products[name] = Product(_placed(future.result(), into / name), harnessed, steps)
         return products
+
+    def _objects(self, revision: Revision, into: Path) -> dict[str, Product]:
+        compiles = {
+            f"{target.name}/{source}.o": future
+            for target in revision.targets
+            for source, future in zip(target.sources, self.compile(target, target.sources))
+        }
+        self._wait("compiling", list(compiles.values()))
+        return {
+            name: Product(_placed(future.result(), into / name), uses_harness=False)
+            for name, future in compiles.items()
+        }
 
     def _links(self, revision: Revision) -> list[_Link]:
         links = []
@@ -147,6 +157,15 @@ class Builder:
         for done, future in enumerate(as_completed(futures), 1):
             future.result()
             self._job.emit(Progress(doing, done, len(futures)))
+
+
+def _placed(made: Artifact, path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    # Scripts are given the library's path, and a write must reach no other job.
+    place = shutil.copy2 if path.name == LIBRARY else link_or_copy
+    place(made.path, path)
+    return path
 
 
 def _link_flags(targets: Sequence[Target]) -> list[str]:

@@ -27,6 +27,7 @@ class CacheEntry(NamedTuple):
     uses_harness: bool = False
     kernels: tuple[Kernel, ...] = ()
     warnings: str = ""
+    command: tuple[str, ...] = ()
 
 
 class Artifact(NamedTuple):

@@ -1,6 +1,7 @@
 """One compile or one link: taken from the cache, or run through nvcc and put there."""
 
 import os
+import shlex
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,7 @@ from gpubench.agent.build.inputs import Inputs
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.contract.arch import Arch
-from gpubench.contract.build import Built
+from gpubench.contract.build import BuildSettings, Built
 from gpubench.contract.events import Note
 from gpubench.contract.toolchain import Toolchain
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from gpubench.agent.build.nvcc import Nvcc, NvccResult
 
 # Raise it when a step would run otherwise, or record more: earlier entries are then never found.
-_METHOD = "2"
+_METHOD = "3"
 
 
 class Compiler:
@@ -33,11 +34,12 @@ class Compiler:
         archs: Sequence[Arch],
         snapshot: Snapshot,
         scratch: Path,
-        rebuild: bool,
+        settings: BuildSettings,
         env: Optional[Mapping[str, str]] = None,
     ) -> None:
         self._job, self._toolchain, self._archs = job, toolchain, archs
-        self._tree, self._scratch, self._rebuild = snapshot.tree, scratch, rebuild
+        self._tree, self._scratch, self._rebuild = snapshot.tree, scratch, settings.rebuild
+        self._verbose = settings.verbose
         self.cache = Cache(job.site.state)
         self.inputs = Inputs(job.site.state, snapshot.path, snapshot.require(), env or job.env)
         self._nvcc: Optional[Nvcc] = None
@@ -85,7 +87,7 @@ class Compiler:
         recipe: dict[str, str],
         run: Callable[["Nvcc"], "NvccResult"],
     ) -> Artifact:
-        identity, report = f"{owner}\0{name}", Built(self._tree, step, name)
+        identity, report = f"{owner}\0{name}", Built(self._tree, step, name, target=owner)
         made = None if self._rebuild else self.cache.find(recipe, self.inputs)
         if made is None:
             reason = self.cache.why(identity, recipe, self.inputs, name) or "asked for"
@@ -96,11 +98,17 @@ class Compiler:
                 made = self.cache.publish(made, replace=self._rebuild)
             seconds = time.monotonic() - started
             report = report._replace(reason=reason, seconds=seconds, not_cached=not_cached)
+        else:
+            self._announce(made.entry.command, "  # from the cache")
         self.cache.remember(identity, made)
         self._job.emit(report._replace(kernels=made.entry.kernels, warnings=made.entry.warnings))
         if report.not_cached:
             self._job.emit(Note(f"{name} is not cached: {report.not_cached}"))
         return made
+
+    def _announce(self, command: Sequence[str], remark: str = "") -> None:
+        if self._verbose:
+            self._job.emit(Note(f"$ {shlex.join(command)}{remark}"))
 
     def _started_nvcc(self) -> "Nvcc":
         """A build with nothing to do imports none of this, and keeps its priority."""
@@ -110,6 +118,6 @@ class Compiler:
         os.nice(max(self._low_priority - os.nice(0), 0))
         with self._starting:
             self._nvcc = self._nvcc or Nvcc(
-                self._job, self._toolchain, self._archs, self.inputs, self._scratch
+                self._job, self._toolchain, self._archs, self.inputs, self._scratch, self._announce
             )
             return self._nvcc

@@ -88,15 +88,17 @@ def as_variables(defines: Mapping[str, str]) -> dict[str, str]:
     return {f"GPUBENCH_PARAM_{name}": value for name, value in defines.items()}
 
 
-def for_own_build(env: Mapping[str, str], defines: Mapping[str, str]) -> dict[str, str]:
-    """What makes every nvcc below a target's own build see them."""
-    if not defines:
+def for_own_build(
+    env: Mapping[str, str], defines: Mapping[str, str], flags: Sequence[str] = ()
+) -> dict[str, str]:
+    """What makes every nvcc below a target's own build see them, and these flags too."""
+    if not (defines or flags):
         return {}
     words = (_GAP.sub(lambda gap: gap[1] or gap[2] or "/**/", f) for f in _as_flags(defines))
     return {
         **as_variables(defines),
-        "NVCC_APPEND_FLAGS": " ".join([env.get("NVCC_APPEND_FLAGS", ""), *words]).strip(),
+        "NVCC_APPEND_FLAGS": " ".join([env.get("NVCC_APPEND_FLAGS", ""), *words, *flags]).strip(),
         # Compiler caches may not look at that variable.
         "CCACHE_DISABLE": "1",
-        "SCCACHE_C_CUSTOM_CACHE_BUSTER": key_of(defines),
+        "SCCACHE_C_CUSTOM_CACHE_BUSTER": key_of(defines, flags),
     }

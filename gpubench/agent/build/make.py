@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Optional
 
+from gpubench.agent.build.builder import Product
 from gpubench.agent.build.defines import for_own_build
+from gpubench.agent.build.own_products import kernels_in, products_of
 from gpubench.agent.jobs.streaming import stream
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.process.exits import describe_exit
@@ -16,7 +18,7 @@ from gpubench.agent.tree.kept import Keeper
 from gpubench.agent.tree.mirror import Mirror
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.contract.arch import Arch
-from gpubench.contract.build import BuildSettings, Built, Target
+from gpubench.contract.build import BuildSettings, Built, Kernel, Target
 from gpubench.contract.errors import Failed
 from gpubench.contract.events import Note, Progress
 from gpubench.contract.journal import Output
@@ -37,6 +39,7 @@ class _LastMake(NamedTuple):
     finished_ns: int
     programs: dict[str, str]  # the signature of each program that it left; none if it failed
     deletion: str = ""  # see `_Seen`
+    kernels: tuple[Kernel, ...] = ()
 
 
 class _Seen(NamedTuple):
@@ -75,7 +78,7 @@ def make(
     toolchain: Toolchain,
     archs: Sequence[Arch],
     building: BuildSettings,
-) -> None:
+) -> dict[str, Product]:
     """Call it while holding the mirror."""
     manifest, rebuild = snapshot.require(), building.rebuild
     env = {
@@ -84,9 +87,11 @@ def make(
         "NVCC": toolchain.nvcc,
         "GPUBENCH_ARCH": " ".join(map(str, archs)),
         **({"NVCC_CCBIN": toolchain.ccbin} if toolchain.ccbin else {}),
-        **for_own_build(job.env, target.defines),
+        **for_own_build(job.env, target.defines, target.added_flags),
+        **({"VERBOSE": "1"} if building.verbose else {}),  # which CMake's makefiles heed
     }
-    given = key_of(target.defines, building.env) if target.defines or building.env else ""
+    one_off = target.defines, building.env, target.added_flags
+    given = key_of(*one_off) if any(one_off) else ""
     settings = key_of(target.make, archs, toolchain, job.site.env, job.site.setup) + given
     _note_given(job, manifest, given)
     record = job.site.state / "last-built" / key_of("make", target.name)
@@ -97,9 +102,12 @@ def make(
     reason = "asked for" if rebuild else _reason(last, settings, sources, _programs(job, target))
     if deleted and not rebuild:
         reason = f"{deleted} was deleted"
-    if not reason:
-        job.emit(Built(snapshot.tree, "make", target.name))
-        return
+    report = Built(snapshot.tree, "make", target.name, reason, target=target.name)
+    if building.verbose:
+        job.emit(Note(f"$ {target.make}" + ("" if reason else "  # up to date")))
+    if last and not reason:
+        job.emit(report._replace(kernels=last.kernels))
+        return products_of(job, target, manifest)
     if rebuild or deleted or last is None or last.settings != settings:
         # Outputs for another architecture, or with a deleted source's code, would look new enough.
         env["MAKEFLAGS"] = f"{env.get('MAKEFLAGS', '')} --always-make".strip()
@@ -115,8 +123,11 @@ def make(
         _require_unedited(Mirror(job.site, job.emit), snapshot)
     sources = _sources(job, manifest)
     programs = _programs(job, target)
-    stored.save(record, _LastMake(settings, sources, time.time_ns(), programs, deletion))
-    job.emit(Built(snapshot.tree, "make", target.name, reason, time.monotonic() - started))
+    products = products_of(job, target, manifest)
+    kernels = kernels_in(job, products.values())
+    stored.save(record, _LastMake(settings, sources, time.time_ns(), programs, deletion, kernels))
+    job.emit(report._replace(seconds=time.monotonic() - started, kernels=kernels))
+    return products
 
 
 def run_shell(job: Job, script: str, cwd: Path, env: Mapping[str, str], what: str) -> None:

@@ -7,7 +7,7 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from gpubench.agent.build import nvcc_output, observed, symbols, tracer
 from gpubench.agent.build.cache import CacheEntry
@@ -38,8 +38,16 @@ class Nvcc:
     """Safe to call from several threads."""
 
     def __init__(
-        self, job: Job, toolchain: Toolchain, archs: Sequence[Arch], inputs: Inputs, scratch: Path
+        self,
+        job: Job,
+        toolchain: Toolchain,
+        archs: Sequence[Arch],
+        inputs: Inputs,
+        scratch: Path,
+        announce: Callable[[Sequence[str]], None],
     ) -> None:
+        """`announce` is given each command before it runs, without its temporary folder."""
+        self._announce = announce
         self._job, self._toolchain, self._archs = job, toolchain, archs
         self._inputs, self._scratch = inputs, scratch.resolve()
         self._tracer, self._untraced = "", ""
@@ -89,9 +97,12 @@ class Nvcc:
         gencodes = [arch.gencode for arch in self._archs]
         fixed = {**FIXED_VARIABLES, "PWD": self._inputs.root, **dict.fromkeys(_TEMPORARY, draft)}
         env = {**self._inputs.env, **fixed}
+        command = [nvcc, *ccbin, *gencodes, *arguments, "-o", f"{draft}/output"]
+        shown = tuple(word.removeprefix(f"{draft}/") for word in command)
+        self._announce(shown)
         started_ns = time.time_ns()
         process = self._job.spawn(
-            [nvcc, *ccbin, *gencodes, *arguments, "-o", f"{draft}/output"],
+            command,
             cwd=self._inputs.root,
             env=tracer.tracing(env, self._tracer, work / "trace") if self._tracer else env,
             stdout=subprocess.PIPE,
@@ -101,7 +112,9 @@ class Nvcc:
         if process.returncode:
             raise explained(self._job, self._toolchain, failure, messages)
         output = (work / "output").rename(work / "result" / "output")
-        entry = CacheEntry({}, {}, read_content(output), kernels=kernels, warnings=messages)
+        entry = CacheEntry(
+            {}, {}, read_content(output), kernels=kernels, warnings=messages, command=shown
+        )
         if self._untraced:
             return NvccResult(output, entry, self._untraced)
         try:

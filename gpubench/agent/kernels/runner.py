@@ -9,9 +9,12 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpubench.agent.build import defines, toolchain
 from gpubench.agent.build.builder import Product, build
+from gpubench.agent.build.insight import with_insight
+from gpubench.agent.build.leaving import leave_outputs
 from gpubench.agent.build.make import holding_mirror, make
 from gpubench.agent.gpus import choice, smi
 from gpubench.agent.gpus.choice import Card
@@ -25,10 +28,39 @@ from gpubench.contract.errors import BadInput, Error, Failed, HostError
 from gpubench.contract.events import Note
 from gpubench.contract.gpus import Survey
 from gpubench.contract.kernels import Equipped, KernelPlan
+from gpubench.contract.manifest import key_of
 from gpubench.contract.toolchain import Toolchain
+
+if TYPE_CHECKING:
+    from gpubench.agent.kernels.programs import BuiltTarget
+
+
+class Equipment(NamedTuple):
+    plan: KernelPlan  # with each target's parameters settled
+    tools: Toolchain
+    archs: list[Arch]
+    cards: list[Card]
+    driver: str
 
 
 def run(job: Job, plan: KernelPlan) -> None:
+    equipment = equip(job, plan)
+    with ExitStack() as folders:
+        if plan.goal == "build":
+            build_revision(job, equipment, 0, folders)
+            return
+
+        from gpubench.agent.gpus import service
+        from gpubench.agent.kernels.schedule import run_all
+        from gpubench.agent.kernels.tools import tool_for
+
+        plan, tools, _, cards, driver = equipment
+        tool = tool_for(job, plan, tools)
+        service.watch(job)
+        run_all(job, plan, ready_to_run(job, equipment, folders), cards, driver, tool)
+
+
+def equip(job: Job, plan: KernelPlan) -> Equipment:
     job.env.update(plan.building.env)
     survey, cards = _survey(job, plan)
     names = plan.building.archs or sorted({c.gpu.arch for c in cards if c.gpu.arch})
@@ -38,52 +70,48 @@ def run(job: Job, plan: KernelPlan) -> None:
     tools = toolchain.choose(job.site, job.env, archs, survey.cuda if plan.goal != "build" else "")
     job.emit(Equipped(os.uname().nodename, tools, tuple(map(str, archs))))
     plan, cards = defines.settle(job, plan, cards, archs)
-    with ExitStack() as folders:
-        if plan.goal == "build":
-            _build(job, plan, 0, tools, archs, folders)
-            return
-
-        from gpubench.agent.gpus import service
-        from gpubench.agent.kernels.programs import BuiltTarget
-        from gpubench.agent.kernels.schedule import run_all
-        from gpubench.agent.kernels.strays import keep_strays
-        from gpubench.agent.kernels.tools import tool_for
-
-        tool = tool_for(job, plan, tools)
-        service.watch(job)
-        places = []
-        for number, revision in enumerate(plan.revisions):
-            try:
-                products = _build(job, plan, number, tools, archs, folders)
-            except Failed as error:
-                raise _in_revision(error, plan.labels[number]) if number else error from None
-            folders.callback(keep_strays, job, revision.tree, products)
-            mirror = workspace = _in_mirror(job, number).site.mirror
-            if not all(target.uses_mirror for target in revision.targets):
-                workspace = folders.enter_context(_in_workspace(job, number, revision.tree))
-            for target in revision.targets:
-                cwd = mirror if target.uses_mirror else workspace
-                places.append(BuiltTarget(number, revision.tree, target, cwd, products))
-        run_all(job, plan, places, cards, survey.driver, tool)
+    revisions = (with_insight(each, plan.building.insight, archs) for each in plan.revisions)
+    return Equipment(plan._replace(revisions=tuple(revisions)), tools, archs, cards, survey.driver)
 
 
-def _build(
-    job: Job,
-    plan: KernelPlan,
-    number: int,
-    tools: Toolchain,
-    archs: Sequence[Arch],
-    folders: ExitStack,
-) -> dict[str, Product]:
-    revision = plan.revisions[number]
-    snapshot = Snapshot(job.site.state, revision.tree)
-    products = build(job, revision, tools, archs, plan.building)
-    if any(t.make or (t.prepare and plan.goal != "build") for t in revision.targets):
-        mirrored = _in_mirror(job, number)
-        folders.enter_context(holding_mirror(mirrored, snapshot))
+def ready_to_run(job: Job, equipment: Equipment, folders: ExitStack) -> "list[BuiltTarget]":
+    """Builds each revision, and gives its targets the folder in which they run."""
+    from gpubench.agent.kernels.programs import BuiltTarget
+    from gpubench.agent.kernels.strays import keep_strays
+
+    places = []
+    for number, revision in enumerate(equipment.plan.revisions):
+        products = build_revision(job, equipment, number, folders)
+        folders.callback(keep_strays, job, revision.tree, products)
+        mirror = workspace = _in_mirror(job, number).site.mirror
+        if not all(target.uses_mirror for target in revision.targets):
+            workspace = folders.enter_context(_in_workspace(job, number, revision.tree))
         for target in revision.targets:
-            if target.make:
-                make(mirrored, target, snapshot, tools, archs, plan.building)
+            cwd = mirror if target.uses_mirror else workspace
+            places.append(BuiltTarget(number, revision.tree, target, cwd, products))
+    return places
+
+
+def build_revision(
+    job: Job, equipment: Equipment, number: int, folders: ExitStack
+) -> dict[str, Product]:
+    plan, tools, archs = equipment.plan, equipment.tools, equipment.archs
+    revision, building = plan.revisions[number], plan.building
+    snapshot = Snapshot(job.site.state, revision.tree)
+    products: dict[str, Product] = {}
+    try:
+        products.update(build(job, revision, tools, archs, building))
+        if any(t.make or (t.prepare and plan.goal != "build") for t in revision.targets):
+            mirrored = _in_mirror(job, number)
+            folders.enter_context(holding_mirror(mirrored, snapshot))
+            for target in (target for target in revision.targets if target.make):
+                products.update(make(mirrored, target, snapshot, tools, archs, building))
+    except Failed as error:
+        raise _in_revision(error, plan.labels[number]) if number else error from None
+    finally:
+        if building.leaves_outputs:
+            settings = key_of(archs, tools, building.defines, building.env)
+            leave_outputs(job, revision, settings, products)
     return products
 
 

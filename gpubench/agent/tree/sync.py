@@ -13,6 +13,7 @@ from gpubench.agent.tree.checkout import Update
 from gpubench.agent.tree.contents import Contents, link_or_copy
 from gpubench.agent.tree.kept import Keeper, let_in
 from gpubench.agent.tree.mirror import Mirror
+from gpubench.agent.tree.outputs import Outputs
 from gpubench.agent.tree.snapshots import DamagedContent, Snapshot
 from gpubench.contract.events import Note
 from gpubench.contract.manifest import Manifest, difference, size_of, tree_hash
@@ -74,6 +75,8 @@ class _Sync:
             if missing := self._complete():
                 return SyncReply(missing=missing, staging=str(self._staging(missing)))
         workspaces.remove_idle(self._state, self._context, self._keeper)
+        if self._offer.mirror:
+            Outputs(self._state).follow(self._snapshot, self._context)
         if self._mirror:
             with self._mirror.lock(self._context, "a sync"):
                 update = self._mirror.update(self._snapshot, self._context, self._keeper)

@@ -1,9 +1,13 @@
+from typing import Annotated
+
 import typer
 
 from gpubench.cli import kernel_options as kernel
 from gpubench.cli import options
 
 PANEL = "Kernels"
+
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show each step's command.")]
 
 
 def command(
@@ -15,11 +19,15 @@ def command(
     archs: kernel.Archs = None,
     jobs: kernel.Jobs = None,
     rebuild: kernel.Rebuild = False,
+    verbose: Verbose = False,
+    all_kernels: options.AllKernels = False,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Sync, then compile whatever is out of date."""
+    """Sync, then compile whatever is out of date, and say where the outputs are."""
     screen = options.terminal(context, as_json)
     request = kernel.request("build", names, archs, jobs, rebuild)
     request = kernel.with_values(request, defines, env)
-    kernel.carry_out(screen, host, request._replace(dry_run=dry_run))
+    kernel.carry_out(
+        screen, host, request._replace(dry_run=dry_run, verbose=verbose, all_kernels=all_kernels)
+    )

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -38,12 +39,15 @@ def command(
     a: A,
     b: B = None,
     fail_slower: FailSlower = None,
+    all_kernels: options.AllKernels = False,
     form: formats.Format = formats.Form.TEXT,
     as_json: options.Json = False,
 ) -> None:
     """Say for each case whether B is faster than A, slower, the same, or unsure."""
     screen = options.terminal(context, as_json)
-    drawer = formats.drawer(form, as_json, draw, spreadsheet.of_comparison)
+    drawer = formats.drawer(
+        form, as_json, partial(draw, all_kernels=all_kernels), spreadsheet.of_comparison
+    )
     limit = (
         None
         if fail_slower is None

@@ -5,7 +5,7 @@ import typer
 from gpubench.cli import options
 from gpubench.cli.user import LocalUser
 from gpubench.render.host import draw_executed
-from gpubench.workflows.hosts.execute import run_command
+from gpubench.workflows.interactive.execute import run_command
 
 PANEL = "Look around the host"
 

@@ -28,6 +28,9 @@ Server = Annotated[
         autocompletion=completion.of("servers"),
     ),
 ]
+Built = Annotated[
+    bool, typer.Option("--built", help="What `build` has made: all, or the outputs that you name.")
+]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace files that you changed, keeping each as FILE.mine.")
 ]
@@ -37,6 +40,7 @@ def command(
     context: typer.Context,
     paths: Paths = None,
     server: Server = None,
+    built: Built = False,
     to: To = None,
     force: Force = False,
     python: host_files.Python = None,
@@ -46,5 +50,5 @@ def command(
     """Fetch files. Without a path, fetch the runs that finished while you were away."""
     screen = options.terminal(context, as_json)
     with options.connect(screen, host) as remote:
-        pulled = pull(remote, paths or (), to, force, server, python)
+        pulled = pull(remote, paths or (), to, force, server, python, built)
         screen.finish(pulled, draw_pulled, pulled.problem)

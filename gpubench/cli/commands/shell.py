@@ -6,7 +6,7 @@ from gpubench.cli import kernel_options as kernel
 from gpubench.cli import options
 from gpubench.cli.user import LocalUser
 from gpubench.render.host import draw_executed
-from gpubench.workflows.hosts.execute import shell
+from gpubench.workflows.interactive.execute import shell
 
 PANEL = "Look around the host"
 

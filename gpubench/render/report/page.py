@@ -6,13 +6,15 @@ import jinja2
 from markupsafe import Markup
 
 from gpubench import __version__
-from gpubench.render import comparison, runs, words
+from gpubench.contract.build import library_of
+from gpubench.render import comparison, resources, runs, words
 from gpubench.render.parts import Diff, Fact, Heading
 from gpubench.render.report import commits, kernels, servers, verdicts
 from gpubench.render.report.layout import Block, Folded, Log, Pens, Section
 from gpubench.render.report.timings import timings
 from gpubench.render.terminal import printable
 from gpubench.results.record import Run
+from gpubench.results.resources import ResourceChange
 from gpubench.workflows.runs.report import SIGNATURE, Report
 
 
@@ -47,6 +49,9 @@ def _sections(report: Report) -> Iterator[Section]:
         if shown.run.serving and shown.serving:
             yield verdicts.of_variants(shown.run.serving, shown.serving)
     yield Section("Figures", "", tuple(_tables(report)))
+    yield Section(
+        "Resources", "Of the kernels, as the compiler gave them.", tuple(_resources(report))
+    )
     yield kernels.distributions(timed, pens)
     yield servers.distributions(field, pens)
     yield commits.section(report.histories, pens)
@@ -103,6 +108,20 @@ def _tables(report: Report) -> Iterator[Block]:
     for shown in report.runs:
         parts = tuple(runs.results(shown, every_test=True))
         yield from [Folded(f"Run {shown.run.id} by itself", parts)] if report.comparison else parts
+
+
+def _resources(report: Report) -> Iterator[Block]:
+    """In a comparison, the kernels that differ from A to B; otherwise all of the run's."""
+    if report.comparison:
+        rows = list(report.comparison.resources)
+    else:
+        revisions = (r for shown in report.runs for host in shown.run.hosts for r in host.revisions)
+        rows = [ResourceChange(kernel, kernel) for each in revisions for kernel in each.kernels]
+    rows.sort(key=lambda row: row.kernel.source)
+    yield from resources.draw_changes([row for row in rows if not library_of(row.kernel)], True)
+    if others := [row for row in rows if library_of(row.kernel)]:
+        title = f"{words.count(len(others), 'kernel')} of libraries"
+        yield Folded(title, tuple(resources.draw_changes(others, True)))
 
 
 def _circumstances(report: Report) -> Iterator[Block]:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from gpubench.contract.binaries import INSPECT, RUNS, InspectionRequest, Library, Machine
 from gpubench.contract.errors import Failed, Problem
+from gpubench.contract.outputs import LIST_OUTPUTS
+from gpubench.workflows.hostfiles import outputs
 from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.hosts.venvs import site_with
 
@@ -36,6 +38,8 @@ def inspect(
         host.gpu.required,
     )
     machines, libraries = remote.call(INSPECT, question)
+    if any("/.gpubench/built/" in library.path for library in libraries):
+        outputs.warn_if_behind(remote, remote.call(LIST_OUTPUTS, remote.site))
     cards = ", ".join(machine.arch for machine in machines)
     if not libraries:
         fault = f"there is no library in {', '.join(targets)}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gpubench.contract.errors import BadInput, Failed, Problem, Refused
 from gpubench.contract.files import Found
-from gpubench.workflows.hostfiles import copies
+from gpubench.workflows.hostfiles import copies, outputs
 from gpubench.workflows.hosts import download
 from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.runs import collect
@@ -29,15 +29,21 @@ def pull(
     force: bool = False,
     server: str | None = None,
     python: str | None = None,
+    built: bool = False,
 ) -> Pulled:
+    """With `built`, the patterns are the names of a build's outputs."""
+    if built and server is not None:
+        raise BadInput("give --built or --server, not both")
     if patterns and server is not None:
         raise BadInput("give paths or --server, not both")
-    if not patterns and server is None:
+    if not (patterns or built) and server is None:
         if destination or force:
             raise BadInput("--to and --force are for files", fix="name what to pull")
         runs, running = collect.missed_runs(remote)
         return Pulled(remote.host.name, runs=tuple(runs), running=tuple(running))
-    if server is None:
+    if built:
+        found = _of_build(remote, patterns, "" if destination else "built/")
+    elif server is None:
         found = download.search(remote, patterns, python)
     else:
         found = _of_server(remote, server)
@@ -56,6 +62,13 @@ def pull(
     elif found.passed_over and not found.files:
         problem = Failed("none of that is a regular file").problem
     return Pulled(remote.host.name, files, kept, problem=problem)
+
+
+def _of_build(remote: Remote, names: Sequence[str], folder: str) -> Found:
+    wanted = {output.path: folder + output.name for output in outputs.built(remote, names)}
+    found = download.search(remote, list(wanted))
+    named = {posixpath.normpath(path): name for path, name in wanted.items()}
+    return found._replace(files=tuple(f._replace(name=named[f.path]) for f in found.files))
 
 
 def _of_server(remote: Remote, name: str) -> Found:

@@ -2,17 +2,19 @@
 
 from typing import Any, NamedTuple
 
-from gpubench.contract.build import Built, Defined, Revision, Target
-from gpubench.contract.errors import BadInput, HostError, Problem
+from gpubench.contract.build import Built, Defined, Insight, Revision, Target
+from gpubench.contract.errors import HostError, Problem
 from gpubench.contract.events import Emit, Note
 from gpubench.contract.jobs import JobSpec
 from gpubench.contract.journal import Finished, Output
 from gpubench.contract.kernels import Equipped, Goal, KernelPlan, RunSettings
+from gpubench.contract.outputs import BuildOutput, OutputsLeft
 from gpubench.contract.toolchain import Toolchain
-from gpubench.workflows.hosts import jobs
+from gpubench.workflows.hosts import cards, jobs
 from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.kernels import clangd, planning
 from gpubench.workflows.kernels.diagnostics import localise
+from gpubench.workflows.kernels.resources import Resources
 from gpubench.workflows.tree import sync
 from gpubench.workflows.tree.scan import Tree
 from gpubench.workflows.tree.sync import Synced
@@ -36,6 +38,9 @@ class KernelRequest(NamedTuple):
     dry_run: bool = False
     defines: dict[str, str] = {}  # noqa: RUF012
     env: dict[str, str] = {}  # noqa: RUF012
+    verbose: bool = False
+    all_kernels: bool = False
+    insight: Insight = ""
 
     def running_with(self, **fields: Any) -> "KernelRequest":
         return self._replace(running=self.running._replace(**fields))
@@ -72,14 +77,14 @@ class Build(NamedTuple):
     problem: Problem | None
     named: bool = False  # targets were asked for by name
     defined: tuple[Defined, ...] = ()
+    outputs: tuple[BuildOutput, ...] = ()
+    resources: Resources = Resources()
 
 
 def prepare(
     remote: Remote, request: KernelRequest, dry_run: bool = False, at_once: bool = False
 ) -> Prepared:
     """With `at_once` the job is already starting, and `build` must be the next call."""
-    if request.gpus and remote.site.on_slurm:
-        raise BadInput("--gpu cannot be used where Slurm chooses the GPUs", fix="leave it out")
     tree = sync.working_tree(remote, dry_run)
     line_info = request.goal == "profile" or bool(request.running.sanitizer)
     known = planning.targets_of(tree)
@@ -107,14 +112,20 @@ def prepare(
 
 
 def _plan(remote: Remote, request: KernelRequest, revisions: tuple[Revision, ...]) -> KernelPlan:
-    building, gpu = remote.host.building, remote.host.gpu
+    building, gpu = remote.host.building, cards.policy(remote, request.gpus)
     archs = request.archs or building.archs
-    building = building._replace(defines=request.defines, env=request.env)
+    building = building._replace(
+        defines=request.defines,
+        env=request.env,
+        verbose=request.verbose,
+        insight=request.insight,
+        leaves_outputs=request.goal == "build" and not request.insight,
+    )
     return KernelPlan(
         request.goal,
         revisions,
         building._replace(archs=archs, jobs=request.jobs, rebuild=request.rebuild),
-        gpu._replace(permitted=request.gpus or gpu.permitted, duty=request.duty or gpu.duty),
+        gpu._replace(duty=request.duty or gpu.duty),
         request.running,
     )
 
@@ -144,6 +155,7 @@ def build(remote: Remote, prepared: Prepared, named: bool) -> Build:
         next(event.problem for event in events if isinstance(event, Finished)),
         named,
         tuple(event for event in events if isinstance(event, Defined)),
+        next((event.outputs for event in events if isinstance(event, OutputsLeft)), ()),
     )
 
 

@@ -6,6 +6,7 @@ from gpubench.contract.errors import Problem
 from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.kernels import building
 from gpubench.workflows.kernels.building import KernelRequest
+from gpubench.workflows.kernels.resources import since_last_build
 
 
 def carry_out(remote: Remote, request: KernelRequest) -> tuple[Any, Problem | None]:
@@ -15,7 +16,10 @@ def carry_out(remote: Remote, request: KernelRequest) -> tuple[Any, Problem | No
     prepared = building.prepare(remote, request, at_once=request.goal == "build")
     if request.goal == "build":
         built = building.build(remote, prepared, named=bool(request.names))
-        return built, built.problem
+        resources = since_last_build(
+            remote, built.steps, built.archs, built.named, request.all_kernels
+        )
+        return built._replace(resources=resources), built.problem
 
     # Imported late, to keep them off the path of a build with nothing to do.
     from gpubench.results.comparison import regression

@@ -1,7 +1,8 @@
 """`compare`. It needs no host, and for two files not even a project."""
 
+from gpubench.contract.build import Kernel
 from gpubench.contract.errors import BadInput
-from gpubench.results import comparison, comparison_inputs, importers, store
+from gpubench.results import comparison, comparison_inputs, importers, resources, store
 from gpubench.results.comparison import Comparison, ComparisonInput
 from gpubench.results.importers import Imported
 from gpubench.results.record import Run
@@ -39,7 +40,8 @@ def between(a: Comparable, b: Comparable, names: tuple[str, str]) -> Comparison:
                 for side in (first, second)
             ),
         )
-    return comparison.compare(first, second)
+    changes = resources.changes(_kernels(a), _kernels(b))
+    return comparison.compare(first, second)._replace(resources=changes)
 
 
 def within(run: Comparable) -> Comparison:
@@ -49,7 +51,14 @@ def within(run: Comparable) -> Comparison:
         raise BadInput("name two runs or files to compare", fix=fix)
     host = run.hosts[0]
     new, old = (comparison_inputs.of_revision(each.label, host, each) for each in host.revisions)
-    return comparison.compare(old, comparison_inputs.with_doubts(new, "the run", run))
+    compared = comparison.compare(old, comparison_inputs.with_doubts(new, "the run", run))
+    working, other = host.revisions
+    return compared._replace(resources=resources.changes(other.kernels, working.kernels))
+
+
+def _kernels(source: Comparable) -> list[Kernel]:
+    hosts = source.hosts[:1] if isinstance(source, Run) else ()
+    return [kernel for host in hosts for each in host.revisions[:1] for kernel in each.kernels]
 
 
 def _side(source: Comparable, name: str) -> ComparisonInput:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubench.contract.errors import Failed
+from gpubench.contract.errors import BadInput, Failed
 from gpubench.contract.events import Note, Progress
 from gpubench.contract.manifest import Manifest, difference, size_of
 from gpubench.contract.sync import SYNC, Kept, Offer, SyncOutcome
@@ -50,6 +50,14 @@ def working_tree(remote: Remote, dry_run: bool = False) -> Tree:
         stored.make_state_folder(project.state)
         hasher.save()
     return tree
+
+
+def glance(remote: Remote) -> Tree | None:
+    """The working tree, for a command that sends none. Its faults are for a sync to name."""
+    project = remote.project
+    with suppress(BadInput):
+        return scan(project.root, project.exclude, project.hasher(), lambda event: None)
+    return None
 
 
 def sync(remote: Remote, dry_run: bool, make_current: bool) -> Synced:

@@ -1,19 +1,18 @@
 """`gpubench exec` and `gpubench shell`."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
-from gpubench.contract.errors import BadInput
 from gpubench.contract.events import Note
 from gpubench.contract.jobs import ExecPlan, MirrorBehind
 from gpubench.contract.journal import Output
 from gpubench.contract.manifest import Manifest, difference
-from gpubench.workflows.hosts import cards, console, jobs
-from gpubench.workflows.hosts.console import User
+from gpubench.workflows.hosts import cards, jobs
 from gpubench.workflows.hosts.remote import Remote
+from gpubench.workflows.interactive import console
+from gpubench.workflows.interactive.console import User
 from gpubench.workflows.tree import sync
-from gpubench.workflows.tree.scan import Tree, scan
+from gpubench.workflows.tree.scan import Tree
 
 Write = Callable[[str, bool], None]
 
@@ -52,7 +51,7 @@ def _run(
     remote: Remote, title: str, plan: ExecPlan, write: Write | None, user: User | None
 ) -> Executed:
     sent = {} if remote.site.in_place else sync.last_sent(remote)
-    tree = _working_tree(remote) if sent else None
+    tree = sync.glance(remote) if sent else None
     pieces: list[Output] = []
 
     def take(event: object) -> None:
@@ -73,14 +72,6 @@ def _run(
         stdout="".join(piece.text for piece in pieces if not piece.stderr),
         stderr="".join(piece.text for piece in pieces if piece.stderr),
     )
-
-
-def _working_tree(remote: Remote) -> Tree | None:
-    """What is wrong with the project is for a sync to say."""
-    project = remote.project
-    with suppress(BadInput):
-        return scan(project.root, project.exclude, project.hasher(), lambda event: None)
-    return None
 
 
 def _behind(sent: Manifest, tree: Tree) -> Note:
