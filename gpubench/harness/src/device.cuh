@@ -3,6 +3,8 @@
 
 #include <gpubench/gpu.cuh>
 
+#include <cmath>
+
 #include "settings.h"
 
 namespace gpubench::detail {
@@ -61,6 +63,13 @@ inline Device open_device(const Settings& settings) {
   device.l2_bytes = properties.l2CacheSize;
   device.peak_bytes_per_s = 2e3 * memory_khz * properties.memoryBusWidth / 8;
   return device;
+}
+
+// Between two events that have both completed.
+inline double microseconds(cudaEvent_t first, cudaEvent_t second) {
+  float ms = 0;
+  check_cuda(cudaEventElapsedTime(&ms, first, second), "reading events");
+  return std::round(ms * 1e6) / 1e3;
 }
 
 // Empty if `bytes` fit. `free` is read with the context in place, so that is counted.

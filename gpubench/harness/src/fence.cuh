@@ -72,9 +72,7 @@ class Fence {
   static void succeed(int status) { check_cuda(static_cast<cudaError_t>(status), "running"); }
 
   double between(int first, int second) const {
-    float ms = 0;
-    check_cuda(cudaEventElapsedTime(&ms, events_[first], events_[second]), "reading events");
-    return ms * 1e3;
+    return microseconds(events_[first], events_[second]);
   }
 
   Equipment& kit_;

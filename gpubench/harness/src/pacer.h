@@ -1,68 +1,108 @@
-// Keeps a program's share of the GPU's time at its duty.
+// Decides when a program may use the GPU: within its duty, and in the other processes' gaps.
+// It knows no CUDA, so tests can give it a model. Times are in seconds.
 #pragma once
 
-#include <sys/resource.h>
-#include <time.h>
-
-#include <cmath>
+#include "clock.h"
 
 namespace gpubench::detail {
 
-// All in seconds.
-struct SystemClock {
-  static double now() { return read(CLOCK_MONOTONIC); }
-
-  // Children count, since Triton compiles in them.
-  static double cpu() {
-    rusage children;
-    getrusage(RUSAGE_CHILDREN, &children);
-    return read(CLOCK_PROCESS_CPUTIME_ID) + children.ru_utime.tv_sec + children.ru_stime.tv_sec +
-           (children.ru_utime.tv_usec + children.ru_stime.tv_usec) * 1e-6;
-  }
-
-  // A signal cuts it short, which lets Python see a Ctrl-C.
-  static void sleep(double seconds) {
-    const timespec span{static_cast<time_t>(seconds),
-                        static_cast<long>(std::fmod(seconds, 1) * 1e9)};
-    nanosleep(&span, nullptr);
-  }
-
-  static double read(clockid_t clock) {
-    timespec time;
-    clock_gettime(clock, &time);
-    return time.tv_sec + time.tv_nsec * 1e-9;
-  }
+struct Lookout {
+  // Whether no other process has used the GPU since this one last did. Asking counts as using it.
+  virtual bool undisturbed() = 0;
+  // Told when the pacer gives up waiting for gaps, and when it starts to wait again.
+  virtual void gaps_come(bool) = 0;
+  virtual ~Lookout() = default;
 };
 
-// Work that held the GPU for t puts the next off until t / duty after it began. Time spent on the
-// CPU counts as rest, but rest is not saved up.
+// Work that held the GPU for t is paid for by t / duty of time, its own included.
 template <class Clock = SystemClock>
 class Pacer {
  public:
+  // What another process that has work loses, beyond ours, when we take a turn or only look.
+  static constexpr double kTurnCost = 200e-6, kLookCost = 300e-6;
+  // A gap is this long at least, which the pause between two steps of a server is not.
+  static constexpr double kShortestGap = 0.015;
+  static constexpr double kLookEvery = 0.03, kLookWithoutPatienceEvery = 0.4;
+  // Waiting uses patience up, and time in a gap earns it back. So gaps are waited for as long as
+  // they are a quarter of the time, and a few short ones cannot hold a program up for long.
+  static constexpr double kMostPatience = 3, kPatienceEarned = 3;
+  // Rest that can be saved for the next gap, so that waiting for it is not time lost.
+  static constexpr double kMostSaved = 1;
+
   explicit Pacer(double duty) : duty_(duty) { mark(); }
+
+  // Without this, the pacer keeps to its duty alone. `gapless` says that an earlier program of the
+  // job has waited in vain.
+  void seek_gaps(Lookout& lookout, bool gapless) {
+    lookout_ = &lookout;
+    patience_ = gapless ? 0 : kMostPatience;
+  }
+
+  // Whether the last rest ended in a gap.
+  bool in_gap() const { return in_gap_; }
 
   // For work that has just ended and whose time on the GPU is known.
   void charge(double seconds) {
-    ready_at_ = std::fmax(ready_at_, Clock::now() - seconds) + seconds / duty_;
+    used_at_ = Clock::now();
+    const double saved = patience_ > 0 ? kMostSaved : 0;
+    paid_until_ = std::fmax(paid_until_, used_at_ - seconds - saved) + seconds / duty_;
     mark();
   }
 
+  void charge_turn(double seconds) { charge(seconds + (in_gap_ ? 0 : kTurnCost)); }
+
   // For the user's own calls since the last charge or rest, which the harness cannot see. A paced
   // program sleeps while it waits for the GPU, so the wait is the time that it was off the CPU.
-  // Two processes that both have work take equal turns, so the other lost at most half of that.
-  void charge_waits() { charge(std::fmax(0, off_cpu() - marked_) / 2); }
+  // Two processes that both have work take equal turns, so outside a gap half of that was ours.
+  void charge_waits() { charge(std::fmax(0, off_cpu() - marked_) / (in_gap_ ? 1 : 2)); }
 
   void rest() {
-    const double left = ready_at_ - Clock::now();
-    if (duty_ < 1 && left > 0) Clock::sleep(left);
+    if (duty_ < 1 && sleep_until(paid_until_) && lookout_) find_gap();
     mark();
   }
 
  private:
+  void find_gap() {
+    if (patience_ <= 0) {
+      if (Clock::now() >= next_look(kLookWithoutPatienceEvery) && look()) lookout_->gaps_come(true);
+      return;
+    }
+    if (in_gap_ && look()) return;
+    while (patience_ > 0) {
+      const double began = Clock::now();
+      if (!sleep_until(std::fmax(paid_until_, next_look(kLookEvery)))) return;
+      patience_ = std::fmax(0, patience_ - (Clock::now() - began));
+      if (look()) return;
+    }
+    lookout_->gaps_come(false);
+  }
+
+  double next_look(double interval) const {
+    return std::fmax(used_at_ + kShortestGap, looked_at_ + interval);
+  }
+
+  bool look() {
+    const double quiet_since = in_gap_ ? looked_at_ : used_at_;
+    in_gap_ = lookout_->undisturbed();
+    looked_at_ = Clock::now();
+    if (!in_gap_) return charge(kLookCost), false;
+    patience_ = std::fmin(kMostPatience, patience_ + kPatienceEarned * (looked_at_ - quiet_since));
+    return true;
+  }
+
+  // False if a signal cut it short.
+  static bool sleep_until(double time) {
+    const double left = time - Clock::now();
+    return left <= 0 || Clock::sleep(left);
+  }
+
   static double off_cpu() { return Clock::now() - Clock::cpu(); }
   void mark() { marked_ = off_cpu(); }
 
-  double duty_, ready_at_ = 0, marked_ = 0;
+  double duty_, marked_ = 0;
+  double paid_until_ = Clock::now(), used_at_ = Clock::now(), looked_at_ = 0, patience_ = 0;
+  bool in_gap_ = false;
+  Lookout* lookout_ = nullptr;
 };
 
 }  // namespace gpubench::detail

@@ -165,6 +165,10 @@ class Reporter {
     send(event("progress").add("done", done).add("cases", cases).add("remaining_s", remaining_s));
   }
 
+  void gaps(bool come) const {
+    if (descriptor_ >= 0) send(event("gaps").add("come", come));
+  }
+
   static void print(const std::string& line) {
     std::puts(line.c_str());
     std::fflush(stdout);

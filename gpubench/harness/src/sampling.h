@@ -13,6 +13,7 @@ struct Burst {
   double empty = 0;             // what two events read with nothing between them
   double queueing = 0;          // the host's time to queue it
   double cost = 0;              // the GPU's time, L2 clears included
+  bool alone = false;           // a witness saw that no other process had the GPU meanwhile
 };
 
 struct Watched {
@@ -29,8 +30,10 @@ struct Single {
 // The ways to time one variant. Each paces itself, and clears L2 before each launch.
 struct Stopwatch {
   virtual Burst burst(int launches) = 0;
+  virtual Burst witnessed() = 0;  // of one launch, and only where processes take turns
   virtual Watched watched() = 0;
   virtual Single ungated() = 0;
+  virtual bool in_gap() const = 0;  // whether the last of these began in the others' gap
   virtual ~Stopwatch() = default;
 };
 
@@ -51,6 +54,8 @@ struct Conditions {
   bool shared = false, mps = false, paced = false;
   int processes = 1;
 
+  bool takes_turns() const { return shared && !mps; }
+
   // The GPU's time that one process spends on one variant. Processes differ by more than samples
   // do, so more would buy little.
   double budget() const { return paced ? 6'000 : 20'000; }
@@ -63,7 +68,7 @@ constexpr int kMaxBurst = 32;
 constexpr size_t kMaxSamples = 100;
 // A turn on the GPU lasts about 2 ms, and the gate's wait for the host is part of it.
 constexpr double kBurstWork = 1'000, kBurstQueueing = 500, kLongestInOneTurn = 1'400;
-constexpr int kMaxSetbacks = 3, kMaxControls = 3;
+constexpr int kMaxSetbacks = 3, kMaxControls = 3, kMaxDisturbed = 6;
 
 inline double median(std::vector<double> values) {
   std::sort(values.begin(), values.end());
@@ -78,10 +83,11 @@ class Sampler {
   Sampler(Stopwatch& stopwatch, Conditions conditions) : watch_(stopwatch), on_(conditions) {}
 
   Timing gated() {
-    Burst pilot = watch_.burst(1);
-    if (pilot.samples.empty()) pilot = watch_.burst(1);  // the host may just have been busy
+    const auto launch = [&] { return takes_turns() ? watch_.witnessed() : watch_.burst(1); };
+    Burst pilot = launch();
+    if (pilot.samples.empty()) pilot = launch();  // the host may just have been busy
     if (pilot.samples.empty()) return cannot_be_gated();
-    return takes_turns() && pilot.samples[0] > kLongestInOneTurn ? watched(pilot) : bursts(pilot);
+    return takes_turns() && pilot.samples[0] > kLongestInOneTurn ? in_gaps(pilot) : bursts(pilot);
   }
 
   Timing ungated() {
@@ -99,7 +105,7 @@ class Sampler {
   }
 
  private:
-  bool takes_turns() const { return on_.shared && !on_.mps; }
+  bool takes_turns() const { return on_.takes_turns(); }
 
   bool wants_more(const Timing& timing, double spent) const {
     const size_t taken = timing.samples.size();
@@ -162,6 +168,23 @@ class Sampler {
     if (2 * samples.size() < taken)
       timing.warnings.push_back("only " + std::to_string(samples.size()) + " of " +
                                 std::to_string(taken) + " samples ran undisturbed");
+  }
+
+  // Work that outlasts a turn needs no correction if it ran alone. One such sample is worth more
+  // than any number of corrected ones.
+  Timing in_gaps(const Burst& pilot) {
+    Timing timing = start("burst");
+    double spent = 0;
+    int disturbed = 0;
+    for (Burst last = pilot;; last = watch_.witnessed()) {
+      if (!last.alone) {
+        if (watch_.in_gap() && ++disturbed < kMaxDisturbed) continue;
+        return timing.samples.empty() ? watched(pilot) : timing;
+      }
+      if (timing.samples.empty() && last.samples[0] <= kLongestInOneTurn) return bursts(last);
+      timing.samples.push_back(last.samples[0]);
+      if (!wants_more(timing, spent += last.cost)) return timing;
+    }
   }
 
   // The watcher takes a little of one SM, which delays a kernel that needs every SM whole. That

@@ -25,6 +25,8 @@ class Session {
         std::exit(1);
       }
       opened_ = true;
+      if (device_.present() && conditions().takes_turns())
+        pacer.seek_gaps(lookout_, settings.gapless);
       if (device_.present()) pacer.rest();
     }
     return device_;
@@ -66,9 +68,7 @@ class Session {
     queue();
     check_cuda(cudaEventRecord(events[1], stream), "checking");
     check_cuda(cudaDeviceSynchronize(), "checking");
-    float ms = 0;
-    check_cuda(cudaEventElapsedTime(&ms, events[0], events[1]), "reading events");
-    pacer.charge(ms * 1e-3 + kTurnOverheadUs * 1e-6);
+    pacer.charge_turn(microseconds(events[0], events[1]) * 1e-6);
   }
 
   Conditions conditions() const {
@@ -83,6 +83,7 @@ class Session {
   Device device_;
   cudaStream_t stream_ = nullptr;
   Equipment* equipment_ = nullptr;
+  GpuLookout lookout_{settings.descriptor};
 };
 
 }  // namespace gpubench::detail

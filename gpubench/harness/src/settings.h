@@ -75,6 +75,7 @@ struct Settings {
   int processes = static_cast<int>(number("GPUBENCH_PROCESSES", 1, 1, 1e9));
   bool shared = number("GPUBENCH_SHARED", 0, 0, 1) != 0;
   bool mps = number("GPUBENCH_MPS", 0, 0, 1) != 0;
+  bool gapless = number("GPUBENCH_GAPLESS", 0, 0, 1) != 0;
   bool profile = number("GPUBENCH_PROFILE", 0, 0, 1) != 0;
   double duty = number("GPUBENCH_DUTY", 1, 1e-6, 1);
   size_t reserve = static_cast<size_t>(number("GPUBENCH_RESERVE", 0, 0, 1e18));

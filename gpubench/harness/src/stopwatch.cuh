@@ -3,16 +3,13 @@
 
 #include <atomic>
 
-#include "device.cuh"
 #include "instruments.cuh"
-#include "pacer.h"
+#include "lookout.cuh"
 #include "sampling.h"
 
 namespace gpubench::detail {
 
-// What the other process loses, beyond our work itself, each time that we take a turn.
-constexpr double kTurnOverheadUs = 200;
-constexpr int kLastEvent = 2 * kMaxBurst + 2;
+constexpr int kLastEvent = 2 * kMaxBurst + 2, kTickEvent = kLastEvent + 1;
 
 // Made once and never freed: at exit the CUDA runtime may already be gone.
 struct Equipment {
@@ -44,7 +41,7 @@ struct Equipment {
   Buffer<Signals> signals;
   Mailbox* mailbox = nullptr;
   cudaStream_t side_stream = nullptr;
-  cudaEvent_t events[kLastEvent + 1];
+  cudaEvent_t events[kTickEvent + 1];
   unsigned ticket = 0;
 };
 
@@ -67,25 +64,9 @@ class GpuStopwatch : public Stopwatch {
         work_(work),
         stream_(stream) {}
 
-  // Events 0 and 1 have nothing between them; each later pair has one launch.
-  Burst burst(int launches) override {
-    pacer_.rest();
-    Burst burst;
-    const double began = SystemClock::now();
-    const bool held = behind_gate(++kit_.ticket, nullptr, [&] {
-      nothing<<<1, 1, 0, stream_>>>();
-      record(0), record(1);
-      for (int i = 1; i <= launches; ++i) launch_between_events(2 * i);
-      record(kLastEvent);
-      burst.queueing = (SystemClock::now() - began) * 1e6;
-    });
-    burst.empty = between(0, 1);
-    burst.cost = between(0, kLastEvent);
-    for (int i = 1; held && i <= launches; ++i) burst.samples.push_back(between(2 * i, 2 * i + 1));
-    longest_us_ = std::fmax(longest_us_, burst.cost);
-    finish(burst.cost + mailbox_.gate_held_ns * 1e-3);
-    return burst;
-  }
+  Burst burst(int launches) override { return take_burst(launches, false); }
+  Burst witnessed() override { return take_burst(1, true); }
+  bool in_gap() const override { return pacer_.in_gap(); }
 
   Watched watched() override {
     pacer_.rest();
@@ -94,7 +75,7 @@ class GpuStopwatch : public Stopwatch {
     const uint64_t limit_ns = kGateLimitNs + static_cast<uint64_t>(6e3 * longest_us_);
     const double began = SystemClock::now();
     watcher<<<1, 1, 0, kit_.side_stream>>>(&mailbox_, signals, ticket, limit_ns);
-    const bool held = behind_gate(ticket, signals, [&] {
+    behind_gate(ticket, signals, [&] {
       prepare();
       work_.begin();
       stamp_start<<<1, 1, 0, stream_>>>(&mailbox_);
@@ -104,7 +85,7 @@ class GpuStopwatch : public Stopwatch {
     });
 
     Watched run;
-    run.valid = held && mailbox_.seen == ticket;
+    run.valid = gate_held(ticket) && mailbox_.seen == ticket;
     run.cost = (SystemClock::now() - began) * 1e6;
     if (run.valid) {
       const Span work = mailbox_.work;
@@ -142,9 +123,36 @@ class GpuStopwatch : public Stopwatch {
   }
 
  private:
-  // Returns, once the work is done, whether the gate held until all of it was queued.
+  // Events 0 and 1 have nothing between them; each later pair has one launch.
+  Burst take_burst(int launches, bool witness) {
+    pacer_.rest();
+    Burst burst;
+    const unsigned ticket = ++kit_.ticket;
+    const double began = SystemClock::now();
+    behind_gate(ticket, nullptr, [&] {
+      nothing<<<1, 1, 0, stream_>>>();
+      record(0), record(1);
+      for (int i = 1; i <= launches; ++i) launch_between_events(2 * i);
+      record(kLastEvent);
+      burst.queueing = (SystemClock::now() - began) * 1e6;
+    });
+    const cudaEvent_t* events = kit_.events;
+    const double unseen =
+        witness ? unseen_between(events[2], events[3], events[kTickEvent], kit_.side_stream) : 0;
+    const bool held = gate_held(ticket);
+    burst.empty = between(0, 1);
+    burst.cost = between(0, kLastEvent);
+    for (int i = 1; held && i <= launches; ++i) burst.samples.push_back(between(2 * i, 2 * i + 1));
+    burst.alone = witness && held && unseen == 0;
+    longest_us_ = std::fmax(longest_us_, burst.cost);
+    // Turns are equal, so more than half unseen was the host's stall and not the other's turns.
+    const double others = held ? std::fmin(unseen, burst.cost / 2) : 0;
+    finish(burst.cost - others + mailbox_.gate_held_ns * 1e-3);
+    return burst;
+  }
+
   template <class Queue>
-  bool behind_gate(unsigned ticket, const Signals* watcher_signals, Queue queue) {
+  void behind_gate(unsigned ticket, const Signals* watcher_signals, Queue queue) {
     gate<<<1, 1, 0, stream_>>>(&mailbox_, watcher_signals, ticket);
     try {
       queue();
@@ -155,6 +163,10 @@ class GpuStopwatch : public Stopwatch {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     mailbox_.open = ticket;
     check_cuda(cudaGetLastError(), "launching");
+  }
+
+  // Returns, once the work is done, whether the gate held until all of it was queued.
+  bool gate_held(unsigned ticket) {
     check_cuda(cudaDeviceSynchronize(), "running");
     return mailbox_.passed == ticket;
   }
@@ -169,14 +181,11 @@ class GpuStopwatch : public Stopwatch {
   void record(int event) { check_cuda(cudaEventRecord(kit_.events[event], stream_), "running"); }
 
   double between(int first, int second) const {
-    float ms = 0;
-    check_cuda(cudaEventElapsedTime(&ms, kit_.events[first], kit_.events[second]),
-               "reading events");
-    return std::round(ms * 1e6) / 1e3;
+    return microseconds(kit_.events[first], kit_.events[second]);
   }
 
   void finish(double cost_us) {
-    pacer_.charge((cost_us + kTurnOverheadUs) * 1e-6);
+    pacer_.charge_turn(cost_us * 1e-6);
     work_.finished();
   }
 

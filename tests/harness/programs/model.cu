@@ -1,8 +1,7 @@
-// The sampler and the pacer, on a model of a GPU that two processes take turns on.
+// The sampler, on a model of a GPU that two processes take turns on.
 #include <gpubench/test.cuh>
 
 #include "device.cuh"
-#include "pacer.h"
 #include "sampling.h"
 
 using namespace gpubench::detail;
@@ -16,11 +15,14 @@ struct Model : Stopwatch {
   int host_stalls = 0, unlucky_bursts = 0, launched = 0;
   bool waits = false, watcher_starves = false;
   double longest_burst = 0;
+  // In a gap the other takes no turns, but for a short visit to this many launches.
+  bool gap = false;
+  int visited = 0;
 
   explicit Model(double work) : work(work) {}
 
   double away(double from, double length) const {
-    return other * (std::floor((from + length) / kTurn) - std::floor(from / kTurn));
+    return gap ? 0 : other * (std::floor((from + length) / kTurn) - std::floor(from / kTurn));
   }
 
   Burst burst(int launches) override {
@@ -35,6 +37,16 @@ struct Model : Stopwatch {
     longest_burst = std::fmax(longest_burst, burst.queueing + burst.cost);
     return burst;
   }
+
+  Burst witnessed() override {
+    Burst run = burst(1);
+    if (run.samples.empty()) return run;
+    if (visited-- > 0) run.samples[0] += 300;
+    run.alone = run.samples[0] == work;
+    return run;
+  }
+
+  bool in_gap() const override { return gap; }
 
   Watched watched() override {
     ++launched;
@@ -66,8 +78,7 @@ void test_sampler(gpubench::Tests& tests) {
       const Timing timing = time_on(gpu, kShared);
       gpubench::expect_within(std::fabs(median(timing.samples) / work - 1), 1e-9,
                               std::to_string(work));
-      expect(timing.method == (work <= kLongestInOneTurn ? "burst" : "watched"),
-             "the right method");
+      expect(timing.method == (gpu.away(55, work) > 0 ? "watched" : "burst"), "the right method");
       expect(warns(timing, "corrected") == (gpu.away(55, work) > 0), "a correction to be named");
       expect(has_caveat(timing, "corrected") == warns(timing, "corrected"), "its code");
       expect(!warns(timing, "only"), "no other doubt");
@@ -113,9 +124,33 @@ void test_sampler(gpubench::Tests& tests) {
       expect(has_caveat(timing, "upper-bound"), "its code");
     }
   });
-  tests.cpu("while the other process is quiet, work that the watcher delays reads true", [] {
+  tests.cpu("in a gap long work reads true, also if the watcher would delay it", [] {
+    for (double work : {1'500, 3'000, 20'000}) {
+      Model gpu(work);
+      gpu.gap = true, gpu.watcher_delay = 1;
+      const Timing timing = time_on(gpu, kShared);
+      expect(timing.method == "burst" && timing.warnings.empty(), "no correction");
+      expect(least(timing.samples) == work && most(timing.samples) == work, "true samples");
+      expect(gpu.launched == static_cast<int>(timing.samples.size()), "no wasted launch");
+    }
+  });
+  tests.cpu("a launch in a gap that the other visited is taken again", [] {
+    for (double work : {1'200, 20'000}) {
+      Model gpu(work);
+      gpu.gap = true, gpu.visited = 3;
+      const Timing timing = time_on(gpu, kShared);
+      expect(most(timing.samples) == work && timing.warnings.empty(), "true samples");
+    }
+  });
+  tests.cpu("work that no gap is long enough for is watched, after a few tries", [] {
+    Model gpu(20'000);
+    gpu.gap = true, gpu.visited = 1'000;
+    expect(time_on(gpu, kShared).method == "watched", "the watcher");
+    expect(gpu.launched <= kMaxDisturbed + 1, "few launches");
+  });
+  tests.cpu("if the other stays quiet for the watcher, work that it delays reads true", [] {
     Model gpu(3'000);
-    gpu.other = 0, gpu.watcher_delay = 1;
+    gpu.other = 0, gpu.visited = 1, gpu.watcher_delay = 1;
     const Timing timing = time_on(gpu, kShared);
     expect(median(timing.samples) == 3'000 && timing.warnings.empty(), "the unwatched figure");
   });
@@ -140,43 +175,6 @@ void test_sampler(gpubench::Tests& tests) {
   });
 }
 
-struct Clock {
-  static inline double wall = 100, busy = 0;
-  static double now() { return wall; }
-  static double cpu() { return busy; }
-  static void sleep(double seconds) { wall += seconds; }
-  static void compute(double seconds) { wall += seconds, busy += seconds; }
-};
-
-void expect_rest(Pacer<Clock>& pacer, double seconds) {
-  const double before = Clock::wall;
-  pacer.rest();
-  gpubench::expect_within(std::fabs(Clock::wall - before - seconds), 1e-9, "the rest");
-}
-
-void test_pacer(gpubench::Tests& tests) {
-  tests.cpu("at 5% a millisecond of work earns 19 of rest, and debts add up", [] {
-    Pacer<Clock> pacer(0.05);
-    Clock::sleep(0.001), pacer.charge(0.001), expect_rest(pacer, 0.019);
-    for (int i = 0; i < 2; ++i) Clock::sleep(0.001), pacer.charge(0.001);
-    expect_rest(pacer, 0.038);
-  });
-  tests.cpu("time on the CPU counts as rest, but is not saved up", [] {
-    Pacer<Clock> pacer(0.05);
-    Clock::compute(60), Clock::sleep(0.001), pacer.charge(0.001);
-    Clock::compute(0.009), expect_rest(pacer, 0.010);
-  });
-  tests.cpu("set-up pays for its waits, not for its computing or its rests", [] {
-    Pacer<Clock> pacer(0.05);
-    Clock::compute(5), Clock::sleep(0.020), pacer.charge_waits(), expect_rest(pacer, 0.190);
-    pacer.charge_waits(), expect_rest(pacer, 0);
-  });
-  tests.cpu("at full duty there is no rest", [] {
-    Pacer<Clock> pacer(1);
-    pacer.charge(1), pacer.charge(1), expect_rest(pacer, 0);
-  });
-}
-
 void test_reserve(gpubench::Tests& tests) {
   constexpr size_t MiB = 1 << 20;
   tests.cpu("memory is refused, with the numbers, from the first byte too many", [] {
@@ -193,6 +191,6 @@ void test_reserve(gpubench::Tests& tests) {
 
 int main() {
   gpubench::Tests tests;
-  test_sampler(tests), test_pacer(tests), test_reserve(tests);
+  test_sampler(tests), test_reserve(tests);
   return tests.finish();
 }
