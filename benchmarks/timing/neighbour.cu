@@ -1,5 +1,6 @@
-// Stands in for a model server: replays one CUDA graph back to back, and prints the monotonic time
-// at which each step ends. It stops when its standard input closes.
+// Stands in for a model server: replays one CUDA graph back to back, and prints the monotonic times
+// at which each step began and ended. With the arguments BUSY and IDLE, in seconds, it works and
+// rests by turns. It stops when its standard input closes.
 #include <poll.h>
 #include <time.h>
 
@@ -22,7 +23,15 @@ __global__ void layer(uint4* state) {
   value = {old.y + 1, old.z * 3, old.w ^ threadIdx.x, old.x + blockIdx.x};
 }
 
-int main() {
+double now() {
+  timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec + time.tv_nsec * 1e-9;
+}
+
+int main(int count, char** arguments) {
+  const double busy = count == 3 ? std::atof(arguments[1]) : 0;
+  const int idle_ms = count == 3 ? 1e3 * std::atof(arguments[2]) : 0;
   uint4* state;
   cudaStream_t stream;
   cudaGraph_t graph;
@@ -34,12 +43,14 @@ int main() {
   CHECK(cudaStreamEndCapture(stream, &graph));
   CHECK(cudaGraphInstantiate(&step, graph, 0));
 
-  for (pollfd input{0, POLLIN, 0}; poll(&input, 1, 0) == 0;) {
-    CHECK(cudaGraphLaunch(step, stream));
-    CHECK(cudaStreamSynchronize(stream));
-    timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    std::printf("%.6f\n", now.tv_sec + now.tv_nsec * 1e-9);
-    std::fflush(stdout);
+  for (pollfd input{0, POLLIN, 0}; poll(&input, 1, idle_ms) == 0;) {
+    const double woke = now();
+    do {
+      const double began = now();
+      CHECK(cudaGraphLaunch(step, stream));
+      CHECK(cudaStreamSynchronize(stream));
+      std::printf("%.6f %.6f\n", began, now());
+      std::fflush(stdout);
+    } while (now() - woke < busy);
   }
 }

@@ -5,6 +5,7 @@
 Run it on the GPU's own machine, with nvcc on the PATH.
 """
 
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-WARM_UP_STEPS, BASELINE_STEPS = 10, 30
+WARM_UP_STEPS = 10
+
+
+class Step(NamedTuple):
+    began: float
+    ended: float
 
 
 class Cost(NamedTuple):
@@ -21,24 +27,33 @@ class Cost(NamedTuple):
     mean_step: float
     """With `worst_step`, as a multiple of the mean step when the neighbour is alone."""
     worst_step: float
+    p99_step: float
+    """As a multiple of the 99th percentile when it is alone."""
+
+
+def p99(values: list[float]) -> float:
+    return statistics.quantiles(values, n=100, method="inclusive")[-1]
 
 
 class Neighbour:
-    """On entry it is running, and has measured its own step alone."""
+    """Runs a command that prints when each of its steps began and ended, until its input closes.
 
-    def __init__(self, program: Path) -> None:
-        self._program = program
-        self._ends: list[float] = []
+    On entry it is running, and has measured `baseline` steps alone.
+    """
+
+    def __init__(self, *command: str | Path, baseline: int = 30) -> None:
+        self._command, self._baseline = command, baseline
+        self.steps: list[Step] = []
 
     def __enter__(self) -> "Neighbour":
         self._process = subprocess.Popen(
-            [self._program], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
-        self._wait_for(WARM_UP_STEPS + BASELINE_STEPS + 1)
-        ends = self._ends[WARM_UP_STEPS:]
-        self.alone_s = (ends[BASELINE_STEPS] - ends[0]) / BASELINE_STEPS
+        self._wait_for(WARM_UP_STEPS + self._baseline)
+        alone = [step.ended - step.began for step in self.steps[WARM_UP_STEPS:]]
+        self.alone_s, self._alone_p99_s = statistics.mean(alone), p99(alone)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -48,22 +63,25 @@ class Neighbour:
 
     def cost(self, began: float, ended: float) -> Cost:
         """Over the steps that overlap a past span of time.monotonic()."""
-        self._wait_for(len(self._ends) + 1)
-        pairs = zip(self._ends, self._ends[1:], strict=False)
-        steps = [
-            (end - start) / self.alone_s for start, end in pairs if end > began and start < ended
-        ]
-        return Cost(ended - began, sum(steps) / len(steps), max(steps))
+        self._wait_for(len(self.steps) + 1)
+        steps = [end - start for start, end in self.steps if end > began and start < ended]
+        mean, worst = statistics.mean(steps) / self.alone_s, max(steps) / self.alone_s
+        return Cost(ended - began, mean, worst, p99(steps) / self._alone_p99_s)
 
     def _read(self) -> None:
         for line in self._process.stdout:
-            self._ends.append(float(line))
+            self.steps.append(Step(*map(float, line.split())))
 
     def _wait_for(self, steps: int) -> None:
-        while len(self._ends) < steps:
+        while len(self.steps) < steps:
             if self._process.poll() is not None:
                 sys.exit(f"the neighbour exited with status {self._process.returncode}")
             time.sleep(0.01)
+
+
+def by_turns(program: Path) -> Neighbour:
+    """Busy for half a second, then idle for as long."""
+    return Neighbour(program, "0.5", "0.5", baseline=100)
 
 
 def build(folder: Path) -> Path:

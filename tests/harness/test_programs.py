@@ -8,8 +8,9 @@ SAXPY = tools.CHECKOUT / "gpubench" / "template" / "kernels" / "saxpy"
 RELEASED = Path(__file__).parent / "programs" / "released_saxpy.cu"
 
 
-def test_sampling_pacing_and_the_reserve_hold_on_a_model_of_a_shared_gpu(toolchain):
-    outcome = toolchain.run(toolchain.program("model"))
+@pytest.mark.parametrize("program", ["model", "pacing"])
+def test_sampling_pacing_and_the_reserve_hold_on_a_model_of_a_shared_gpu(toolchain, program):
+    outcome = toolchain.run(toolchain.program(program))
     assert outcome.status == 0, outcome.output
 
 

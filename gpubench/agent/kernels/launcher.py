@@ -33,6 +33,7 @@ from gpubench.contract.kernels import (
 _ECHO_S = 1.5
 _OVERLAPPED = "not corrected: the program cannot be paced, and overlapped another process's work"
 _IN_A_LULL = "not paced: the shared GPU was quiet before and after, but may not have been between"
+_GAPLESS = "the GPU's other work leaves no gaps, so this job takes paced turns with it"
 _UNDER_MPS = (
     "is shared through MPS: a fault in a kernel, or ending a program in mid-kernel, can bring down"
     " every other client, the service too; `allow_mps: false` on the host forbids this"
@@ -47,6 +48,7 @@ class Launcher:
         self._numbers = itertools.count(1)
         self._patience_s = plan.running.patience_s
         self._known_unpaced: set[str] = set()
+        self._gapless = self._said_gapless = False
         self.placed = Placed(driver=driver)
         self._announce()
 
@@ -74,6 +76,7 @@ class Launcher:
             "GPUBENCH_SHARED": "1" if sharing else "",
             "GPUBENCH_MPS": "1" if sharing and sharing.mps else "",
             "GPUBENCH_DUTY": repr(sharing.duty) if sharing else "",
+            "GPUBENCH_GAPLESS": "1" if self._gapless else "",
             "GPUBENCH_RESERVE": str(sharing.reserve_bytes) if sharing else "",
         }
 
@@ -130,8 +133,17 @@ class Launcher:
         finally:
             with suppress(OSError):
                 out.rmdir()
+        if reader.gaps_come is not None:
+            self._learn_of_gaps(reader.gaps_come)
         self._job.emit(ended)
         return ended
+
+    def _learn_of_gaps(self, come: bool) -> None:
+        """So that each program does not wait in vain again."""
+        self._gapless = not come
+        if self._gapless and not self._said_gapless:
+            self._said_gapless = True
+            self._job.emit(Note(_GAPLESS))
 
     def _wait_for_turn(self, invocation: Invocation, unpaced: bool) -> bool:
         """Returns whether the moment is known to be quiet."""

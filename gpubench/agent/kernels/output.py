@@ -4,6 +4,7 @@ import json
 import math
 import re
 from pathlib import Path
+from typing import Optional
 
 from gpubench.agent.gpus.clocks import Period
 from gpubench.agent.jobs.streaming import Exit, Lines
@@ -39,6 +40,8 @@ class Reader:
         self._last_line = self._fault = ""
         # When each case's variants were being timed, as far as they say.
         self.timed: dict[tuple[str, str], list[Period]] = {}
+        # Whether the other processes on the GPU leave gaps, if the program has said so.
+        self.gaps_come: Optional[bool] = None
         self._totals = Totals()
         self._rows: dict[tuple[str, str], list[float]] = {}
 
@@ -117,6 +120,9 @@ class Reader:
             periods = [(float(start), float(end)) for start, end in report.pop("sampled_s", ())]
         except (AttributeError, OverflowError, RecursionError, TypeError, ValueError):
             self._fault = self._fault or f"it wrote a damaged report: {line[:200]}"
+            return
+        if report.get("event") == "gaps":
+            self.gaps_come = bool(report.get("come"))
             return
         if report.get("event") == "result":
             subject = str(report.get("case")), str(report.get("variant"))

@@ -1,6 +1,7 @@
 """Which card a job gets, on what terms, and whom it waits for."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ import pytest
 
 from gpubench.agent.gpus.mig import parse_instance
 from gpubench.contract.gpus import Gpu
-from tests.rig.benches import Gate, harnessed, read_until, result
+from tests.rig.benches import Gate, harnessed, read_until, report, result
 from tests.rig.tools import CHECKOUT
 
 pytestmark = pytest.mark.usefixtures("nvcc")
@@ -49,6 +50,16 @@ def test_a_shared_card_is_paced_keeps_half_its_free_memory_and_gets_an_estimate_
     host = project.json("show")["run"]["hosts"][0]
     assert host["sharing"] == {"duty": 0.05, "reserve_bytes": 5 * GIB, "mps": False}
     assert all(process["shared"] for process in host["revisions"][0]["processes"])
+
+
+def test_a_program_that_waited_in_vain_for_a_gap_spares_the_next_ones_until_gaps_come(project):
+    serving(project)
+    no, yes = (report({"event": "gaps", "come": come}) for come in (False, True))
+    tell = f"case $GPUBENCH_PROCESS in 0|3) {no};; 2) {yes};; esac"
+    harnessed(project, "echo gapless=$GPUBENCH_GAPLESS.", tell, result())
+    said = project.run("bench", "--processes", "5").stderr
+    assert re.findall(r"gapless=(1?)\.", said) == ["", "1", "1", "", "1"]
+    assert said.count("leaves no gaps") == 1
 
 
 def test_duty_and_reserve_come_from_the_host_and_the_flag_overrides_duty(project):
