@@ -24,6 +24,7 @@ MOST_ERROR, LEAST_ERROR_US, MOST_P99 = 0.02, 0.3, 1.15
 
 def mean_load(bench: Path) -> float:
     """The share of the time that nvidia-smi sees a paced bench on a GPU that is all one gap."""
+    time.sleep(1.5)  # until its figure no longer holds the neighbour
     query = ["--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", "--loop-ms=100"]
     with subprocess.Popen(["nvidia-smi", *query], stdout=subprocess.PIPE) as smi:
         accuracy.with_gpubench(bench, 1, shared=True)
