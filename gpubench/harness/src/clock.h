@@ -6,6 +6,8 @@
 
 #include <cmath>
 
+#include "pulse.h"
+
 namespace gpubench::detail {
 
 struct SystemClock {
@@ -21,6 +23,7 @@ struct SystemClock {
 
   // False if a signal cut it short, which lets Python see a Ctrl-C.
   static bool sleep(double seconds) {
+    pulse(seconds);
     const timespec span{static_cast<time_t>(seconds),
                         static_cast<long>(std::fmod(seconds, 1) * 1e9)};
     return nanosleep(&span, nullptr) == 0;

@@ -261,6 +261,7 @@ class Trial : private Work {
   }
 
   void finished() override {
+    pulse();
     if (sampling_) note_sampled(std::exchange(sampled_from_, 0), SystemClock::now());
     if (audited_) judge_memory();
     if (checker_ && !mismatched_) checker_->judge();
