@@ -57,6 +57,10 @@ Detach = Annotated[
 Watch = Annotated[
     bool, typer.Option("--watch", help="Run again at each save, and show what changed.")
 ]
+Cases = Annotated[
+    list[str] | None,
+    typer.Option("--case", metavar="PATTERN", help="Only these cases, such as 'batch=1 S=*'."),
+]
 Variants = Annotated[
     list[str] | None, typer.Option("--variant", metavar="PATTERN", help="Only these variants.")
 ]

@@ -116,7 +116,7 @@ class Case:
     def _measure(self, name: str, kind: int, run: Callable[..., object]) -> None:
         if not self.wants(name):
             return
-        callbacks = Callbacks()
+        callbacks = Callbacks(may_compile=kind != CPU)
         variant = Variant(
             size=ctypes.sizeof(Variant),
             name=encode(name),

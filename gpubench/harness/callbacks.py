@@ -1,23 +1,42 @@
 """Python functions as the library's callbacks. No exception may cross it: it would not see one."""
 
 import ctypes
+import json
+import os
 import sys
 import traceback
 from typing import Any, Callable, Optional
 
 from .library import Check, Generate, Step, Variant, encode, library
 
+_TO_COMPILE_MS = 60_000
+
 
 class Callbacks:
     """Those of one variant."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_compile: bool = False) -> None:
+        self._may_compile = may_compile and os.environ.get("GPUBENCH_PULSE") == "1"
         self._interruption: Optional[BaseException] = None
         self._functions: list[Callable[..., object]] = []
 
     def step(self, function: Callable[[], object]) -> Any:
         number = self._register(function)
         return Step(lambda *_: self._call(number))
+
+    def launch(self, function: Callable[[], object]) -> Any:
+        """A runner that looks out for hangs is told that the first may take long, as in Triton."""
+
+        def announced() -> None:
+            if not self._may_compile:
+                function()
+                return
+            self._may_compile = False
+            _pulse(_TO_COMPILE_MS)
+            function()
+            _pulse(0)
+
+        return self.step(announced if self._may_compile else function)
 
     def generate(self, function: Callable[[int], object]) -> Any:
         number = self._register(function)
@@ -66,6 +85,12 @@ class Callbacks:
             library().gpubench_explain(describe(error))
             return 1
         return 0
+
+
+def _pulse(quiet_ms: int) -> None:
+    """As in src/pulse.h."""
+    line = json.dumps({"event": "pulse", "quiet_ms": quiet_ms})
+    os.write(int(os.environ["GPUBENCH_FD"]), f"{line}\n".encode())
 
 
 def describe(error: BaseException) -> bytes:

@@ -37,7 +37,7 @@ class OwnCheck(NamedTuple):
         launches = _Launches(self, run, reset)
         variant.tolerance = self.tolerance
         variant.arrays, variant.array_count = launches.arrays, len(launches.arrays)
-        variant.launch = callbacks.step(launches.launch)
+        variant.launch = callbacks.launch(launches.launch)
         variant.poison = callbacks.step(launches.poison)
         variant.locate = callbacks.step(launches.locate)
         variant.check = callbacks.check(launches.check)

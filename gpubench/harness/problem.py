@@ -125,7 +125,7 @@ class Problem:
 
         variant.arrays, variant.array_count, variant.problem = arrays, len(arrays), self._number
         variant.generate = callbacks.generate(self._generate)
-        variant.launch = callbacks.step(launch if returns else call)
+        variant.launch = callbacks.launch(launch if returns else call)
         if returns:
             variant.poison, variant.locate = callbacks.step(poison), callbacks.step(locate)
 

@@ -42,9 +42,9 @@ def tally(comparison: Comparison) -> str:
 
 def _table(rows: Sequence[Row], confidence: float) -> Drawing:
     notes = Footnotes()
-    interval = f">{confidence:.0%} interval"
+    span = f">{confidence:.0%} interval"
     yield table(
-        ("case", "variant", ">A µs", ">B µs", ">B / A", interval, "verdict", "note"),
+        ("case", "variant", ">A µs", ">B µs", ">B / A", span, "verdict", "note"),
         [
             (
                 "" if at and row.case == rows[at - 1].case else row.case,
@@ -52,8 +52,8 @@ def _table(rows: Sequence[Row], confidence: float) -> Drawing:
                 words.significant(row.a_us, 4),
                 words.significant(row.b_us, 4),
                 "" if row.ratio is None else f"{row.ratio:.3f}",
-                _interval(row),
-                _verdict(row),
+                interval(row.low, row.high),
+                ("failed", "bold red") if row.broken else verdict_cell(row.verdict),
                 (notes.marks(row.notes), "yellow"),
             )
             for at, row in enumerate(rows)
@@ -62,13 +62,11 @@ def _table(rows: Sequence[Row], confidence: float) -> Drawing:
     yield from notes.lines()
 
 
-def _interval(row: Row) -> str:
-    if row.low is None or row.high is None:
+def interval(low: float | None, high: float | None) -> str:
+    if low is None or high is None:
         return ""
-    return f"{row.low:.3f} – {row.high:.3f}" if row.high < 1000 * row.low else "unbounded"
+    return f"{low:.3f} – {high:.3f}" if high < 1000 * low else "unbounded"
 
 
-def _verdict(row: Row) -> Cell:
-    if row.broken:
-        return "failed", "bold red"
-    return (row.verdict, _STYLES[row.verdict]) if row.verdict else ("none", "dim")
+def verdict_cell(verdict: Verdict | None) -> Cell:
+    return (verdict, _STYLES[verdict]) if verdict else ("none", "dim")

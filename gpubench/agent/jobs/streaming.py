@@ -41,12 +41,14 @@ def stream(
     errors: Optional[Sink] = None,
     reports: Optional[Sink] = None,
     timeout_s: Optional[float] = None,
+    overdue: Optional[Callable[[], str]] = None,
     stdin: Optional[int] = None,
 ) -> Exit:
     """Returns when the program, and everything that it started, has ended.
 
     Without `errors`, both streams go to `output` through a terminal, so that C programs write
     each line at once. `reports` receives what is written to the descriptor in GPUBENCH_FD.
+    `overdue` is asked again and again for a reason to end the program.
     """
     started = time.monotonic()
     with ExitStack() as ours:
@@ -65,7 +67,7 @@ def stream(
             env = {**env, "GPUBENCH_FD": str(extra[0])} if extra else env
             streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
             program = ours.enter_context(start(job, command, cwd, env, pass_fds=extra, **streams))
-        cut_off = _pump(program, readers, started, timeout_s)
+        cut_off = _pump(program, readers, started, timeout_s, overdue)
         seconds = time.monotonic() - started
         job.end_processes()
         while readers and (ready := select.select(list(readers), [], [], 0.5)[0]):
@@ -93,12 +95,15 @@ def _pump(
     readers: dict[int, "_Reader"],
     started: float,
     timeout_s: Optional[float],
+    overdue: Optional[Callable[[], str]],
 ) -> str:
     every = list(readers.values())
     while program.running:
         if timeout_s is not None and time.monotonic() - started > timeout_s:
             return f"ran past its time limit of {timeout_s:g} s"
         _read(readers, select.select(list(readers), [], [], 0.1 if readers else 0.005)[0])
+        if overdue and (reason := overdue()):
+            return reason
         if sum(reader.size for reader in every) > MAX_OUTPUT_BYTES:
             return f"wrote more than {MAX_OUTPUT_BYTES >> 20} MiB of output"
         if sum(reader.lines for reader in every) > MAX_OUTPUT_LINES:

@@ -9,10 +9,6 @@ from gpubench.contract.errors import BadInput
 
 PANEL = "Kernels"
 
-Cases = Annotated[
-    list[str] | None,
-    typer.Option("--case", metavar="PATTERN", help="Only these cases, such as 'batch=1 S=*'."),
-]
 Processes = Annotated[
     int | None,
     typer.Option("--processes", min=1, help="Runs of each bench. Default: 5, or 1 without a GPU."),
@@ -38,7 +34,7 @@ def command(
     context: typer.Context,
     names: kernel.Names = None,
     host: options.Hosts = None,
-    cases: Cases = None,
+    cases: kernel.Cases = None,
     variants: kernel.Variants = None,
     against: Against = None,
     fail_slower: FailSlower = None,

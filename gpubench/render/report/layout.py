@@ -29,7 +29,7 @@ MOST_PANELS = 48
 class Pen(NamedTuple):
     colour: str
     marker: str = ""
-    stroke: Literal["solid", "dashed", "dotted"] = "solid"
+    stroke: Literal["solid", "dashed", "dotted", "none"] = "solid"
 
     @classmethod
     def of_verdict(cls, verdict: str) -> "Pen":

@@ -31,7 +31,7 @@ class AgainstResult(NamedTuple):
 
 
 def run(remote: Remote, prepared: Prepared) -> RunWithFigures:
-    origin = _origin(remote, prepared)
+    origin = origin_of(remote, prepared)
     build_before_queueing(remote, prepared)
     spec = collect.with_origin(prepared.spec, origin)
     stored = collect.store(
@@ -55,11 +55,11 @@ def against_result(outcome: RunWithFigures) -> AgainstResult:
 
 def detach(remote: Remote, prepared: Prepared) -> Detached:
     build_before_queueing(remote, prepared)
-    jobs.detach(remote, collect.with_origin(prepared.spec, _origin(remote, prepared)))
+    jobs.detach(remote, collect.with_origin(prepared.spec, origin_of(remote, prepared)))
     return Detached(remote.host.name, prepared.spec.id)
 
 
-def _origin(remote: Remote, prepared: Prepared) -> Origin:
+def origin_of(remote: Remote, prepared: Prepared) -> Origin:
     source = provenance(prepared.tree, remote.emit)
     plan, diff = prepared.plan, "uncommitted.diff" if source.diff else ""
     working, *others = (
