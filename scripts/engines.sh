@@ -5,17 +5,33 @@ engine_lock=$checkout/tests/engines/requirements.txt
 engine_model=HuggingFaceTB/SmolLM2-135M-Instruct
 engine_model_revision=12fd25f77366fa6b3b4b768ec3050bf629380bac
 engines=${XDG_CACHE_HOME:-$HOME/.cache}/gpubench-tests/sglang
+# What only separate prefill and decode need. It has a folder of its own, for their PYTHONPATH, so
+# that changing it does not rebuild the 8 GB that other checkouts may be using.
+routing_packages='^(sglang-router|mooncake-transfer-engine-non-cuda|msgpack)=='
 
 get_sglang() {
     local wanted stamp=$engines/venv/installed
-    wanted="$("$venv/bin/python" --version) $(cksum <"$engine_lock")"
+    wanted="$("$venv/bin/python" --version) $(grep -Ev "$routing_packages" "$engine_lock" | cksum)"
     [[ -f $stamp && $(<"$stamp") == "$wanted" ]] && return
     say "installing SGLang into $engines"
     pip_install uv
     "$venv/bin/uv" venv --quiet --clear --python "$venv/bin/python" "$engines/venv"
     UV_HTTP_TIMEOUT=600 "$venv/bin/uv" pip sync --quiet --cache-dir "$engines/downloads" \
-        --python "$engines/venv/bin/python" "$engine_lock"
+        --python "$engines/venv/bin/python" <(grep -Ev "$routing_packages" "$engine_lock")
     rm -rf "$engines/downloads" "$engines/driver"
+    echo "$wanted" >"$stamp"
+}
+
+get_routing() {
+    local wanted stamp=$engines/routing/installed
+    PATH=$PATH:/usr/sbin ldconfig -p | grep libibverbs.so.1 >/dev/null ||
+        apt_install libibverbs1 libnl-3-200 libnl-route-3-200
+    wanted="$("$venv/bin/python" --version) $(grep -E "$routing_packages" "$engine_lock" | cksum)"
+    [[ -f $stamp && $(<"$stamp") == "$wanted" ]] && return
+    say "installing SGLang's router and Mooncake into $engines"
+    rm -rf "$engines/routing"
+    pip_install --no-deps --target "$engines/routing" \
+        --requirement <(grep -E "$routing_packages" "$engine_lock")
     echo "$wanted" >"$stamp"
 }
 
@@ -46,7 +62,7 @@ set_up_for_engine_tests() {
     get_programs ssh:openssh-client git:git ip:iproute2
     get_sshd
     mkdir -p "$engines"
-    { flock 9; get_sglang; get_model; get_driver; } 9>"$engines/lock"
+    { flock 9; get_sglang; get_routing; get_model; get_driver; } 9>"$engines/lock"
 }
 
 # Runs a command in a network namespace of its own, since SGLang listens on every address.

@@ -1,15 +1,28 @@
 """Changes to a recipe before it is read: its variants, and `--set KEY=VALUE`."""
 
 import re
+from collections.abc import Sequence
 
 from gpubench.config import arguments, document
-from gpubench.config.node import Node
+from gpubench.config.node import Node, suggestion
 from gpubench.contract.errors import BadInput
 
 # Their values are for another program: text, even where it looks like YAML.
 _VERBATIM = ("args", "env", "ready", "fatal")
 _SECRET = re.compile(r"\s*\{\s*from.?env\b.*\}\s*")  # if misspelt, to be refused and not sent
 _PROGRAMS = ("command", "script")
+
+
+def layers(top: Node, variant: str, keys: Sequence[str]) -> list[Node]:
+    """A file's own keys, and then those of that variant, if one is named."""
+    named = top.fields(*keys, "variants")["variants"].mapping()
+    for node in named.values():
+        node.fields(*keys)
+    if variant and variant not in named:
+        fix = suggestion(variant, named)
+        raise BadInput(f"the recipe has no variant {variant}", where=top.where, fix=fix)
+    own = top._replace(value={k: node for k, node in top.mapping().items() if k != "variants"})
+    return [own, *([named[variant]] if variant else [])]
 
 
 def merged(base: Node, change: Node) -> Node:
@@ -35,13 +48,13 @@ def merged(base: Node, change: Node) -> Node:
     return base._replace(value=values)
 
 
-def parse(setting: str) -> Node:
+def parse(setting: str, where: str = "") -> Node:
     """As a recipe with only that key. All after the first dot is one name: a flag may have dots."""
     path, equals, text = setting.partition("=")
     key, dot, inner = path.partition(".")
     if not (equals and key) or (dot and not inner):
         raise BadInput(f"--set needs KEY=VALUE, not {setting!r}", fix="such as args.tp-size=4")
-    where = f"--set {path}"
+    where = where or f"--set {path}"
     value = Node(where, path, None if text == "null" else text)
     structured = text[:1] in ("[", "{") and not (key in _VERBATIM and (inner or key == "fatal"))
     if structured or _SECRET.fullmatch(text):

@@ -59,6 +59,20 @@ class Recipe(NamedTuple):
     plugins: tuple[str, ...] = ()  # folders for its PYTHONPATH
     must_log: tuple[str, ...] = ()  # each matches a line of its log by the time that it answers
     patches: tuple[str, ...] = ()  # diffs, from the project's root
+    # A group has `members`, named GROUP/MEMBER, each after those that it waits for. Its `engine`
+    # and `port` are those of its `front`, and its `gpus` and `kernels` those of them all.
+    members: "tuple[Recipe, ...]" = ()
+    front: str = ""
+    after: tuple[str, ...] = ()  # of a member
+
+    @property
+    def parts(self) -> "tuple[Recipe, ...]":
+        """The programs that it runs: a group's members, or else itself."""
+        return self.members or (self,)
+
+    @property
+    def ports(self) -> set[int]:
+        return {part.port for part in self.parts if part.port}
 
     @property
     def traits(self) -> Engine:
@@ -66,7 +80,8 @@ class Recipe(NamedTuple):
 
     @property
     def secrets(self) -> list[str]:
-        return sorted({value.text for value in (*self.args, *self.env.values()) if value.secret})
+        values = (value for part in self.parts for value in (*part.args, *part.env.values()))
+        return sorted({value.text for value in values if value.secret})
 
     def argument(self, name: str) -> Optional[Value]:
         """What the program is given for `--name`, or for `-n`."""

@@ -1,11 +1,14 @@
 """What a host stores of a launch, and of an `ab`'s hold on a server's name."""
 
-from typing import Literal, NamedTuple, Optional
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, Optional, TypeVar
 
 from gpubench.contract.errors import Problem
 from gpubench.contract.patches import Patch
 from gpubench.contract.recipe import Recipe
 from gpubench.contract.site import Site
+
+T = TypeVar("T")
 
 
 class ProcessId(NamedTuple):
@@ -36,6 +39,27 @@ class ServerPlan(NamedTuple):
     library: str = ""  # a libkernels.so on the host
     reserve_bytes: int = 0  # to stay free on a card that others use
     diffs: dict[str, str] = {}  # noqa: RUF012 - the text of each of the recipe's `patches`
+    slots: tuple[int, ...] = ()  # of a member: the places of its `gpus` among its group's
+
+    @property
+    def parts(self) -> "tuple[ServerPlan, ...]":
+        return tuple(map(self._of_member, self.recipe.members)) or (self,)
+
+    def _of_member(self, member: Recipe) -> "ServerPlan":
+        return self._replace(
+            site=self.site._replace(python=member.python or self.site.python),
+            recipe=member,
+            library=self.library if member.kernels else "",
+            diffs={name: self.diffs[name] for name in member.patches},
+            slots=tuple(map((self.recipe.gpus or ()).index, member.gpus or ())),
+        )
+
+    def share_of(self, allocated: Sequence[T]) -> list[T]:
+        """Where Slurm chooses the cards, `gpus` says only how many, and which members share."""
+        if self.recipe.gpus is None:
+            return list(allocated)
+        slots = self.slots or range(len(self.recipe.gpus))
+        return [allocated[slot] for slot in slots if slot < len(allocated)]
 
 
 class Permissions(NamedTuple):
@@ -58,6 +82,18 @@ class Launch(NamedTuple):
     patches: tuple[Patch, ...] = ()
     restores: int = 0  # the earlier launch of which this is a repeat
     replaces: int = 0  # under Slurm, the launch that was stopped to make way for it
+    member_gpus: dict[str, dict[str, int]] = {}  # noqa: RUF012 - of a group: each member's `gpus`
+
+    @property
+    def parts(self) -> "tuple[Launch, ...]":
+        """Those of a group's members, which displace nothing; or else itself."""
+        if not self.plan.recipe.members:
+            return (self,)
+        consent = Permissions(series=self.consent.series)
+        return tuple(
+            Launch(plan, consent, self.created, self.member_gpus.get(plan.recipe.name, {}))
+            for plan in self.plan.parts
+        )
 
 
 class Reservation(NamedTuple):
@@ -109,3 +145,4 @@ class StopRequest(NamedTuple):
 
     grace_s: float
     handover: bool = False  # whoever asks takes over the duty of restarting the service
+    as_recipes_say: bool = False  # each member of a group has its own `grace` in place of `grace_s`

@@ -75,6 +75,8 @@ class Server(NamedTuple):
     slurm_job: str = ""
     node: str = ""  # the compute node, to which `url` and `pid` belong
     versions: dict[str, str] = {}  # noqa: RUF012
+    group: str = ""  # of which it is a member
+    front: str = ""  # of a group: the member that has its `port` and `url`
 
 
 class LaunchCheck(NamedTuple):
@@ -119,5 +121,6 @@ AWAIT_RESTORED = Call("servers.status.waiting:until_restored", ServerRef, Restor
 LIST_SERVERS = Call("servers.status.state:survey", SurveyRequest, tuple[Server, ...])
 LIST_SERVER_NAMES = Call("servers.status.state:names", NOTHING, tuple[str, ...])
 DESCRIBE_SERVER = Call("servers.status.state:describe", ServerRef, Server)
+LIST_MEMBERS = Call("servers.status.state:members_of", ServerRef, tuple[Server, ...])
 FIND_ADDRESS = Call("servers.status.state:address", ServerRef, Address)
 STOP_SERVER = Call("servers.stopping:stop", StopCommand, StopReply)

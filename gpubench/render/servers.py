@@ -29,6 +29,7 @@ def draw_preview(preview: LaunchPreview) -> Drawing:
 def draw_launched(launched: Launched) -> Drawing:
     if not launched.problem:
         yield _news(launched.server, launched.host)
+        yield from (f"  {_member_news(member)}" for member in launched.members)
         yield from patch_lines(launched.server.patches)
     if old := launched.rolled_back:
         failure = old.problem and f"the rollback failed too: {old.problem.what}"
@@ -70,13 +71,15 @@ def draw_servers(result: Servers) -> Drawing:
                 "" if server.uptime_s is None else words.duration(server.uptime_s),
                 str(server.port or ""),
                 ",".join(map(str, server.gpus)),
-                " ".join(filter(None, [server.recipe, server.variant, *server.overrides])),
+                "" if server.group else _origin(server),
                 _detail(server),
             )
             for server in result.servers
         ),
     )
     for server in result.servers:
+        if server.group:  # its group has its problem and its patches
+            continue
         if problem := server.problem:
             yield f"\n{problem.what}"
             yield from (f"  {line}" for line in problem.evidence.splitlines())
@@ -101,9 +104,22 @@ def _news(server: Server, host: str) -> str:
     return f"{server.name} is ready {where}, after {words.duration(server.startup_s)} {facts}"
 
 
+def _member_news(member: Server) -> str:
+    if member.startup_s is None:
+        return f"{member.name} is {member.state}"
+    where = f" at {member.url}" if member.url else ""
+    return f"{member.name}{where}, after {words.duration(member.startup_s)}"
+
+
+def _origin(server: Server) -> str:
+    return " ".join(filter(None, [server.recipe, server.variant, *server.overrides]))
+
+
 def _detail(server: Server) -> str:
     """A problem's own words come below the table."""
     parts = [server.detail.partition(": ")[0] if server.problem else server.detail]
+    if server.group:
+        return parts[0]
     if server.node and not server.problem:
         parts.append(f"Slurm job {server.slurm_job} on {server.node}")
     parts += [f"at {words.moment(server.ended)}"] if server.ended else []

@@ -139,8 +139,8 @@ def test_a_mistake_is_named(read, text, settings, said):
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)
 def test_every_shipped_recipe_and_variant_loads_and_binds_loopback(path):
     for variant in ("", *recipes.variants(path)):
-        recipe = recipes.load(path, (), variant)
-        assert recipe.argument("host") == Value("127.0.0.1") or "--bind 127.0.0.1" in recipe.shell
+        for part in recipes.load(path, (), variant).parts:
+            assert part.argument("host") == Value("127.0.0.1") or "--bind 127.0.0.1" in part.shell
 
 
 def test_the_shipped_llama_cpp_recipe_runs_on_the_real_server(project, llama_server):

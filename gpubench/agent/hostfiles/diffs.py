@@ -11,7 +11,7 @@ from gpubench.contract.errors import BadInput
 NO_FILE = "/dev/null"
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@")
-_GIT = re.compile(r'diff --git ("a/.*"|a/.*) ("b/.*"|b/.*)')
+_GIT = re.compile(r'diff --git [^\r]*? ("?b/[^\r]*|\S+)')
 _UNFINISHED = "\\ No newline at end of file\n"
 _REMAKE = "pull the host's file, edit it, and make the diff again with `gpubench diff`"
 
@@ -22,7 +22,7 @@ class Hunk(NamedTuple):
     lines: tuple[tuple[str, str], ...]  # each one's sign, and its text with its ending
 
     def side(self, sign: str) -> list[str]:
-        return [_bare(text) for own, text in self.lines if own in (" ", sign)]
+        return [_visible(text) for own, text in self.lines if own in (" ", sign)]
 
 
 class FileDiff(NamedTuple):
@@ -45,8 +45,10 @@ def parse(text: str, name: str) -> list[FileDiff]:
     while at < len(lines):
         line, where = _bare(lines[at]), f"{name}:{at + 1}"
         if git := _GIT.fullmatch(line):
-            files.append(FileDiff(where, _path(git[1]), _path(git[2])))
+            files.append(FileDiff(where, _path(git[1]), _path(git[1])))
             announced = True
+        elif announced and line.startswith("rename from "):
+            files[-1] = files[-1]._replace(old=_path(line.removeprefix("rename from ")))
         elif announced and line.startswith("new file mode "):
             files[-1] = files[-1]._replace(old=None)
         elif announced and line.startswith("deleted file mode "):
@@ -59,7 +61,7 @@ def parse(text: str, name: str) -> list[FileDiff]:
         elif _is_header(lines, at):
             old, new = (_path(_bare(header)[4:]) for header in lines[at : at + 2])
             if announced:
-                files[-1] = files[-1]._replace(old=old, new=new)
+                files[-1] = files[-1]._replace(old=old and files[-1].old, new=new)
             else:  # the first name of `diff -u x.py.orig x.py` is not the file's
                 files.append(FileDiff(where, old and (new or old), new))
             announced, at = False, at + 1
@@ -79,7 +81,7 @@ def parse(text: str, name: str) -> list[FileDiff]:
 def apply(file: FileDiff, content: bytes) -> bytes:
     """A hunk may have moved, but each of its lines must be there. Line endings stay the file's."""
     lines, result, done, shift = _lines(content), [], 0, 0
-    bare = list(map(_bare, lines))
+    bare = list(map(_visible, lines))
     ending = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
     for hunk in file.hunks:
         at = _place(hunk.side("-"), bare, hunk.start + shift, done)
@@ -165,6 +167,11 @@ def _misfit(file: FileDiff, hunk: Hunk, lines: list[str]) -> BadInput:
 
 def _lines(content: bytes) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", os.fsdecode(content))
+
+
+def _visible(line: str) -> str:
+    """Editors trim the ends of a diff's lines."""
+    return line.rstrip(" \t\r\n")
 
 
 def _bare(line: str) -> str:

@@ -74,6 +74,6 @@ class Scheduler(ABC):
         """Runs more of the agent where the supervisor is."""
         return agent_command(entry, *arguments)
 
-    def ask(self, question: Callable[[str], Reply], kind: type[Reply]) -> Reply:
-        """Calls `question` with the folder's path, where the supervisor is."""
-        return question(str(self.folder))
+    def ask(self, question: Callable[[str], Reply], kind: type[Reply], about: Path) -> Reply:
+        """Calls `question` with that path, where the supervisor is."""
+        return question(str(about))

@@ -65,10 +65,10 @@ class Batch(Scheduler):
     def command(self, entry: str, *arguments: str) -> list[str]:
         return steps.command(self._job, entry, *arguments)
 
-    def ask(self, question: Callable[[str], Reply], kind: type[Reply]) -> Reply:
+    def ask(self, question: Callable[[str], Reply], kind: type[Reply], about: Path) -> Reply:
         if self._job.is_here:
-            return super().ask(question, kind)
-        return steps.ask(self._job, question, kind)
+            return super().ask(question, kind, about)
+        return steps.ask(self._job, question, kind, about)
 
 
 class JobStep(Scheduler):

@@ -25,6 +25,9 @@ def stop(caller: Caller, request: StopCommand) -> StopReply:
             "gpubench did not start the host's service, and does not stop it",
             fix="`gpubench launch RECIPE --replace-service` swaps it for a server of yours",
         )
+    if "/" in ref.name and (group := state.folder_of(ref).group):
+        what = f"{ref.name} is a member of a group, which is stopped as one"
+        raise BadInput(what, fix=f"`gpubench stop {group.name}`")
     reservation = ServerFolder.reservation_of(ref.name)
     known = ref.name in ServerFolder.names()
     abandoned = [reservation] if known and not reservation.supervised else []
@@ -71,22 +74,25 @@ def end(
 ) -> None:
     launch = folder.launch_file.salvage()
     recipe = launch.plan.recipe if launch else Recipe(folder.name)
-    grace_s = recipe.grace_s if grace_s is None else grace_s
-    folder.ask_to_stop(StopRequest(grace_s, handover))
+    given_s, grace_s = grace_s, recipe.grace_s if grace_s is None else grace_s
+    folder.ask_to_stop(StopRequest(grace_s, handover, as_recipes_say=given_s is None))
     folder.scheduler.cancel(only_queued=True)
     caller.emit(Progress(f"stopping {folder.name}, which has {grace_s:g} s to finish"))
-    patience_s = grace_s + processes.KILL_WAIT_S + recipe.replace_timeout_s
+    patience_s = (grace_s + processes.KILL_WAIT_S) * len(recipe.parts) + recipe.replace_timeout_s
     deadline = time.monotonic() + patience_s
     while folder.supervised:
         if time.monotonic() > deadline:
             folder.scheduler.cancel()
             raise Failed(f"the supervisor of {folder.name} does not react", where=str(folder.path))
         caller.sleep(0.01)
+    for member in reversed(folder.members):
+        if state.is_live(member):  # the group's supervisor was killed
+            end(caller, member, given_s)
+        else:
+            _warn_if_killed(caller, member)
     survivors = _end_unsupervised(caller, folder, recipe.port, grace_s)
     folder.mark_seen()
-    if (ending := folder.status().end) and ending.overran:
-        text = f"{folder.name} was killed, as it had not finished after {grace_s:g} s; --grace or"
-        caller.emit(Note(f"{text} the recipe's `grace` gives its requests longer", warning=True))
+    _warn_if_killed(caller, folder)
     if survivors:
         raise Failed(
             f"{folder.name} has processes that outlived SIGKILL",
@@ -95,11 +101,19 @@ def end(
         )
 
 
+def _warn_if_killed(caller: Caller, folder: ServerFolder) -> None:
+    ending, request = folder.status().end, folder.stop_request()
+    if ending and ending.overran and request:
+        text = f"{folder.name} was killed, as it had not finished after {request.grace_s:g} s;"
+        advice = "--grace or the recipe's `grace` gives its requests longer"
+        caller.emit(Note(f"{text} {advice}", warning=True))
+
+
 def _end_unsupervised(
     caller: Caller, folder: ServerFolder, port: Optional[int], grace_s: float
 ) -> list[ProcessId]:
     known = processes.of(folder)
-    if not known:
+    if not (known or (folder.members and not folder.status().end)):
         return []
 
     def members() -> list[ProcessId]:

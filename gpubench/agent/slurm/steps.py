@@ -24,9 +24,9 @@ def command(job: BatchJob, entry: str, *arguments: str) -> list[str]:
     return agent_command(f"{__name__}:_become_srun", str(job.folder), entry, *arguments)
 
 
-def ask(job: BatchJob, question: Callable[[str], Reply], kind: type[Reply]) -> Reply:
-    """Calls `question` with the job's folder, on its node."""
-    words = command(job, f"{__name__}:_answer", entry_points.name_of(question), str(job.folder))
+def ask(job: BatchJob, question: Callable[[str], Reply], kind: type[Reply], about: Path) -> Reply:
+    """Calls `question` with that path, on the job's node."""
+    words = command(job, f"{__name__}:_answer", entry_points.name_of(question), str(about))
     try:
         done = commands.run(words, timeout_s=_ANSWER_S)
     except TimeoutError:

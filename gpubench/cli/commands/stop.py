@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from gpubench.cli import completion, options
-from gpubench.config import recipes
+from gpubench.config import recipe_keys
 from gpubench.render.servers import draw_stopped
 from gpubench.workflows.servers.control import stop
 
@@ -30,8 +30,8 @@ def command(
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """End a server and every process that it started."""
+    """End a server, or a group, and every process that it started."""
     screen = options.terminal(context, as_json)
-    grace_s = None if grace is None else options.parsed("--grace", grace, recipes.grace)
+    grace_s = None if grace is None else options.parsed("--grace", grace, recipe_keys.grace)
     with options.connect(screen, host) as remote:
         screen.finish(stop(remote, name, grace_s, dry_run), draw_stopped)

@@ -15,6 +15,7 @@ from gpubench.contract.servers import (
     AWAIT_RESTORED,
     AWAIT_RUNNING,
     CHECK_LAUNCH,
+    LIST_MEMBERS,
     START_LAUNCH,
     LaunchRequest,
     Server,
@@ -33,6 +34,7 @@ class Launched(NamedTuple):
     rolled_back: Server | None = None  # the server before it, which was started again
     service: str = ""  # how the host's service is, if that was
     problem: Problem | None = None
+    members: tuple[Server, ...] = ()  # of a group
 
 
 class LaunchPreview(NamedTuple):
@@ -66,8 +68,12 @@ def plans(
     """Syncs, and builds what the recipes' `kernels` name."""
     tree = sync.working_tree(remote, dry_run)
     for recipe in recipes:
-        _check_script(recipe, tree)
-    diffs = [{name: _diff(remote, each, name) for name in each.patches} for each in recipes]
+        for part in recipe.parts:
+            _check_script(part, tree)
+    diffs = [
+        {name: _diff(remote, part, name) for part in recipe.parts for name in part.patches}
+        for recipe in recipes
+    ]
     kernels = tuple(dict.fromkeys(name for recipe in recipes for name in recipe.kernels))
     if kernels:
         synced, library = _build(remote, kernels, dry_run)
@@ -77,7 +83,7 @@ def plans(
     return tuple(
         ServerPlan(
             _site(remote.site, recipe),
-            recipe._replace(file=_from_root(remote, recipe.file)),
+            _as_stored(remote, recipe),
             synced.tree,
             library if recipe.kernels else "",
             remote.host.gpu.reserve_bytes or 0,
@@ -103,9 +109,10 @@ def launch(remote: Remote, recipe: Recipe, consent: Permissions, wait: bool = Tr
         ref = remote.call(START_LAUNCH, LaunchRequest(plan, secrets, consent))
         until = AWAIT_READY if wait else AWAIT_RUNNING
         server = remote.persist(lambda: remote.call(until, ref))
+        members = remote.persist(lambda: remote.call(LIST_MEMBERS, ref)) if recipe.members else ()
         problem = _problem(remote, server)
         if problem is None:
-            return Launched(remote.host.name, server)
+            return Launched(remote.host.name, server, members=members)
         after = remote.persist(lambda: remote.call(AWAIT_RESTORED, ref))
     except KeyboardInterrupt:
         raise Interrupted(
@@ -116,14 +123,14 @@ def launch(remote: Remote, recipe: Recipe, consent: Permissions, wait: bool = Tr
     if after.problem:  # worse news than the launch's own
         remote.emit(Note(problem.what, warning=True))
     result = Launched(remote.host.name, server, after.rolled_back, after.service)
-    return result._replace(problem=after.problem or problem)
+    return result._replace(problem=after.problem or problem, members=members)
 
 
 def _site(host: Site, recipe: Recipe) -> Site:
     site = host._replace(python=recipe.python or host.python)
     if host.slurm is None:
         return site
-    if VISIBLE_DEVICES in recipe.env:
+    if any(VISIBLE_DEVICES in part.env for part in recipe.parts):
         what = f"env.{VISIBLE_DEVICES} cannot be used where Slurm chooses the GPUs"
         raise BadInput(what, where=recipe.file, fix="ask for them with `gres` under `slurm`")
     gpus = None if recipe.gpus is None else len(recipe.gpus)
@@ -189,6 +196,8 @@ def _build(remote: Remote, names: tuple[str, ...], dry_run: bool) -> tuple[Synce
     return prepared.synced, next((e.path for e in events if isinstance(e, LibraryKept)), "")
 
 
-def _from_root(remote: Remote, file: str) -> str:
-    path, root = remote.command_line.folder / file, remote.project.root
-    return str(path.relative_to(root) if path.is_relative_to(root) else path)
+def _as_stored(remote: Remote, recipe: Recipe) -> Recipe:
+    """Its file is named from the project's root."""
+    path, root = remote.command_line.folder / recipe.file, remote.project.root
+    file = str(path.relative_to(root) if path.is_relative_to(root) else path)
+    return recipe._replace(file=file, members=tuple(m._replace(file=file) for m in recipe.members))

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple, Optional
 
 from gpubench.agent.context import Caller
@@ -24,8 +24,15 @@ _GIB = 1 << 30
 
 
 class Capacity(NamedTuple):
-    survey: Survey  # with the recipe's cards only
+    surveys: dict[str, Survey]  # for the server, or each member, with its cards only
     stops: tuple[str, ...]  # what has to make way
+
+
+class _Claim(NamedTuple):
+    """What a server of ours will take, even while it is still loading."""
+
+    recipe: Recipe
+    gpus: Collection[str]
 
 
 def check(caller: Caller, plan: ServerPlan, consent: Permissions) -> Capacity:
@@ -45,18 +52,21 @@ def check(caller: Caller, plan: ServerPlan, consent: Permissions) -> Capacity:
         _check_service(plan, others)
     stops = [f"{folder.name} (launch {folder.number})" for folder in old]
     if plan.site.on_slurm:  # the rest depends on the node that it will get
-        return Capacity(Survey(), tuple(stops))
+        return Capacity({}, tuple(stops))
     leaving = {process.pid for folder in old for process in processes.of(folder)}
-    _check_port(plan, others, leaving, stops_service)
-    survey = _survey(plan)
-    for gpu in survey.gpus:
-        if recipe.memory and gpu.total_bytes is not None and recipe.memory > gpu.total_bytes:
-            raise Refused(_shortage(recipe, gpu, f"{_size(gpu.total_bytes)} in all"))
+    claims = _claims(others)
+    for part in plan.parts:
+        _check_port(part, claims, leaving, stops_service)
+    surveys = {part.recipe.name: _survey(part) for part in plan.parts}
+    for part, gpu, fellows in _cards(plan, surveys):
+        needed = sum(each.memory or 0 for each in (part.recipe, *fellows))
+        if gpu.total_bytes is not None and needed > gpu.total_bytes:
+            raise Refused(_shortage(part.recipe, fellows, gpu, f"{_size(gpu.total_bytes)} in all"))
         # What the service holds, or a process that a container hides, shows only once it is gone.
         knowable = gpu.tenants and all(t.visible and t.used_bytes is not None for t in gpu.tenants)
         if not stops_service and (not old or knowable):
-            _check_card(plan, _without(gpu, leaving), consent, others)
-    return Capacity(survey, (*stops, *(["the host's service"] if stops_service else [])))
+            _check_card(part, _without(gpu, leaving), consent, claims, fellows)
+    return Capacity(surveys, (*stops, *(["the host's service"] if stops_service else [])))
 
 
 def wait_for(
@@ -78,7 +88,7 @@ def wait_for(
         caller.sleep(0.3)
 
 
-def check_machine(plan: ServerPlan, consent: Permissions) -> Survey:
+def check_machine(plan: ServerPlan, consent: Permissions) -> dict[str, Survey]:
     """Refuses unless its port and its cards are free now."""
     others = [
         folder
@@ -86,11 +96,29 @@ def check_machine(plan: ServerPlan, consent: Permissions) -> Survey:
         if folder.name != plan.recipe.name
         and (not folder.scheduler.spans_nodes or folder.status().hostname == os.uname().nodename)
     ]
-    _check_port(plan, others)
-    survey = _survey(plan)
-    for gpu in survey.gpus:
-        _check_card(plan, gpu, consent, others)
-    return survey
+    claims = _claims(others)
+    for part in plan.parts:
+        _check_port(part, claims)
+    surveys = {part.recipe.name: _survey(part) for part in plan.parts}
+    for part, gpu, fellows in _cards(plan, surveys):
+        _check_card(part, gpu, consent, claims, fellows)
+    return surveys
+
+
+def _claims(folders: Sequence[ServerFolder]) -> list[_Claim]:
+    return [_Claim(part.plan.recipe, part.gpus) for f in folders for part in f.launch().parts]
+
+
+def _cards(
+    plan: ServerPlan, surveys: Mapping[str, Survey]
+) -> Iterator[tuple[ServerPlan, Gpu, list[Recipe]]]:
+    """Each card of each part, with the other members of its group that have that card too."""
+    uuids = {name: {gpu.uuid for gpu in survey.gpus} for name, survey in surveys.items()}
+    for part in plan.parts:
+        others = [each for each in plan.recipe.members if each.name != part.recipe.name]
+        takers = [each for each in others if each.gpus or each.memory or each.engine]
+        for gpu in surveys[part.recipe.name].gpus:
+            yield part, gpu, [each for each in takers if gpu.uuid in uuids[each.name]]
 
 
 def _settled(caller: Caller, name: str) -> list[ServerFolder]:
@@ -106,8 +134,8 @@ def _check_reservations(plan: ServerPlan, consent: Permissions) -> None:
     for folder in ServerFolder.reservations():
         reservation = folder.reservation() if folder.supervised else None
         if reservation and reservation.job != consent.series:
-            port = reservation.plan.recipe.port
-            if folder.name == plan.recipe.name or (port and port == plan.recipe.port):
+            shared_ports = reservation.plan.recipe.ports & plan.recipe.ports
+            if folder.name == plan.recipe.name or shared_ports:
                 raise Refused(
                     f"an `ab` of {folder.name} is under way, as run {reservation.job}",
                     where=plan.site.name,
@@ -132,17 +160,18 @@ def _check_service(plan: ServerPlan, others: Sequence[ServerFolder]) -> None:
 
 def _check_port(
     plan: ServerPlan,
-    others: Sequence[ServerFolder],
+    claims: Sequence[_Claim],
     leaving: Collection[int] = (),
     stops_service: bool = False,
 ) -> None:
     port, own = plan.recipe.port, plan.site.service
     if not port:
         return
-    fix = "choose another with --set port=N"
-    for folder in others:  # an engine may bind its port only after it has loaded
-        if folder.launch().plan.recipe.port == port:
-            what = f"port {port} belongs to the server {folder.name}"
+    member = plan.recipe.name.partition("/")[2]
+    fix = f"choose another with --set {f'{member}.port' if member else 'port'}=N"
+    for claim in claims:  # an engine may bind its port only after it has loaded
+        if claim.recipe.port == port:
+            what = f"port {port} belongs to the server {claim.recipe.name}"
             raise Refused(what, where=plan.site.name, fix=f"stop that, or {fix}")
     if own and host_and_port(own.url)[1] == port:
         if stops_service:
@@ -181,37 +210,41 @@ def _survey(plan: ServerPlan) -> Survey:
 
 
 def _allocated(plan: ServerPlan, survey: Survey, env: Mapping[str, str]) -> tuple[Gpu, ...]:
-    """Where Slurm chooses the cards, the recipe's `gpus` says only how many."""
     cards, wanted = choice.permitted(survey.gpus, (), env, plan.site.name), plan.recipe.gpus or ()
-    if len(cards) < len(wanted):
+    if len(cards := plan.share_of(cards)) < len(wanted):
         raise BadInput(
             f"{plan.recipe.name} needs {len(wanted)} GPUs, and Slurm gave it {len(cards)}",
             where=plan.recipe.file,
             fix="ask for them with `gres` under `slurm`",
         )
-    return tuple(card.gpu for card in cards[: len(wanted) or None])
+    return tuple(card.gpu for card in cards)
 
 
 def _check_card(
-    plan: ServerPlan, gpu: Gpu, consent: Permissions, others: Sequence[ServerFolder]
+    plan: ServerPlan,
+    gpu: Gpu,
+    consent: Permissions,
+    claims: Sequence[_Claim],
+    fellows: Sequence[Recipe],
 ) -> None:
     """A server that is still loading has not yet taken what it will."""
     recipe = plan.recipe
-    sharing = {f.name: f.launch().plan.recipe for f in others if gpu.uuid in f.launch().gpus}
+    sharing = [claim.recipe for claim in claims if gpu.uuid in claim.gpus]
     users = [f"{t.name or 'a process'} (pid {t.pid}): {_size(t.used_bytes)}" for t in gpu.tenants]
-    evidence = "\n".join([*users, *(f"the server {name}" for name in sharing)])
+    ours = [f"the server {other.name}" for other in (*sharing, *fellows)]
+    evidence = "\n".join([*users, *ours])
     if recipe.memory and gpu.free_bytes is not None:
-        promised = sum(other.memory or 0 for other in sharing.values())
+        promised = sum(other.memory or 0 for other in sharing)
         free = max(0, min(gpu.free_bytes, (gpu.total_bytes or gpu.free_bytes) - promised))
         reserve = plan.reserve_bytes if gpu.shared else 0
-        if free - reserve < recipe.memory:
+        if free - reserve < sum(each.memory or 0 for each in (recipe, *fellows)):
             has = f"{_size(free)} free" + (f", {_size(reserve)} of it reserved" if reserve else "")
             fix = "choose other `gpus`, or make room with --replace or --replace-service"
-            raise Refused(_shortage(recipe, gpu, has), evidence=evidence, fix=fix)
+            raise Refused(_shortage(recipe, fellows, gpu, has), evidence=evidence, fix=fix)
     elif recipe.memory and not consent.force:
-        what = _shortage(recipe, gpu, "an unknown amount free")
+        what = _shortage(recipe, fellows, gpu, "an unknown amount free")
         raise Refused(what, evidence=evidence, fix="pass --force to try it all the same")
-    elif recipe.memory is None and recipe.engine and (gpu.shared or sharing) and not consent.force:
+    elif recipe.memory is None and recipe.engine and (gpu.shared or ours) and not consent.force:
         raise Refused(
             f"GPU {gpu.number} is occupied, and {recipe.engine} takes what memory it finds",
             evidence=evidence or f"{_size(gpu.used_bytes)} in use, owner unknown",
@@ -229,8 +262,10 @@ def _without(gpu: Gpu, pids: Collection[int]) -> Gpu:
     )
 
 
-def _shortage(recipe: Recipe, gpu: Gpu, has: str) -> str:
-    return f"{recipe.name} needs {_size(recipe.memory)} on GPU {gpu.number}, which has {has}"
+def _shortage(recipe: Recipe, fellows: Sequence[Recipe], gpu: Gpu, has: str) -> str:
+    first, *others = (each for each in (recipe, *fellows) if each.memory)
+    needs = "".join(f" and {other.name} {_size(other.memory)}" for other in others)
+    return f"{first.name} needs {_size(first.memory)}{needs} on GPU {gpu.number}, which has {has}"
 
 
 def _size(number: Optional[int]) -> str:

@@ -1,6 +1,6 @@
 """Checks a launch, and starts it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from gpubench.agent.binaries import requirements
@@ -16,7 +16,8 @@ from gpubench.agent.servers.store.root import root
 from gpubench.agent.servers.store.variables import environment_of
 from gpubench.contract.errors import HostError
 from gpubench.contract.events import Note
-from gpubench.contract.server_state import Launch, Permissions, ServerPlan
+from gpubench.contract.gpus import Survey
+from gpubench.contract.server_state import Launch, ServerPlan
 from gpubench.contract.servers import LaunchCheck, LaunchRequest, ServerRef
 from gpubench.storage import locks
 
@@ -25,7 +26,8 @@ def check(caller: Caller, request: LaunchRequest) -> LaunchCheck:
     """Raises what `start` would, and changes nothing."""
     found, folder = _checked(caller, request), ServerFolder.next(request.plan.recipe.name)
     scheduler_for(folder.path, request.plan.site.on_slurm).rehearse(request.plan.site)
-    return LaunchCheck(script.for_launch(request.plan, _numbers(found), folder), found.stops)
+    launch = _with_cards(Launch(request.plan, request.consent, 0.0), found.surveys)
+    return LaunchCheck(script.for_launch(launch, folder), found.stops)
 
 
 def start(caller: Caller, request: LaunchRequest) -> ServerRef:
@@ -36,7 +38,9 @@ def start(caller: Caller, request: LaunchRequest) -> ServerRef:
     with locks.exclusively(root() / "launch.lock", caller, f"the launch of {name}"):
         while True:
             folder = ServerFolder.next(name)
-            launch = Launch(plan, request.consent, 0.0, _numbers(_checked(caller, request)))
+            launch = _with_cards(
+                Launch(plan, request.consent, 0.0), _checked(caller, request).surveys
+            )
             caller.sleep(0)  # a Ctrl-C during the checks must still prevent everything
             try:
                 staging.begin(caller, folder, launch, request.secrets)
@@ -51,34 +55,41 @@ def start(caller: Caller, request: LaunchRequest) -> ServerRef:
 
 def check_patches(caller: Caller, plan: ServerPlan) -> None:
     with _unless_nodes_differ(caller, plan):
-        changes.of(plan)
+        for part in plan.parts:
+            changes.of(part)
 
 
-def check_on_node(caller: Caller, plan: ServerPlan, consent: Permissions) -> dict[str, int]:
-    """The checks that a login node cannot make. Returns the server's cards."""
-    prerequisites.check(plan, environment_of(plan))
-    found = Capacity(capacity.check_machine(plan, consent), ())
-    _check_libraries(caller, plan, found)
-    return _numbers(found)
+def check_on_node(caller: Caller, launch: Launch) -> Launch:
+    """The checks that a login node cannot make. Returns the launch with its cards."""
+    _check_prerequisites(launch.plan)
+    surveys = capacity.check_machine(launch.plan, launch.consent)
+    _check_libraries(caller, launch.plan, surveys)
+    return _with_cards(launch, surveys)
 
 
 def _checked(caller: Caller, request: LaunchRequest) -> Capacity:
     plan = request.plan
     with _unless_nodes_differ(caller, plan):
-        prerequisites.check(plan, environment_of(plan))
+        _check_prerequisites(plan)
     check_patches(caller, plan)
     found = capacity.check(caller, plan, request.consent)
     if request.consent.rollback:
         staging.require_old_code(plan)
     if not plan.site.on_slurm:
-        _check_libraries(caller, plan, found)
+        _check_libraries(caller, plan, found.surveys)
     return found
 
 
-def _check_libraries(caller: Caller, plan: ServerPlan, found: Capacity) -> None:
-    env = environment_of(plan)
-    cwd = str(cwd_of(plan)) if cwd_of(plan).is_dir() else None
-    requirements.enforce(caller, plan.site, env, plan.recipe.must_run, found.survey, cwd=cwd)
+def _check_prerequisites(plan: ServerPlan) -> None:
+    for part in plan.parts:
+        prerequisites.check(part, environment_of(part))
+
+
+def _check_libraries(caller: Caller, plan: ServerPlan, surveys: Mapping[str, Survey]) -> None:
+    for part in plan.parts:
+        env, survey = environment_of(part), surveys[part.recipe.name]
+        cwd = str(cwd_of(part)) if cwd_of(part).is_dir() else None
+        requirements.enforce(caller, part.site, env, part.recipe.must_run, survey, cwd=cwd)
 
 
 @contextmanager
@@ -91,5 +102,7 @@ def _unless_nodes_differ(caller: Caller, plan: ServerPlan) -> Iterator[None]:
         caller.emit(Note(f"it will fail unless compute nodes differ: {error}", warning=True))
 
 
-def _numbers(found: Capacity) -> dict[str, int]:
-    return {gpu.uuid: gpu.number for gpu in found.survey.gpus}
+def _with_cards(launch: Launch, surveys: Mapping[str, Survey]) -> Launch:
+    cards = {name: {gpu.uuid: gpu.number for gpu in each.gpus} for name, each in surveys.items()}
+    gpus = {uuid: number for own in cards.values() for uuid, number in own.items()}
+    return launch._replace(gpus=gpus, member_gpus=cards if launch.plan.recipe.members else {})

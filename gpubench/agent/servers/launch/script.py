@@ -12,11 +12,19 @@ from gpubench.agent.servers.patching.overlay import Overlay
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.agent.servers.store.places import cwd_of, plugins_of, snapshot_of, workspace_of
 from gpubench.contract.recipe import Value
-from gpubench.contract.server_state import ServerPlan
+from gpubench.contract.server_state import Launch, ServerPlan
 from gpubench.contract.site import VISIBLE_DEVICES, host_path
 
 
-def for_launch(plan: ServerPlan, gpus: Mapping[str, int], folder: ServerFolder) -> str:
+def for_launch(launch: Launch, folder: ServerFolder) -> str:
+    """A group's is only for reading: the scripts of its members, one after another."""
+    return "\n".join(
+        _for_part(part.plan, part.gpus, ServerFolder(part.plan.recipe.name, folder.number))
+        for part in launch.parts
+    )
+
+
+def _for_part(plan: ServerPlan, gpus: Mapping[str, int], folder: ServerFolder) -> str:
     recipe = plan.recipe
     lines = [
         "#!/usr/bin/env bash",
@@ -50,8 +58,7 @@ def variables(plan: ServerPlan, gpus: Mapping[str, int], folder: ServerFolder) -
     if plan.library:
         ours["GPUBENCH_LIB"] = str(folder.library)
     if (allocated := allocated_gpus()) is not None:  # whatever `setup` exports
-        count = None if recipe.gpus is None else len(recipe.gpus)
-        ours[VISIBLE_DEVICES] = ",".join(allocated.split(",")[:count])
+        ours[VISIBLE_DEVICES] = ",".join(plan.share_of(allocated.split(",")))
     elif plan.site.on_slurm:
         pass  # Slurm has yet to choose, or leaves the whole node to it
     elif recipe.gpus is not None and recipe.traits.reads_gpu_numbers:

@@ -23,10 +23,7 @@ from gpubench.contract.server_state import Launch, LaunchStatus, ServerPlan
 from gpubench.contract.site import Site
 from gpubench.storage import locks
 
-_ENTRY_POINTS = EntryPoints(
-    here="gpubench.agent.servers.supervisor.lifetime:supervise",
-    on_node="gpubench.agent.servers.supervisor.on_node:supervise",
-)
+_SUPERVISORS = "gpubench.agent.servers.supervisor"
 
 
 def begin(
@@ -51,7 +48,8 @@ def begin(
         caller.spared.add(supervisor.pid)
         supervisor.lifeline.close()  # a server does not end with us
         _await(folder)
-    _prune(folder)
+    if not folder.group:
+        _prune(folder)
 
 
 def require_old_code(plan: ServerPlan) -> None:
@@ -68,9 +66,9 @@ def require_old_code(plan: ServerPlan) -> None:
 
 
 def write_script(folder: ServerFolder, launch: Launch) -> None:
-    text = script.for_launch(launch.plan, launch.gpus, folder)
+    text = script.for_launch(launch, folder)
     folder.script.write_bytes(text.encode(errors="surrogateescape"))
-    folder.script.chmod(0o700)
+    folder.script.chmod(0o600 if launch.plan.recipe.members else 0o700)
 
 
 def fill_workspace(caller: Caller, folder: ServerFolder) -> None:
@@ -80,32 +78,39 @@ def fill_workspace(caller: Caller, folder: ServerFolder) -> None:
     with workspaces.allotment(plan.site.state, caller):
         workspace.in_use()  # which drops the claims of earlier launches
         workspace.claim(folder.lock)
-    # A rollback needs it, even if this supervisor has been killed by then.
-    claims.add(snapshot.claims, workspaces.visible_lock(folder.lock))
-    reserved = ServerFolder.reservation_of(folder.name)
-    displaced = reservation.displaced if (reservation := reserved.reservation()) else 0
+    claim_code(folder)
     for earlier in ServerFolder.named(folder.name):
         with suppress(Error, OSError):  # a damaged record must not stop its successor
-            if earlier.number == displaced:  # `ab --stop` starts it again, even after a reboot
-                claims.add(
-                    snapshot_of(earlier.launch().plan).claims, reserved.reservation_file.path
-                )
             if artifacts.link_of(earlier).is_symlink():
                 artifacts.keep(earlier)
     workspace.fill(snapshot, caller)
     artifacts.link_of(folder).symlink_to(workspace.root)
 
 
+def claim_code(folder: ServerFolder) -> None:
+    """A rollback needs it, even if this supervisor has been killed by then."""
+    claims.add(snapshot_of(folder.launch().plan).claims, workspaces.visible_lock(folder.lock))
+    reserved = ServerFolder.reservation_of(folder.name)
+    if (reservation := reserved.reservation()) and reservation.displaced:
+        with suppress(Error, OSError):  # `ab --stop` starts that again, even after a reboot
+            displaced = ServerFolder(folder.name, reservation.displaced).launch().plan
+            claims.add(snapshot_of(displaced).claims, reserved.reservation_file.path)
+
+
 def _schedule(folder: ServerFolder, launch: Launch, lock: locks.Lock) -> Optional[Tethered]:
     """In a queue it waits for those of its name to end, and so never competes for their port."""
-    earlier = [f for f in ServerFolder.named(folder.name) if f.scheduler.keeps_alive]
+    rivals = [] if folder.group else ServerFolder.named(folder.name)
+    earlier = [each for each in rivals if each.scheduler.keeps_alive]
     if earlier and not launch.restores:
         folder.save_launch(launch._replace(replaces=earlier[-1].number))
     # A rollback needs the old code.
     needed = tuple(snapshot_of(each.launch().plan).claims for each in (folder, *earlier))
     site, after = launch.plan.site, tuple(each.scheduler.job_id for each in earlier)
+    here = "group:supervise" if launch.plan.recipe.members else "lifetime:supervise"
+    here = "group:supervise_member" if folder.group else here
+    entry_points = EntryPoints(f"{_SUPERVISORS}.{here}", f"{_SUPERVISORS}.on_node:supervise")
     return scheduler_for(folder.path, site.on_slurm).start(
-        Assignment(site, folder.name, _ENTRY_POINTS, folder.lock, lock.descriptor, needed, after)
+        Assignment(site, folder.name, entry_points, folder.lock, lock.descriptor, needed, after)
     )
 
 

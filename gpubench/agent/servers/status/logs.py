@@ -30,6 +30,9 @@ def read(context: Context, request: LogRequest) -> None:
     ref = request.ref._replace(launch=request.resume.launch) if request.resume else request.ref
     folder = None if ref.name == SERVICE else state.folder_of(ref)
     log = folder.log if folder else _service_log(ref.site)
+    if folder and folder.members and not folder.supervised and state.is_live(folder):
+        text = f"the supervisor of {ref.name} is gone, and this log has stopped; read a member's"
+        context.emit(Note(text, warning=True))
     position = request.resume or LogPosition(
         folder.number if folder else 0,
         log.path.stat().st_ino,
@@ -65,7 +68,9 @@ def hand_over(context: Context, ref: ServerRef) -> str:
             (target / "server.log").symlink_to(folder.log.path)
         files = {str(p.relative_to(folder.out)): p for p in folder.out.rglob("*") if p.is_file()}
         if folder.number == latest.number:
-            files = {**artifacts.matching(folder), **files}
+            for part in folder.parts:
+                above = part.out.relative_to(folder.out)
+                files = {str(above / n): p for n, p in artifacts.matching(part).items()} | files
         mask = secrets.Mask(secrets.read(folder.secrets))
         for name, path in files.items():
             (copy := target / "out" / name).parent.mkdir(parents=True, exist_ok=True)

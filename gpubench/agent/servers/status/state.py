@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Optional
 
@@ -13,7 +14,7 @@ from gpubench.agent.process.process_tree import boot_id, is_alive
 from gpubench.agent.servers import service, software
 from gpubench.agent.servers.health import crashes, readiness
 from gpubench.agent.servers.health.readiness import Readiness
-from gpubench.agent.servers.status import damage
+from gpubench.agent.servers.status import damage, members
 from gpubench.agent.servers.store import processes
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.contract.errors import BadInput, Error, Failed, HostError
@@ -28,9 +29,10 @@ _SHOWN_FOR_S = 86400  # after it has ended
 
 
 def folder_of(ref: ServerRef) -> ServerFolder:
-    launches = ServerFolder.named(ref.name) if ref.name in ServerFolder.names() else []
+    is_known = ref.name.partition("/")[0] in ServerFolder.names()
+    launches = ServerFolder.named(ref.name) if is_known else []
     if not launches:
-        known = [name for name in ServerFolder.names() if ServerFolder.named(name)]
+        known = _launched_names()
         fix = f"choose from {', '.join(known)}" if known else "`gpubench launch` starts one"
         raise BadInput(f"there is no server {ref.name}", where=ref.site.name, fix=fix)
     wanted = ref.launch if ref.launch > 0 else launches[-1].number + ref.launch
@@ -43,11 +45,17 @@ def folder_of(ref: ServerRef) -> ServerFolder:
 
 def names(caller: Caller, _: None) -> tuple[str, ...]:
     """For completion. Unlike a survey, it does not count as having seen a crash."""
-    return tuple(ServerFolder.names())
+    return tuple(sorted({*ServerFolder.names(), *_launched_names()}))
+
+
+def _launched_names() -> list[str]:
+    latest = {folder.name: folder for folder in ServerFolder.all()}
+    return [each.name for folder in latest.values() for each in (folder, *folder.members)]
 
 
 def is_live(folder: ServerFolder) -> bool:
-    return folder.supervised or bool(processes.of(folder))
+    supervised = folder.supervised or any(member.supervised for member in folder.members)
+    return supervised or bool(processes.of(folder))
 
 
 def live() -> list[ServerFolder]:
@@ -75,22 +83,27 @@ def describe(caller: Caller, ref: ServerRef) -> Server:
     return _service(ref.site) if ref.name == SERVICE else server_in(folder_of(ref))
 
 
+def members_of(caller: Caller, ref: ServerRef) -> tuple[Server, ...]:
+    return tuple(map(server_in, folder_of(ref).members))
+
+
 def survey(caller: Context, request: SurveyRequest) -> tuple[Server, ...]:
     """The service, and each name's latest launch. Whoever sees this has been told of any crash."""
     folders = ServerFolder.all()
-    for folder in (*folders, *ServerFolder.reservations()):
+    families = [(folder, *folder.members) for folder in folders]
+    for folder in (*chain(*families), *ServerFolder.reservations()):
         damage.repair(caller.emit, folder)
     latest = {folder.name: folder for folder in folders}
     servers = []
     with ThreadPoolExecutor(16) as pool:
         site, key = request.site, caller.service_key
         own = [pool.submit(_service, site, key, thorough=True)] if site.service else []
-        ours = [pool.submit(server_in, folder, probing=True) for folder in folders]
-        if wait([*own, *ours], _PROMPT_S).not_done:
+        ours = [[pool.submit(server_in, f, probing=True) for f in family] for family in families]
+        if wait([*own, *chain(*ours)], _PROMPT_S).not_done:
             caller.emit(Progress(f"waiting up to {pulse.SILENCE_S:g} s for a server to answer"))
-        for folder, future in zip(folders, ours):
+        for folder, futures in zip(folders, ours):
             try:
-                server = future.result()
+                server, *its_members = (future.result() for future in futures)
             except Error as error:
                 caller.emit(Note(f"{error.problem.where}: {error.problem.what}", warning=True))
                 continue
@@ -98,7 +111,7 @@ def survey(caller: Context, request: SurveyRequest) -> tuple[Server, ...]:
             age_s = time.time() - (server.ended or time.time())
             current = folder is latest[folder.name] and (server.problem or age_s < _SHOWN_FOR_S)
             if request.everything or current or not over or (unseen and server.problem):
-                servers.append(server)
+                servers += [members.summary(server, its_members), *its_members]
             if over:
                 folder.mark_seen()
         return (*(future.result() for future in own), *servers)
@@ -108,7 +121,7 @@ def address(caller: Caller, ref: ServerRef) -> Address:
     if ref.name == SERVICE:
         own = service.of(ref.site)
         return Address(own.url, own.engine, _service(ref.site).state)
-    server = server_in(folder_of(ref))
+    server = server_in(folder := folder_of(ref))
     if server.state == "queued":
         what = f"{ref.name} has not started yet"
         raise Failed(what, where=ref.site.name, evidence=server.detail, fix="see `gpubench ps`")
@@ -122,7 +135,8 @@ def address(caller: Caller, ref: ServerRef) -> Address:
     if not server.port:
         raise Failed(f"{ref.name} has no port", fix="give its recipe a `port`")
     url = server.url or f"http://127.0.0.1:{server.port}"
-    return Address(url, server.engine, server.state, server.folder if server.slurm_job else "")
+    allocation = str(folder.scheduler.folder) if server.slurm_job else ""
+    return Address(url, server.engine, server.state, allocation)
 
 
 def api_key(ref: ServerRef) -> str:
@@ -130,10 +144,18 @@ def api_key(ref: ServerRef) -> str:
     if ref.name == SERVICE:
         return ""
     folder = folder_of(ref)
-    return readiness.api_key(folder.launch().plan.recipe, secrets.read(folder.secrets))
+    recipe = folder.launch().plan.recipe
+    front = next((each for each in recipe.members if each.name == recipe.front), recipe)
+    return readiness.api_key(front, secrets.read(folder.secrets))
 
 
 def server_in(folder: ServerFolder, probing: bool = False) -> Server:
+    """A group is not probed: only its members can be."""
+    server = _by_itself(folder, probing)
+    return members.summary(server, [_by_itself(member, False) for member in folder.members])
+
+
+def _by_itself(folder: ServerFolder, probing: bool) -> Server:
     supervised = folder.supervised
     if folder.launch_file.is_lost or (folder.status_file.is_lost and not supervised):
         return _unrecorded(folder)
@@ -159,12 +181,12 @@ def server_in(folder: ServerFolder, probing: bool = False) -> Server:
     ):
         return known
     if not supervised:
-        members = processes.of(folder)
-        if not (members and (status.main is None or is_alive(status.main))):
-            return _lost(server, folder, status, len(members))
+        left = processes.of(folder)
+        if not (left and (status.main is None or is_alive(status.main))):
+            return _lost(server, folder, status, len(left))
     state: ServerState = "starting" if status.ready is None else "ready"
     detail, url = status.waiting_for, status.url
-    if probing and server.port and (state == "ready" or not supervised):
+    if probing and server.port and not server.front and (state == "ready" or not supervised):
         url, detail = _health(folder)
         state = "ready" if not detail else "unhealthy" if state == "ready" else state
     return server._replace(
@@ -204,6 +226,8 @@ def _as_recorded(folder: ServerFolder, launch: Launch, status: LaunchStatus) -> 
         versions=status.software.versions if status.software else {},
         restores=launch.restores or None,
         replaces_service=status.owed is not None,
+        group=folder.group.name if folder.group else "",
+        front=recipe.front,
         run=launch.consent.series,
         slurm_job=folder.scheduler.job_id,
         node=status.hostname if folder.scheduler.spans_nodes else "",
@@ -235,15 +259,15 @@ def _as_scheduled(server: Server, folder: ServerFolder, supervised: bool) -> Opt
 def _health(folder: ServerFolder) -> Readiness:
     """Asked on its own node, which alone has its port and its processes."""
     try:
-        return folder.scheduler.ask(_health_here, Readiness)
+        return folder.scheduler.ask(_health_here, Readiness, folder.path)
     except HostError as error:
         return Readiness(lacking=str(error))
 
 
 def _health_here(path: str) -> Readiness:
     folder = ServerFolder.at(Path(path))
-    members, values = processes.of(folder), secrets.read(folder.secrets)
-    return readiness.healthy(folder.launch().plan.recipe, members, values, folder.log.path)
+    running, values = processes.of(folder), secrets.read(folder.secrets)
+    return readiness.healthy(folder.launch().plan.recipe, running, values, folder.log.path)
 
 
 def _lost(server: Server, folder: ServerFolder, status: LaunchStatus, remaining: int) -> Server:
@@ -268,7 +292,8 @@ def _service(site: Site, api_key: str = "", thorough: bool = False) -> Server:
         owed = folder.status().owed
         if owed and service.of(owed).url == own.url and not _came_back(own):
             return server._replace(state="replaced", detail=f"by {folder.name}")
-    for folder in live():  # one of ours must not answer in its name
+    parts = [part for folder in live() for part in folder.parts]
+    for folder in parts:  # one of ours must not answer in its name
         if (other := folder.status()).url == own.url and not other.end:
             return server._replace(state="replaced", detail=f"{folder.name} has its port")
     state, detail = service.health(own, api_key, thorough)
@@ -278,5 +303,5 @@ def _service(site: Site, api_key: str = "", thorough: bool = False) -> Server:
 def _came_back(own: Service) -> bool:
     """By itself, as after a reboot: it answers, and none of ours has its port."""
     port = host_and_port(own.url)[1]
-    ours = any(folder.launch().plan.recipe.port == port for folder in live())
+    ours = any(port in folder.launch().plan.recipe.ports for folder in live())
     return not ours and ports.accepts(own.url)

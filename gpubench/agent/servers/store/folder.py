@@ -1,9 +1,13 @@
-"""What a launch keeps on the host, in `servers/NAME/NUMBER/`."""
+"""What a launch keeps on the host, in `servers/NAME/NUMBER/`.
+
+A group's has one more such folder for each member, in `members/MEMBER/`.
+"""
 
 import shutil
 from pathlib import Path
 from typing import Optional
 
+from gpubench.agent.environment import in_allocation
 from gpubench.agent.process.marks import ProcessMark
 from gpubench.agent.schedulers.choice import is_supervised, scheduler_of
 from gpubench.agent.schedulers.interface import SUPERVISOR_LOG, Scheduler
@@ -17,16 +21,20 @@ from gpubench.contract.server_state import Launch, LaunchStatus, Reservation, St
 from gpubench.storage import removal, stored
 
 _KEEP = 10
+_MEMBERS = "members"
 
 
 class ServerFolder:
     def __init__(self, name: str, number: int) -> None:
         self.name, self.number = name, number
-        self.path = root() / "servers" / name / str(number)
+        group, _, member = name.partition("/")
+        self.group = ServerFolder(group, number) if member else None
+        top = root() / "servers" / group / str(number)
+        self.path = top / _MEMBERS / member if member else top
         self.script = self.path / "run.sh"
         self.secrets = self.path / "secrets"
         self.library = self.path / LIBRARY
-        self.out = self.path / "out"
+        self.out = top / "out" / member
         self.log = LogFile(self.path / "server.log")
         self.lock = self.path / SUPERVISED  # held for as long as the supervisor lives
         self.pin = self.path / "pin.lock"  # shared by those who may have to repeat this launch
@@ -39,11 +47,16 @@ class ServerFolder:
 
     @classmethod
     def at(cls, path: Path) -> "ServerFolder":
+        if path.parent.name == _MEMBERS and path.parents[1].name.isdecimal():
+            return cls(f"{path.parents[2].name}/{path.name}", int(path.parents[1].name))
         return cls(path.parent.name, int(path.name))
 
     @classmethod
     def named(cls, name: str) -> list["ServerFolder"]:
         """Oldest first."""
+        group, is_member, _ = name.partition("/")
+        if is_member:
+            return [m for folder in cls.named(group) for m in folder.members if m.name == name]
         return [f for f in cls._numbered(name) if f.launch_file.path.exists()]
 
     @classmethod
@@ -75,11 +88,28 @@ class ServerFolder:
     @property
     def supervised(self) -> bool:
         """Ask this before reading the status: without a supervisor, that is final."""
-        return is_supervised(self.lock)
+        if is_supervised(self.lock):
+            return True
+        # A login node may not see a member's lock, and Slurm knows only the group.
+        afar = self.group is not None and not in_allocation() and self.scheduler.keeps_alive
+        return afar and not self.status().end
+
+    @property
+    def members(self) -> list["ServerFolder"]:
+        """Of a group whose supervisor has begun them, in the order in which they start."""
+        found = [self.at(file.parent) for file in self.path.glob(f"{_MEMBERS}/*/launch.json")]
+        launch = self.launch_file.salvage() if found else None
+        order = {each.name: n for n, each in enumerate(launch.plan.recipe.parts if launch else ())}
+        return sorted(found, key=lambda member: order.get(member.name, 0))
+
+    @property
+    def parts(self) -> list["ServerFolder"]:
+        """Those that run a program: a group's members, or else this one."""
+        return self.members or [self]
 
     @property
     def scheduler(self) -> Scheduler:
-        return scheduler_of(self.path)
+        return scheduler_of((self.group or self).path)
 
     def launch(self) -> Launch:
         launch = self.launch_file.load()
@@ -115,8 +145,9 @@ class ServerFolder:
         stored.save(self.path / "stop.json", request, FORMAT)
 
     def mark_unseen(self) -> None:
-        self.unseen.parent.mkdir(exist_ok=True)
-        self.unseen.touch()
+        if not self.group:  # a member's end is its group's, and is told as that
+            self.unseen.parent.mkdir(exist_ok=True)
+            self.unseen.touch()
 
     def mark_seen(self) -> None:
         self.unseen.unlink(missing_ok=True)
@@ -125,7 +156,7 @@ class ServerFolder:
         """What the server wrote to `out` is not ours to destroy, so that stays."""
         self.launch_file.remove()
         self.mark_seen()
-        if any(self.out.glob("*")):
+        if any(not path.is_dir() or path.is_symlink() for path in self.out.rglob("*")):
             kept = root() / "kept"
             kept.mkdir(mode=0o700, exist_ok=True)
             shutil.move(str(self.out), kept / f"{self.name}.{self.number}.{stored.unique_name()}")

@@ -10,9 +10,11 @@ KILL_WAIT_S = 60.0
 
 def of(folder: ServerFolder) -> list[ProcessId]:
     """Those that bear its mark or that its supervisor last saw, and what descends from them."""
-    if _are_gone(folder):
-        return []
-    return with_descendants([*folder.status().family, *folder.mark.processes()])
+    found: list[ProcessId] = []
+    for each in (folder, *folder.members):
+        if not _are_gone(each):
+            found += [*each.status().family, *each.mark.processes()]
+    return with_descendants(found)
 
 
 def are_known(folder: ServerFolder) -> bool:

@@ -33,7 +33,7 @@ from gpubench.contract.server_state import DRAINED, End, LaunchStatus, ProcessId
 from gpubench.contract.site import Site
 
 _LAST_WORDS_S = 0.5  # for the traceback that follows a fatal line
-_CRASH_GRACE_S = 0.5
+CRASH_GRACE_S = 0.5
 _RECENT_S = 120  # what was logged longer than this before a crash did not cause it
 
 
@@ -47,6 +47,14 @@ class ServerSupervisor:
         self._overlay = Overlay(folder)
         self._sizes = deque([0], maxlen=_RECENT_S)  # of the log, once a second
         self.spared: set[int] = set()
+
+    @classmethod
+    def take_over(cls, path: str) -> NoReturn:
+        """Whoever starts this process passes on the folder's lock as an open descriptor."""
+        process_tree.become_subreaper()
+        os.chdir(path)
+        cls(ServerFolder.at(Path(path))).run()
+        os._exit(0)
 
     def emit(self, event: object) -> None:
         if isinstance(event, Progress):
@@ -74,8 +82,8 @@ class ServerSupervisor:
                 self._signalled = False  # the service's `stop` may be a `pkill python`
                 if displaced.anything or self._launch.restores:
                     capacity.wait_for(self, self._plan, self._launch.consent, self._folder)
-                process = self._start()  # once dropped, a Popen would reap it behind our back
-                end = self._watch(process.pid)
+                self._prepare()
+                end = self._serve()
             except Interrupted:
                 end = End(time.time(), "stopped")
             except Exception as error:
@@ -84,6 +92,13 @@ class ServerSupervisor:
             self._finish(end)
             trimmer.dismiss()
             self._restore(displaced, end)
+
+    def _prepare(self) -> None:
+        """What else must come first, once there is room."""
+
+    def _serve(self) -> End:
+        process = self._start()  # once dropped, a Popen would reap it behind our back
+        return self._watch(process.pid)
 
     def _start(self) -> helpers.Child:
         if self._folder.stop_request():
@@ -213,7 +228,7 @@ class ServerSupervisor:
         request = self._folder.stop_request()
         if end.outcome == "stopped" and request:
             return request.grace_s
-        return self._recipe.grace_s if self._signalled else _CRASH_GRACE_S
+        return self._recipe.grace_s if self._signalled else CRASH_GRACE_S
 
     def _members(self) -> list[ProcessId]:
         return process_tree.descendants(os.getpid(), self.spared)
@@ -241,8 +256,4 @@ class ServerSupervisor:
 
 
 def supervise(path: str) -> NoReturn:
-    """The entry point. Whoever starts it passes on the folder's lock as an open descriptor."""
-    process_tree.become_subreaper()
-    os.chdir(path)
-    ServerSupervisor(ServerFolder.at(Path(path))).run()
-    os._exit(0)
+    ServerSupervisor.take_over(path)

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from gpubench.agent.process import process_tree
-from gpubench.agent.process.helpers import Child
 from gpubench.agent.servers.launch import launching, staging
 from gpubench.agent.servers.store.folder import ServerFolder
+from gpubench.agent.servers.supervisor.group import GroupSupervisor
 from gpubench.agent.servers.supervisor.lifetime import ServerSupervisor
 from gpubench.agent.servers.supervisor.replacing import Displacement
 from gpubench.agent.slurm import allocation, endings
@@ -16,13 +16,11 @@ from gpubench.contract.server_state import End
 
 
 class _Allocated(ServerSupervisor):
-    def _start(self) -> Child:
+    def _prepare(self) -> None:
         """Only now are its cards, its node's ports and its node's own files known."""
-        gpus = launching.check_on_node(self, self._plan, self._launch.consent)
-        self._launch = self._launch._replace(gpus=gpus)
+        self._launch = launching.check_on_node(self, self._launch)
         staging.write_script(self._folder, self._launch)
         self._folder.save_launch(self._launch)
-        return super()._start()
 
     def _finish(self, end: End) -> None:
         """Slurm signals every process at once, so the server may seem to have ended by itself."""
@@ -38,10 +36,15 @@ class _Allocated(ServerSupervisor):
         super()._restore(displaced, end)
 
 
+class _AllocatedGroup(_Allocated, GroupSupervisor):
+    """All of its members run in the one job, on one node."""
+
+
 def supervise(path: str) -> NoReturn:
     """The entry point on the compute node."""
     process_tree.become_subreaper()
     folder = ServerFolder.at(Path(path))
-    allocation.enter(folder.launch().plan.site, folder.path, folder.log.path)
-    _Allocated(folder).run()
+    plan = folder.launch().plan
+    allocation.enter(plan.site, folder.path, folder.log.path)
+    (_AllocatedGroup if plan.recipe.members else _Allocated)(folder).run()
     os._exit(0)
