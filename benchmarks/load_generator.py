@@ -19,6 +19,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from benchmarks.reporting import Target, conclude, print_machine, print_table
+from gpubench.agent.load import traced_sources
 from tests.rig.paced_server import Running
 from tests.rig.project import Project
 
@@ -27,7 +28,9 @@ TRACE = Path(__file__).parents[1] / "tests/results/traces/decode-TP-0.trace.json
 SUMMARIZE = """
 import pathlib, re, sys
 from gpubench.results.traces import summarize
-calls = sum(kernel.calls for kernel in summarize(pathlib.Path(sys.argv[1]), "trace").kernels)
+path = pathlib.Path(sys.argv[1])
+sites = summarize(path, "trace", path.with_name("sources")).sites
+calls = sum(site.calls for site in sites if site.source or site.in_graph)
 print(calls, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
@@ -65,12 +68,17 @@ def measure(project: Project, server_core: int, tpot_ms: float, tokens: int) -> 
 
 
 def large_trace(folder: Path) -> Target:
-    """The recorded trace's events, over and over."""
+    """The recorded trace's events, over and over, each time later and with new correlation ids."""
     text = gzip.decompress(TRACE.read_bytes())
     events = text[text.index(b"[", text.index(b'"traceEvents"')) + 1 : text.rindex(b"]")] + b","
     copies, path = 10**9 // len(events) + 1, folder / "large.trace.json.gz"
-    member = gzip.compress(events)
-    path.write_bytes(gzip.compress(b'{"traceEvents": [') + member * copies + gzip.compress(b"{}]}"))
+    with gzip.open(path, "wb", compresslevel=1) as file:
+        file.write(b'{"traceEvents": [')
+        for number in range(10_000, 10_000 + copies):
+            later = events.replace(b'"ts": 73313715', b'"ts": 733%d' % number)
+            file.write(later.replace(b'"correlation": ', b'"correlation": %d' % number))
+        file.write(b"{}]}")
+    traced_sources.copy([TRACE], [str(TRACE.parent)], lambda path: path, folder / "sources")
     started = time.monotonic()
     printed = subprocess.check_output([sys.executable, "-c", SUMMARIZE, path])
     calls, peak_kib = map(int, printed.split())

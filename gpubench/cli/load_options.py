@@ -7,8 +7,8 @@ from typing import Annotated, NamedTuple
 import typer
 
 from gpubench.cli.options import parsed
-from gpubench.config import units
-from gpubench.workflows.servers.traffic import TrafficRequest
+from gpubench.config import checks, units
+from gpubench.workflows.servers.traffic import TURNS, TrafficRequest
 
 _MOST_STREAMS = 16_384
 _MOST_TOKENS = 1 << 24
@@ -34,7 +34,8 @@ Warmup = Annotated[
     int | None, _count("--warmup", "Unmeasured requests before each level. Default: 1 a stream.", 0)
 ]
 Repeats = Annotated[
-    int, _count("--repeats", "Measurements at each level. A verdict needs several.")
+    int | None,
+    _count("--repeats", "Measurements at each level. Default: 1, or 5 for the times of `ab`."),
 ]
 InputLen = Annotated[int | None, _count("--input-len", "Tokens in each generated prompt.")]
 OutputLen = Annotated[int | None, _count("--output-len", "Tokens in each answer.")]
@@ -43,18 +44,39 @@ SharedPrefix = Annotated[
 ]
 Prompts = Annotated[
     Path | None,
-    _text("--prompts", "FILE", "JSON Lines with `prompt` or `messages`, sent in order."),
+    _text("--prompts", "FILE", "JSON Lines, ShareGPT or an OpenAI batch, sent in order."),
 ]
 StopAtEos = Annotated[
     bool, typer.Option("--stop-at-eos", help="Let answers end early.", rich_help_panel=_PANEL)
 ]
 Seed = Annotated[
-    int | None, _count("--seed", "For generated prompts. Default: a new one.", 0, 2**63)
+    int | None,
+    _count("--seed", "For generated prompts and arrivals. Default: a new one.", 0, 2**63),
 ]
 Timeout = Annotated[str, _text("--timeout", "DURATION", "For each request.")]
 Model = Annotated[str, _text("--model", "NAME", "Default: the first that the server lists.")]
 ApiKeyEnv = Annotated[
     str | None, _text("--api-key-env", "VARIABLE", "The variable here that holds the server's key.")
+]
+Rate = Annotated[
+    float | None, _text("--rate", "N", "Requests arrive at random times, this many a second.")
+]
+Slo = Annotated[
+    list[str] | None,
+    _text("--slo", "LIMITS", "Count the requests that meet these, as in ttft=500ms,tpot=50ms."),
+]
+Sessions = Annotated[
+    int | None,
+    _count("--sessions", "Hold conversations at once, and check each reply.", most=_MOST_STREAMS),
+]
+Turns = Annotated[
+    int | None, _count("--turns", f"In each session. Default: {TURNS}, or the file's.", most=1000)
+]
+Alone = Annotated[
+    int | None, _count("--alone", "Sessions to hold again, one at a time. Default: all.", 0)
+]
+Check = Annotated[
+    str | None, _text("--check", "FILE.py:FUNCTION", "Your own judge of each reply of a session.")
 ]
 
 
@@ -69,19 +91,35 @@ class LoadOptions(NamedTuple):
     shared_prefix: SharedPrefix = 0
     stop_at_eos: StopAtEos = False
     warmup: Warmup = None
-    repeats: Repeats = 1
+    repeats: Repeats = None
     seed: Seed = None
     timeout: Timeout = "10m"
     model: Model = ""
     api_key_env: ApiKeyEnv = None
+    rate: Rate = None
+    slo: Slo = None
+    sessions: Sessions = None
+    turns: Turns = None
+    alone: Alone = None
+    check: Check = None
 
-    def request(self) -> TrafficRequest:
+    def shapes_a_load(self) -> bool:
+        lengths = (self.input_len, self.output_len, self.shared_prefix)
+        talk = (self.sessions, self.turns, self.check)
+        return any(
+            (self.concurrency, self.requests, self.prompts, self.rate, self.slo, *lengths, *talk)
+        )
+
+    def request(self, usual_repeats: int = 1) -> TrafficRequest:
+        """Sessions are counted and not timed against each other, so one measurement is usual."""
         fields = self._asdict()
+        fields["slo"] = parsed("--slo", ",".join(self.slo), checks.limits) if self.slo else {}
         texts, timeout = fields.pop("concurrency") or (), fields.pop("timeout")
         levels = tuple(n for text in texts for n in parsed("--concurrency", text, _levels))
-        return TrafficRequest(
+        found = TrafficRequest(
             levels, timeout_s=parsed("--timeout", timeout, units.seconds), **fields
         )
+        return found._replace(repeats=self.repeats or (1 if found.converses else usual_repeats))
 
 
 def _levels(text: str) -> list[int]:

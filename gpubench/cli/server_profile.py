@@ -35,6 +35,12 @@ TraceDir = Annotated[
         rich_help_panel="Load",
     ),
 ]
+NoStacks = Annotated[
+    bool,
+    typer.Option(
+        "--no-stacks", help="A lighter trace, without source lines.", rich_help_panel="Load"
+    ),
+]
 
 
 class TraceOptions(NamedTuple):
@@ -45,6 +51,7 @@ class TraceOptions(NamedTuple):
     output_len: OutputLen = None
     trace_dir: TraceDir = None
     api_key_env: ApiKeyEnv = None
+    no_stacks: NoStacks = False
 
 
 def carry_out(
@@ -56,6 +63,7 @@ def carry_out(
         output_len=given.output_len,
         api_key_env=given.api_key_env,
     ).request()
+    request = request._replace(stacks=not given.no_stacks)
     sent = traffic.prepare(remote.command_line, traffic.for_a_trace(request))
     remote.emit = TrialNarrator(screen)
     with remote:

@@ -35,6 +35,22 @@ _SGLANG_PULSE = Pulse(
 )
 
 
+class Metrics(NamedTuple):
+    """Where it accounts for a load. Of each, the first counter that answers counts."""
+
+    queue: tuple[Counter, ...] = ()
+    prompt_tokens: tuple[Counter, ...] = ()
+    cached_tokens: tuple[Counter, ...] = ()
+    retractions: tuple[Counter, ...] = ()
+    accept_length: tuple[Counter, ...] = ()  # a mean over its latest steps; or else these two
+    drafts: tuple[Counter, ...] = ()
+    accepted_tokens: tuple[Counter, ...] = ()
+
+
+def _metric(name: str) -> tuple[Counter, ...]:
+    return (Counter("/metrics", (name,)),)
+
+
 class ProfilerEndpoints(NamedTuple):
     """Endpoints to POST to, around a torch profiler trace."""
 
@@ -44,6 +60,9 @@ class ProfilerEndpoints(NamedTuple):
     # this argument, a JSON object whose `torch_profiler_dir` names it.
     folder_argument: str = ""
     fatal_variable: str = ""  # where this is true, a request to start ends the server
+    # The phase of a step, by a regular expression for the span that it puts around one in a trace.
+    phases: dict[str, str] = {}  # noqa: RUF012
+    eager_arguments: tuple[str, ...] = ()  # with these it uses no CUDA graphs
 
 
 class VersionPage(NamedTuple):
@@ -65,6 +84,7 @@ class Engine(NamedTuple):
     # if it lingers. The `errors` only explain an exit.
     fatal: tuple[str, ...] = ()
     errors: tuple[str, ...] = ()
+    plugin_failures: tuple[str, ...] = ()  # it would go on, but they are fatal to `plugins`
     farewell: str = ""  # it has drained after a TERM, and is about to kill itself
     model_arguments: tuple[str, ...] = ()  # where one is an absolute path, that must exist
     key_variable: str = ""  # gives it an API key, as the argument `api-key` does
@@ -73,6 +93,10 @@ class Engine(NamedTuple):
     profiler: Optional[ProfilerEndpoints] = None
     version: Optional[VersionPage] = None
     tokenize: str = ""  # of an engine that dies of an id beyond a vocabulary that it does not tell
+    metrics: Metrics = Metrics()
+    # A field of a request. Requests that differ in its value share nothing in the prefix cache.
+    cache_salt: str = ""
+    role_is_a_token: bool = False  # a chat's opening chunk is sent only with the first token
     startup_s: float = 10.0  # a guess for forecasts, until a server has been launched once
 
 
@@ -95,13 +119,34 @@ _SGLANG = Engine(
         r"Capture cuda graph failed:",
         r"The memory capacity is unbalanced\.",
     ),
+    plugin_failures=(r"Failed to (load plugin|execute general plugin|apply hooks)\b",),
     farewell=r"Gracefully exiting\.\.\. Remaining number of requests 0\b",
     model_arguments=("model-path", "model", "speculative-draft-model-path"),
     reads_gpu_numbers=True,
     memory_advice="change mem-fraction-static, or lower max-running-requests or context-length",
-    profiler=ProfilerEndpoints(fatal_variable="SGLANG_PROFILE_V2"),
+    profiler=ProfilerEndpoints(
+        fatal_variable="SGLANG_PROFILE_V2",
+        phases={
+            "prefill": r"step\[(EXTEND|SPLIT_PREFILL) ",
+            "decode": r"step\[(DECODE|TARGET_VERIFY|DRAFT_EXTEND\w*) ",
+            "mixed": r"step\[MIXED ",
+        },
+        eager_arguments=("disable-cuda-graph", "disable-piecewise-cuda-graph"),
+    ),
     version=VersionPage("/v1/loads?include=core", "version"),
     tokenize="/v1/tokenize",
+    metrics=Metrics(
+        queue=(
+            Counter(_SGLANG_LOADS, ("sglang_num_waiting_reqs",)),
+            *_metric("sglang:num_queue_reqs"),
+        ),
+        prompt_tokens=_metric("sglang:prompt_tokens_total"),
+        cached_tokens=_metric("sglang:cached_tokens_total"),
+        retractions=_metric("sglang:num_retracted_requests_total"),
+        accept_length=_metric("sglang:spec_accept_length"),
+    ),
+    cache_salt="cache_salt",
+    role_is_a_token=True,
     startup_s=600.0,
 )
 
@@ -122,8 +167,26 @@ _VLLM = Engine(
     model_arguments=("model", "tokenizer"),
     key_variable="VLLM_API_KEY",
     memory_advice="change gpu-memory-utilization, or lower max-model-len or max-num-seqs",
-    profiler=ProfilerEndpoints(folder_argument="profiler-config"),
+    profiler=ProfilerEndpoints(
+        folder_argument="profiler-config",
+        phases={
+            "prefill": r"execute_context_[1-9].*_generation_0",
+            "decode": r"execute_context_0.*_generation_[1-9]",
+            "mixed": r"execute_context_[1-9].*_generation_[1-9]",
+        },
+        eager_arguments=("enforce-eager",),
+    ),
     version=VersionPage("/version", "version"),
+    metrics=Metrics(
+        queue=_metric("vllm:num_requests_waiting"),
+        prompt_tokens=_metric("vllm:prompt_tokens_total"),
+        cached_tokens=_metric("vllm:prefix_cache_hits_total"),
+        retractions=_metric("vllm:num_preemptions_total"),
+        drafts=_metric("vllm:spec_decode_num_drafts_total"),
+        accepted_tokens=_metric("vllm:spec_decode_num_accepted_tokens_total"),
+    ),
+    cache_salt="cache_salt",
+    role_is_a_token=True,
     startup_s=600.0,
 )
 
@@ -146,6 +209,7 @@ _LLAMA_CPP = Engine(
     key_variable="LLAMA_API_KEY",
     memory_advice="lower ctx-size or n-gpu-layers",
     version=VersionPage("/props", "build_info"),
+    metrics=Metrics(queue=_metric("llamacpp:requests_deferred")),
 )
 
 ENGINES = {engine.name: engine for engine in (_SGLANG, _VLLM, _LLAMA_CPP)}

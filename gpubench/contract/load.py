@@ -3,6 +3,7 @@
 from typing import Any, Literal, NamedTuple, Optional
 
 from gpubench.contract.codec import event
+from gpubench.contract.conversations import CheckFunction, SessionOutcome, Turn
 from gpubench.contract.errors import Problem
 from gpubench.contract.gpus import Gpu
 
@@ -17,6 +18,9 @@ class Prompt(NamedTuple):
     text: str = ""
     messages: tuple[dict[str, Any], ...] = ()
     output_len: Optional[int] = None
+    fields: dict[str, Any] = {}  # noqa: RUF012 - the rest of the request, such as `tools`
+    turns: tuple[Turn, ...] = ()  # of a conversation; `messages` are then those of its first
+    line: dict[str, Any] = {}  # noqa: RUF012 - a conversation as it was written, for `--check`
 
 
 class Workload(NamedTuple):
@@ -33,12 +37,28 @@ class Workload(NamedTuple):
     model: str = ""  # empty for the server's first
     prompts_file: str = ""
     prompts_digest: str = ""
+    unsent: tuple[str, ...] = ()  # keys in that file which are no part of a request
+    stacks: bool = True  # a profile of it records Python's calls
+    rate: Optional[float] = None  # arrivals a second; the concurrency is then only a limit
+    slo: dict[str, float] = {}  # noqa: RUF012 - limits in ms, on `ttft`, `tpot` or `e2el`
+    sessions: int = 0  # conversations in each measurement, in place of single requests
+    turns: int = 0  # 0 for as many as each conversation of the file has
+    alone: int = 0  # how many of the sessions are held again, one at a time
+    check: Optional[CheckFunction] = None
 
     def requests_at(self, concurrency: int) -> int:
-        return self.requests or max(8, 4 * concurrency)
+        """With `sessions`, this and the other counts are of those."""
+        return self.sessions or self.requests or max(8, 4 * concurrency)
 
     def warmup_at(self, concurrency: int) -> int:
         return concurrency if self.warmup is None else self.warmup
+
+    def pace(self, concurrency: int) -> str:
+        """One level, in words."""
+        if self.rate is None:
+            return f"concurrency {concurrency}"
+        limit = f", at most {concurrency} at once" if concurrency < self.requests_at(0) else ""
+        return f"{self.rate:g} {'sessions' if self.sessions else 'requests'}/s{limit}"
 
     def total_requests(self) -> int:
         return sum(self.warmup_at(c) + self.repeats * self.requests_at(c) for c in self.concurrency)
@@ -50,12 +70,23 @@ class Sample(NamedTuple):
     outcome: RequestOutcome
     error: str = ""
     start_s: float = 0.0  # from the start of its measurement
-    ttft_ms: Optional[float] = None  # None if no chunk had text
+    ttft_ms: Optional[float] = None  # None if no chunk had a token
     latency_ms: Optional[float] = None
     input_tokens: Optional[int] = None  # the counts are the server's, where it gives them
     output_tokens: Optional[int] = None
     cached_tokens: Optional[int] = None
-    chunks: int = 0  # those with text
+    chunks: int = 0  # those with a token
+    waited_ms: float = 0.0  # from its arrival until it was sent; its times include this
+
+
+class EngineFigures(NamedTuple):
+    """By the engine's own account, over one measurement. It counts others' requests too."""
+
+    accept_length: Optional[float] = None  # tokens for each step that verifies drafts
+    prompt_tokens: Optional[int] = None
+    cached_tokens: Optional[int] = None
+    retractions: Optional[int] = None
+    queue: tuple[int, ...] = ()  # the requests that waited, second by second
 
 
 @event
@@ -67,6 +98,14 @@ class Measurement(NamedTuple):
     gaps_ms: tuple[float, ...] = ()
     gap_counts: tuple[int, ...] = ()
     busy: float = 0.0  # the share of the time that the generator ran, or waited for a core
+    sessions: tuple[SessionOutcome, ...] = ()
+    engine: EngineFigures = EngineFigures()
+    sent_before: bool = False  # an earlier load gave this server the same prompts
+
+
+class TokenOdds(NamedTuple):
+    token: str
+    top: dict[str, float]  # the log-probabilities of the likeliest, itself included; or none
 
 
 @event
@@ -76,6 +115,8 @@ class Answers(NamedTuple):
     alone: tuple[Optional[str], ...]
     again: tuple[Optional[str], ...]
     loaded: tuple[Optional[str], ...]
+    # By the name of one of those fields: each answer's tokens, where the server gave them.
+    odds: dict[str, tuple[tuple[TokenOdds, ...], ...]] = {}  # noqa: RUF012
 
 
 @event
@@ -85,7 +126,7 @@ class Attempt(NamedTuple):
     failure: str  # empty if it passed
     seconds: float
     log: str  # from the run's folder
-    figures: dict[str, float]
+    figures: dict[str, float]  # also if it failed
 
 
 @event

@@ -44,10 +44,11 @@ class TrialNarrator:
 
 
 def draw_preview(preview: LoadPreview) -> Drawing:
-    levels = ", ".join(map(str, preview.workload.concurrency))
-    requests = words.count(preview.requests, "request")
+    workload = preview.workload
+    levels = f"concurrency {', '.join(map(str, workload.concurrency))}"
+    requests = words.count(preview.requests, "session" if workload.sessions else "request")
     yield f"would send {requests} to {preview.url} from {preview.host}"
-    yield f"at concurrency {levels}: {load.describe(preview.workload)}"
+    yield f"at {'most ' if workload.rate else ''}{levels}: {load.describe(workload)}"
 
 
 def draw_forecast(forecast: Forecast) -> Drawing:

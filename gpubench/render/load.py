@@ -1,6 +1,5 @@
-"""A load's figures, and a trace's kernels."""
+"""A load's figures."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from gpubench.contract.load import Workload
@@ -9,28 +8,36 @@ from gpubench.render.tables import Cell, table
 from gpubench.render.terminal import Drawing
 from gpubench.render.words import significant
 from gpubench.results.load_figures import LoadFigures
-from gpubench.results.record import Trace
-from gpubench.results.serving import KernelShare
 
 _OUTCOMES = {"error": "failed", "cut_off": "cut off", "timeout": "timed out"}
+_LIMITED = {"ttft": "TTFT", "tpot": "TPOT", "e2el": "latency"}
 _MOST_CAUSES = 5
-_MOST_KERNELS = 15
-_NAME_WIDTH = 90
 
 
 def describe(workload: Workload) -> str:
-    up_to = "" if workload.ignore_eos else "up to "
-    if workload.prompts_file:
-        return f"the prompts of {workload.prompts_file}, {up_to}{workload.output_len:,} tokens out"
+    out = f"{'' if workload.ignore_eos else 'up to '}{workload.output_len:,}"
     shared = f" ({workload.shared_prefix:,} shared)" if workload.shared_prefix else ""
-    lengths = f"{workload.input_len:,} tokens in{shared}, {up_to}{workload.output_len:,} out"
-    return f"{lengths}, seed {workload.seed}"
+    parts = [f"{workload.input_len:,} tokens in{shared}", f"{out} out"]
+    if workload.prompts_file:
+        unsent = f" (not sent: {words.some(workload.unsent, 8)})" if workload.unsent else ""
+        parts = [f"the prompts of {workload.prompts_file}{unsent}", f"{out} tokens out"]
+    if workload.sessions:
+        turns = f" of {words.count(workload.turns, 'turn')}" if workload.turns else ""
+        parts.insert(0, words.count(workload.sessions, "session") + turns)
+    if workload.rate:
+        parts.append(f"{workload.rate:g} arrivals a second")
+    if workload.check:
+        parts.append(f"checked by {workload.check.file}:{workload.check.function}")
+    if workload.rate or not workload.prompts_file:
+        parts.append(f"seed {workload.seed}")
+    return ", ".join(parts)
 
 
-def draw_levels(levels: Sequence[LoadFigures]) -> Drawing:
+def draw_levels(levels: Sequence[LoadFigures], workload: Workload) -> Drawing:
     yield table(
         (
-            *(">streams", ">done", ">failed", ">tokens/s", ">req/s"),
+            ">at most" if workload.rate else ">streams",
+            *(">done", ">failed", ">tokens/s", ">req/s"),
             *(">TTFT p50", ">p99", ">TPOT p50", ">p99", ">latency p50", ">p90", ">p99"),
         ),
         (
@@ -48,7 +55,40 @@ def draw_levels(levels: Sequence[LoadFigures]) -> Drawing:
         ),
     )
     yield "times in ms; tokens/s counts output tokens"
+    yield from draw_further(levels, workload)
     yield from doubts(levels)
+
+
+def draw_further(levels: Sequence[LoadFigures], workload: Workload) -> Drawing:
+    """How the limits of --slo were met, and the engine's own figures."""
+    rows = [
+        (
+            words.percent(level.slo_share),
+            significant(level.request_goodput),
+            significant(level.accept_length),
+            words.percent(level.cache_hit_rate),
+            "" if level.mean_queue is None else f"{level.mean_queue:.1f} / {level.max_queue:,}",
+            "" if level.retractions is None else f"{level.retractions:,}",
+        )
+        for level in levels
+    ]
+    if not any(map(any, rows)):
+        return
+    several = len(workload.concurrency) > 1
+    yield ""
+    yield table(
+        (
+            *("variant", ">streams", ">met SLO", ">good req/s"),
+            *(">accept length", ">cache hits", ">queue mean / max", ">retracted"),
+        ),
+        (
+            (level.variant, str(level.max_concurrency) if several else "", *row)
+            for level, row in zip(levels, rows, strict=True)
+        ),
+    )
+    if workload.slo:
+        limits = (f"{_LIMITED[name]} ≤ {ms:,g} ms" for name, ms in workload.slo.items())
+        yield f"the SLO is {' and '.join(limits)}"
 
 
 def failed_cell(failed: int) -> Cell:
@@ -69,37 +109,3 @@ def doubts(levels: Sequence[LoadFigures]) -> Iterator[str]:
     for text, concerned in places.items():
         where = "" if len(concerned) == len(levels) else f" ({words.some(concerned)})"
         yield f"warning: {text}{where}"
-
-
-def draw_kernels(kernels: Sequence[KernelShare], traces: Sequence[Trace], folder: str) -> Drawing:
-    listed, rest = list(kernels[:_MOST_KERNELS]), kernels[_MOST_KERNELS:]
-    if rest:
-        _, shares, calls, times = zip(*rest, strict=True)
-        others = words.count(len(rest), "other")
-        listed.append(KernelShare(others, sum(shares), sum(calls), sum(times)))
-    if listed:
-        yield table(
-            (">share", ">total ms", ">calls", ">mean µs", "kernel"),
-            (
-                (
-                    f"{kernel.share:.1%}",
-                    significant(kernel.total_us / 1e3),
-                    f"{kernel.calls:,}",
-                    significant(kernel.total_us / kernel.calls),
-                    short_name(kernel.name),
-                )
-                for kernel in listed
-            ),
-        )
-    for trace in traces:
-        work_ms = significant(sum(kernel.total_us for kernel in trace.kernels) / 1e3)
-        span_ms = significant(trace.span_us / 1e3)
-        yield f"{folder}/{trace.file}: {work_ms} ms of GPU work in {span_ms} ms"
-
-
-def short_name(name: str) -> str:
-    """PyTorch's kernels are told apart by a functor deep in their template arguments."""
-    name = re.sub(r"^void |at::native::|c10::|\(anonymous namespace\)::", "", name)
-    name = re.sub(r"::\{lambda\([^()]*\)#\d+\}|::operator\(\)\(\) const", "", name)
-    name = re.sub(r"\(at::TensorIterator(Base)?&\)", "", name)
-    return name if len(name) <= _NAME_WIDTH else f"{name[: _NAME_WIDTH - 1]}…"

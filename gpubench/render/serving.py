@@ -4,19 +4,34 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
-from gpubench.render import load, words
+from gpubench.render import load, profile_server, sessions, words
 from gpubench.render.parts import Fact, Heading
 from gpubench.render.tables import Cell, table
 from gpubench.render.terminal import Drawing
 from gpubench.render.words import significant
+from gpubench.results import odds
 from gpubench.results.answers import Agreement
 from gpubench.results.record import Serving
-from gpubench.results.serving import COMPARED, Against, Findings, VariantState, versions
+from gpubench.results.serving import (
+    COMPARED,
+    FAILED_RUNS,
+    GOODPUT,
+    Against,
+    Findings,
+    VariantState,
+    versions,
+)
 
 _RATIO = (">ratio", ">99% interval", "verdict")
 _CAUSE_WIDTH = 50
 _STYLES = {"faster": "green", "slower": "bold red", "unsure": "yellow"}
-_TIMES = {"median_ttft_ms": "TTFT", "median_tpot_ms": "TPOT", "p99_e2el_ms": "p99 latency"}
+_BESIDE = {
+    "median_ttft_ms": "TTFT",
+    "median_tpot_ms": "TPOT",
+    "p99_e2el_ms": "p99 latency",
+    GOODPUT: "goodput",
+}
+_CHANGES = {"changed": "bold red", "differs": "yellow"}
 
 
 def circumstances(serving: Serving) -> Drawing:
@@ -32,10 +47,12 @@ def draw(serving: Serving, found: Findings, folder: str) -> Drawing:
     if len(serving.settings) > 1:
         yield from _variants(serving, found, folder)
     elif serving.traces:
-        yield from load.draw_kernels(found.kernels, serving.traces, folder)
+        yield from profile_server.draw(serving, found, folder)
         yield from load.doubts(found.levels)
     elif found.levels:
-        yield from load.draw_levels(found.levels)
+        yield from load.draw_levels(found.levels, serving.workload)
+    if found.checks:
+        yield from sessions.draw(found, folder)
 
 
 def _variants(serving: Serving, found: Findings, folder: str) -> Drawing:
@@ -44,6 +61,7 @@ def _variants(serving: Serving, found: Findings, folder: str) -> Drawing:
     else:
         for concurrency in serving.workload.concurrency:
             yield from _level(serving, found, concurrency)
+        yield from load.draw_further(found.levels, serving.workload)
         yield from load.doubts(found.levels)
     yield from caveats(serving, found)
     for variant in found.variants:
@@ -81,20 +99,27 @@ def _level(serving: Serving, found: Findings, concurrency: int) -> Drawing:
             _joined(verdict, note),
         ]
 
-    yield Heading(f"concurrency {concurrency}; times in ms, ratios of tokens/s")
+    yield Heading(f"{serving.workload.pace(concurrency)}; times in ms, ratios of tokens/s")
     headings = (">tokens/s", ">TTFT p50", ">TPOT p50", ">latency p99", ">failed")
     yield table(("variant", ">start-up", *headings, *_RATIO), map(row, found.variants))
     for (name, figure), each in ratios.items():
-        if figure in _TIMES and each.verdict in ("faster", "slower"):
-            change = f"{each.ratio:.3f}× ({_interval(each)})"
-            yield f"{name}: {_TIMES[figure]} is {each.verdict}, {change}"
+        if figure in _BESIDE and each.verdict in ("faster", "slower"):
+            change = f", {each.ratio:.3f}× ({_interval(each)})" if each.ratio else ""
+            yield f"{name}: {_BESIDE[figure]} is {each.verdict}{change}"
 
 
 def _attempts(serving: Serving, found: Findings) -> Drawing:
+    failing = {row.variant: _failing(row) for row in found.ratios if row.figure == FAILED_RUNS}
     yield table(
-        ("variant", ">start-up", ">passed", ">failed", "note"),
+        ("variant", ">start-up", ">passed", ">failed", "verdict", "note"),
         (
-            (*_opening(v), str(v.passes), load.failed_cell(v.failures), _note(v, serving.rounds))
+            (
+                *_opening(v),
+                str(v.passes),
+                load.failed_cell(v.failures),
+                failing.get(v.name, ""),
+                _note(v, serving.rounds),
+            )
             for v in found.variants
         ),
     )
@@ -103,12 +128,12 @@ def _attempts(serving: Serving, found: Findings) -> Drawing:
         if first := next((attempt for attempt in attempts if attempt.failure), None):
             yield f"{setting.name}: {first.failure}; see {first.log}"
     figures: dict[str, list[Against]] = {}
-    for each in found.ratios:
+    for each in (row for row in found.ratios if row.figure != FAILED_RUNS):
         figures.setdefault(each.figure, []).append(each)
     # An engine's benchmark repeats its own settings among its results.
-    varying = [rows for rows in figures.values() if len({row.value for row in rows}) > 1]
+    varying = [rows for rows in figures.values() if _vary(rows)]
     if listed := varying or list(figures.values()):
-        yield ""
+        yield Heading("figures of the runs that passed") if found.failed_figures else ""
         yield table(
             ("figure", "variant", ">median", *_RATIO),
             (
@@ -124,6 +149,29 @@ def _attempts(serving: Serving, found: Findings) -> Drawing:
         )
     if alike := len(figures) - len(listed):
         yield f"the same for every variant, and only in --json: {words.count(alike, 'figure')}"
+    if found.failed_figures:
+        yield Heading("figures of the runs that failed, which enter no verdict")
+        yield table(
+            ("figure", "variant", ">median", ">runs"),
+            (
+                (f.figure, f.variant, significant(f.value), str(f.runs))
+                for f in found.failed_figures
+            ),
+        )
+
+
+def _vary(rows: Sequence[Against]) -> bool:
+    """A count may differ in its mean alone."""
+    return len({row.value for row in rows}) > 1 or any(row.p_value is not None for row in rows)
+
+
+def _failing(row: Against) -> Cell:
+    known = {
+        "higher": ("fails more often", "bold red"),
+        "lower": ("fails less often", "green"),
+        "": ("reference", "dim"),
+    }
+    return known.get(row.verdict, (row.verdict, _STYLES.get(row.verdict, "")))
 
 
 def _opening(variant: VariantState) -> tuple[Cell, Cell]:
@@ -166,18 +214,26 @@ def _answers(agreements: Sequence[Agreement]) -> Drawing:
     reference = agreements[0].reference
     yield Heading(f"answers at temperature 0, against those that {reference} gave alone")
     yield table(
-        ("variant", "asked", ">same", ">unanswered", "first divergence"),
+        ("variant", "asked", ">same", ">near-ties", ">changed", ">unanswered", ">shift", "verdict"),
         (
             (
                 each.variant + " (itself)" * (each.variant == reference),
                 each.condition,
-                (f"{each.same}/{each.same + each.different}", "yellow" if each.different else ""),
-                str(each.unanswered or ""),
-                _divergence(each),
+                f"{each.same}/{each.same + each.different}",
+                *(str(count or "") for count in (each.near_ties, each.changed, each.unanswered)),
+                "" if each.shift is None else f"{each.shift:.2f}",
+                (each.verdict or "", _CHANGES.get(each.verdict or "", "")),
             )
             for each in agreements
         ),
     )
+    if any(each.shift is not None for each in agreements):
+        yield f"shift: the most that a log-probability moved; up to {odds.NOISE} is noise"
+    if any(each.verdict == "differs" for each in agreements):
+        yield "differs: without log-probabilities, a near-tie cannot be told from a real change"
+    for each in agreements:
+        if each.verdict != "noise" and (divergence := _divergence(each)):
+            yield f"{each.variant}, {each.condition}: {divergence}"
 
 
 def _divergence(agreement: Agreement) -> str:

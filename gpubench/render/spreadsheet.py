@@ -13,8 +13,9 @@ from typing import NamedTuple
 from gpubench.render.serving import caveats
 from gpubench.render.terminal import printable
 from gpubench.results.comparison import Comparison
+from gpubench.results.kernel_shares import KernelShare
 from gpubench.results.record import HostRecord, ProcessRecord, Serving
-from gpubench.results.serving import Against, Findings
+from gpubench.results.serving import WRONG_SESSIONS, Against, Findings
 from gpubench.workflows.runs.browse import RunWithFigures
 
 Record = dict[str, object]
@@ -76,7 +77,7 @@ def _of_a_program(process: ProcessRecord) -> Record:
 def _of_a_server(serving: Serving, found: Findings) -> Iterator[Record]:
     if serving.traces:
         doubts = tuple(text for level in found.levels for text in level.warnings)
-        yield from ({**kernel._asdict(), "warnings": doubts} for kernel in found.kernels)
+        yield from ({**_of_a_kernel(k, found), "warnings": doubts} for k in found.kernels)
         return
     for variant in found.variants:
         state = {"server": serving.server, "variant": variant.name}
@@ -86,21 +87,46 @@ def _of_a_server(serving: Serving, found: Findings) -> Iterator[Record]:
         if serving.command:
             opening |= _fields(variant, "passes", "failures")
             rows = [_fields(each, *Against._fields[1:]) for each in ratios]
+            rows += [
+                {"figure": each.figure, "value_when_failed": each.value}
+                for each in found.failed_figures
+                if each.variant == variant.name
+            ]
         else:
             rows = [
                 level._asdict()
                 | {"failures": tuple(f"{each.requests} × {each.error}" for each in level.failures)}
                 | dict(_ratios(ratios, level.max_concurrency))
+                | dict(_sessions(found, level.variant, level.max_concurrency))
                 for level in found.levels
                 if level.variant == variant.name
             ]
         yield from ({**opening, **row} for row in rows or [{}])
 
 
+def _of_a_kernel(kernel: KernelShare, found: Findings) -> Record:
+    row = _fields(kernel, "name", "share", "calls", "total_us")
+    for phase in found.phases:
+        row[f"{phase.name}_us"] = sum(k.total_us for k in phase.kernels if k.name == kernel.name)
+    origin = next((each for each in kernel.origins if not each.in_graph), None)
+    return row | (_fields(origin, "operator", "shapes", "source") if origin else {})
+
+
 def _ratios(ratios: Iterable[Against], concurrency: int) -> Iterator[tuple[str, object]]:
     for each in (each for each in ratios if each.concurrency == concurrency):
+        if each.figure == WRONG_SESSIONS:
+            yield "sessions_verdict", each.verdict
+            continue
         for name, value in _fields(each, "ratio", "low", "high", "verdict", "doubt").items():
             yield f"{each.figure}_{name}", value
+
+
+def _sessions(found: Findings, variant: str, concurrency: int) -> Iterator[tuple[str, object]]:
+    for each in (each for each in found.checks if each[:2] == (variant, concurrency)):
+        for prefix, tally in (("sessions", each.loaded), ("alone", each.alone)):
+            if tally:
+                counts = _fields(tally, "asked", "wrong", "rate", "low", "high") | tally.kinds
+                yield from ((f"{prefix}_{name}", value) for name, value in counts.items())
 
 
 def _fields(row: NamedTuple, *names: str) -> Record:

@@ -17,6 +17,10 @@ def significant(value: float | None, digits: int = 3) -> str:
     return f"{value:,.{max(0, decimals)}f}"
 
 
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"
+
+
 def size(number: int | None) -> str:
     if number is None:
         return "unknown"

@@ -1,12 +1,17 @@
 """Whether a server's settings change what it answers."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
+from gpubench.contract.load import Answers
+from gpubench.results import odds
 from gpubench.results.record import Serving
 
 _CONTEXT = 24
+
+Change = Literal["same", "noise", "changed", "differs"]  # the last, where the odds do not tell
 
 
 class Divergence(NamedTuple):
@@ -26,7 +31,24 @@ class Agreement(NamedTuple):
     same: int
     different: int
     unanswered: int  # on either side
-    first: Divergence | None  # the one that comes earliest in its answer
+    first: Divergence | None  # the earliest in its answer, among real changes if there are any
+    near_ties: int = 0  # of those that are different
+    changed: int = 0  # their odds moved beyond noise, whether or not their text did
+    shift: float | None = None  # the largest, in nats
+    verdict: Change | None = None  # that of the worst answer
+
+
+class _Pair(NamedTuple):
+    divergence: Divergence | None
+    shift: odds.Shift
+
+    @property
+    def change(self) -> Change:
+        if (self.shift.largest or 0) > odds.NOISE:
+            return "changed"
+        if self.divergence is None:
+            return "same"
+        return "differs" if self.shift.at_divergence is None else "noise"
 
 
 def agreements(serving: Serving) -> Iterator[Agreement]:
@@ -38,26 +60,38 @@ def agreements(serving: Serving) -> Iterator[Agreement]:
     }
     reference = next(iter(answered), "")
     for name, rounds in answered.items():
-        expected = answered[reference][0].alone
-        alone = [each.again if name == reference else each.alone for each in rounds]
-        loaded = [each.loaded for each in rounds]
-        yield Agreement(name, "alone", reference, *_tally(expected, alone))
-        yield Agreement(name, "under load", reference, *_tally(expected, loaded))
+        expected, alone = answered[reference][0], "again" if name == reference else "alone"
+        yield _tally(Agreement(name, "alone", reference, 0, 0, 0, None), expected, rounds, alone)
+        row = Agreement(name, "under load", reference, 0, 0, 0, None)
+        yield _tally(row, expected, rounds, "loaded")
 
 
-def _tally(
-    expected: Sequence[str | None], rounds: Sequence[Sequence[str | None]]
-) -> tuple[int, int, int, Divergence | None]:
-    pairs = [
-        (number, wanted, found)
-        for answers in rounds
-        for number, (wanted, found) in enumerate(zip(expected, answers, strict=True), 1)
-        if wanted is not None and found is not None
-    ]
-    differing = [_divergence(*pair) for pair in pairs if pair[1] != pair[2]]
-    first = min(differing, key=lambda divergence: divergence.character, default=None)
-    unanswered = len(expected) * len(rounds) - len(pairs)
-    return len(pairs) - len(differing), len(differing), unanswered, first
+def _tally(row: Agreement, expected: Answers, rounds: Sequence[Answers], field: str) -> Agreement:
+    pairs = [pair for answers in rounds for pair in _pairs(expected, answers, field)]
+    changes = Counter(pair.change for pair in pairs)
+    differing = [(pair.change != "changed", pair.divergence) for pair in pairs if pair.divergence]
+    first = min(differing, key=lambda each: (each[0], each[1].character), default=None)
+    shifts = [pair.shift.largest for pair in pairs if pair.shift.largest is not None]
+    worst_first: tuple[Change, ...] = ("changed", "differs", "noise", "same")
+    return row._replace(
+        same=len(pairs) - len(differing),
+        different=len(differing),
+        unanswered=len(expected.alone) * len(rounds) - len(pairs),
+        first=first[1] if first else None,
+        near_ties=changes["noise"],
+        changed=changes["changed"],
+        shift=max(shifts, default=None),
+        verdict=next((change for change in worst_first if changes[change]), None),
+    )
+
+
+def _pairs(expected: Answers, answers: Answers, field: str) -> Iterator[_Pair]:
+    for at, (wanted, found) in enumerate(zip(expected.alone, getattr(answers, field), strict=True)):
+        if wanted is not None and found is not None:
+            known = expected.odds and answers.odds
+            tokens = (expected.odds["alone"][at], answers.odds[field][at]) if known else ((), ())
+            divergence = None if wanted == found else _divergence(at + 1, wanted, found)
+            yield _Pair(divergence, odds.shift(*tokens))
 
 
 def _divergence(prompt: int, expected: str, found: str) -> Divergence:

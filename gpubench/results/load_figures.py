@@ -5,13 +5,15 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
+from statistics import fmean, median
 from typing import Any, NamedTuple
 
-from gpubench.contract.load import Measurement, Sample, Workload
+from gpubench.contract.load import EngineFigures, Measurement, Sample, Workload
 
 # Busier than this, the generator reads chunks late and starts requests late.
 SATURATED = 0.8
 _NOTABLE = 0.1
+_LEAST_QUARTER = 3  # requests, for a trend
 
 
 class Failure(NamedTuple):
@@ -55,6 +57,14 @@ class LoadFigures(NamedTuple):
     p90_e2el_ms: float | None = None
     p99_e2el_ms: float | None = None
     warnings: tuple[str, ...] = ()
+    request_rate: float | None = None  # of arrivals, as asked for
+    slo_share: float | None = None  # of all requests, failed ones too
+    request_goodput: float | None = None  # requests a second that met every limit
+    accept_length: float | None = None  # these are the engine's own
+    cache_hit_rate: float | None = None
+    retractions: int | None = None
+    mean_queue: float | None = None
+    max_queue: int | None = None
 
 
 def load_figures(variant: str, repeats: Sequence[Measurement], workload: Workload) -> LoadFigures:
@@ -83,8 +93,39 @@ def load_figures(variant: str, repeats: Sequence[Measurement], workload: Workloa
         **_spread("tpot", _tally(map(_tpot_ms, done))),
         **_spread("itl", gaps),
         **_spread("e2el", _tally(sample.latency_ms for sample in done)),
+        **_of_the_engine([repeat.engine for repeat in repeats], done),
+        request_rate=workload.rate,
     )
-    return figures._replace(warnings=tuple(_doubts(figures, done, workload)))
+    if workload.slo:
+        met = sum(_meets(sample, workload.slo) for sample in done)
+        figures = figures._replace(slo_share=met / len(samples), request_goodput=met / seconds)
+    doubts = (*_doubts(figures, done, workload), *_of_the_cache(figures, repeats, workload))
+    return figures._replace(warnings=(*doubts, *_of_arrivals(repeats, workload)))
+
+
+def _meets(sample: Sample, limits: dict[str, float]) -> bool:
+    """An answer without a pace of its own is held to the other limits alone."""
+    ttft = sample.latency_ms if sample.ttft_ms is None else sample.ttft_ms
+    times = {"ttft": ttft, "tpot": _tpot_ms(sample), "e2el": sample.latency_ms}
+    return all((times[name] or 0) <= limit for name, limit in limits.items())
+
+
+def _of_the_engine(repeats: Sequence[EngineFigures], done: Sequence[Sample]) -> dict[str, Any]:
+    """Cache hits come from `usage` where it has them, since that counts only these requests."""
+    lengths = [each.accept_length for each in repeats if each.accept_length]
+    retractions = [each.retractions for each in repeats if each.retractions is not None]
+    queue = [waiting for each in repeats for waiting in each.queue]
+    hits = [(each.cached_tokens or 0, each.prompt_tokens or 0) for each in repeats]
+    if any(sample.cached_tokens is not None for sample in done):
+        hits = [(sample.cached_tokens or 0, sample.input_tokens or 0) for sample in done]
+    cached, prompted = map(sum, zip(*hits, strict=True))
+    return {
+        "accept_length": fmean(lengths) if lengths else None,
+        "cache_hit_rate": min(1.0, cached / prompted) if prompted else None,
+        "retractions": sum(retractions) if retractions else None,
+        "mean_queue": fmean(queue) if queue else None,
+        "max_queue": max(queue, default=None),
+    }
 
 
 def _tokens(sample: Sample) -> int:
@@ -129,8 +170,16 @@ def _spread(name: str, tally: Counter[float]) -> dict[str, Any]:
 def _doubts(figures: LoadFigures, done: Sequence[Sample], workload: Workload) -> Iterator[str]:
     if done and figures.generator_busy > SATURATED:
         yield f"the load generator was busy over {SATURATED:.0%} of the time: it may be the limit"
-    if workload.requests_at(figures.max_concurrency) < figures.max_concurrency:
-        yield f"--requests {workload.requests} is too few to reach this concurrency"
+    if (
+        not workload.rate
+        and workload.requests_at(figures.max_concurrency) < figures.max_concurrency
+    ):
+        given = (
+            f"--sessions {workload.sessions}"
+            if workload.sessions
+            else f"--requests {workload.requests}"
+        )
+        yield f"{given} is too few to reach this concurrency"
     if any(sample.output_tokens is None for sample in done):
         yield "the server reported no usage, so each chunk counts as one token"
     elif workload.ignore_eos and not workload.prompts_file:
@@ -139,7 +188,28 @@ def _doubts(figures: LoadFigures, done: Sequence[Sample], workload: Workload) ->
             yield f"{short:,} answers were shorter than --output-len, despite ignore_eos"
     if sum(_at_once(sample) and _tokens(sample) > 1 for sample in done) > _NOTABLE * len(done):
         yield "some answers arrived in one piece: their TTFT is late, and they have no TPOT"
-    cached = sum(sample.cached_tokens or 0 for sample in done)
-    unasked = cached - (workload.shared_prefix + 1) * len(done)
-    if figures.total_input_tokens and unasked > _NOTABLE * figures.total_input_tokens:
-        yield f"{cached / figures.total_input_tokens:.0%} of the prompt tokens were already cached"
+
+
+def _of_the_cache(
+    figures: LoadFigures, repeats: Sequence[Measurement], workload: Workload
+) -> Iterator[str]:
+    """Hits that the load did not ask for. A conversation asks for its own earlier turns."""
+    rate, tokens = figures.cache_hit_rate, figures.total_input_tokens
+    if rate is not None and tokens and not workload.sessions:
+        if rate - (workload.shared_prefix + 1) * figures.completed / tokens > _NOTABLE:
+            yield f"{rate:.0%} of the prompt tokens were already cached"
+    elif any(repeat.sent_before for repeat in repeats):
+        yield "this server has had these prompts before, so its prefix cache may shorten TTFT"
+
+
+def _of_arrivals(repeats: Sequence[Measurement], workload: Workload) -> Iterator[str]:
+    def grows(repeat: Measurement) -> bool:
+        times = [sample.ttft_ms for sample in repeat.samples if sample.ttft_ms is not None]
+        quarter = len(times) // 4
+        if quarter < _LEAST_QUARTER:
+            return False
+        early, late = median(times[:quarter]), median(times[-quarter:])
+        return late - early > max(early, _NOTABLE * repeat.samples[-1].start_s * 1e3)
+
+    if workload.rate and not workload.sessions and any(map(grows, repeats)):
+        yield "the server does not keep up with this rate: a longer load would wait longer"

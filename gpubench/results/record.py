@@ -10,12 +10,14 @@ from typing import Any, Literal, NamedTuple
 from gpubench.contract import legacy
 from gpubench.contract.build import Defined, Kernel
 from gpubench.contract.codec import upgraded
+from gpubench.contract.conversations import SessionOutcome
 from gpubench.contract.errors import Interrupted, Problem, Refused
 from gpubench.contract.gpus import Clocks, Gpu, Sharing
 from gpubench.contract.kernels import ProgramStatus
 from gpubench.contract.load import Answers, Attempt, Measurement, Workload
 from gpubench.contract.patches import Patch
 from gpubench.contract.toolchain import Toolchain
+from gpubench.contract.traces import LaunchSite
 
 FORMAT = 1
 
@@ -118,6 +120,7 @@ class TrialRecord(NamedTuple):
     answers: Answers | None = None
     attempts: tuple[Attempt, ...] = ()
     versions: dict[str, str] = {}  # noqa: RUF012 - of the engine, PyTorch and kernel packages
+    alone: tuple[SessionOutcome, ...] = ()  # sessions of its last measurement, held one at a time
 
 
 class Setting(NamedTuple):
@@ -137,6 +140,7 @@ class Trace(NamedTuple):
     file: str  # from the run's folder
     span_us: float  # from the start of the GPU's first work to the end of its last
     kernels: tuple[KernelTime, ...]
+    sites: tuple[LaunchSite, ...] = ()
 
 
 class Serving(NamedTuple):

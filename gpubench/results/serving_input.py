@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gpubench.contract.build import MICROSECONDS
+from gpubench.results import sessions
 from gpubench.results.comparison import ComparisonInput, Measure
 from gpubench.results.record import Run, Serving, Setting
 from gpubench.results.serving import Series, series, versions
@@ -13,6 +14,7 @@ _NAMES = {
     "median_ttft_ms": "TTFT p50",
     "median_tpot_ms": "TPOT p50",
     "p99_e2el_ms": "latency p99",
+    "request_goodput": "1 / goodput",
 }
 _UNITS = MICROSECONDS | dict.fromkeys(("seconds", "duration"), MICROSECONDS["s"])
 
@@ -20,6 +22,9 @@ _UNITS = MICROSECONDS | dict.fromkeys(("seconds", "duration"), MICROSECONDS["s"]
 def of_serving(label: str, run: Run, serving: Serving) -> ComparisonInput:
     measures = tuple(each for setting in serving.settings for each in _measures(serving, setting))
     notes = []
+    for each in sessions.checks(serving):
+        counted = f"{each.loaded.wrong:,} of {each.loaded.asked:,} sessions went wrong"
+        notes.append(f"{label} {each.variant}".strip() + f": {counted}")
     if serving.rounds == 1:
         notes.append(f"{label} comes from one launch, which understates how much two differ")
     if serving.rounds == serving.workload.repeats == 1:
@@ -80,5 +85,9 @@ def _conditions(run: Run, serving: Serving) -> dict[str, str]:
         "prompts": from_file if workload.prompts_file else generated,
         "--output-len": f"{workload.output_len}" + " at most" * (not workload.ignore_eos),
         "--requests": str(workload.requests or "the default"),
+        "--rate": f"{workload.rate:g}" if workload.rate else "",
+        "--slo": ",".join(f"{name}={limit:g}ms" for name, limit in sorted(workload.slo.items())),
+        "--sessions": str(workload.sessions or ""),
+        "--turns": str(workload.turns or ""),
         **{f"the version of {name}": found for name, found in versions(serving).items()},
     }

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from gpubench.contract.conversations import SessionsAlone
 from gpubench.contract.errors import Error, Failed, Problem
 from gpubench.contract.journal import Finished
 from gpubench.contract.load import (
@@ -14,7 +15,8 @@ from gpubench.contract.load import (
     Whereabouts,
 )
 from gpubench.contract.patches import Patched
-from gpubench.results import traces
+from gpubench.contract.traces import SOURCES
+from gpubench.results import sessions
 from gpubench.results.record import Origin, Run, Serving, Trace, TrialRecord
 from gpubench.results.recorder import Recorder
 
@@ -38,6 +40,8 @@ class ServingRecorder(Recorder):
                 trial = trial._replace(measurements=(*trial.measurements, event))
             case Answers():
                 trial = trial._replace(answers=event)
+            case SessionsAlone():
+                trial = trial._replace(alone=event.sessions)
             case Attempt():
                 trial = trial._replace(attempts=(*trial.attempts, event))
             case TrialEnded():
@@ -72,8 +76,11 @@ class ServingRecorder(Recorder):
         """One rank's damaged trace does not hide the others'."""
         summaries, damage = [], None
         for path in sorted(self._folder.glob("out/traces/*")):
+            from gpubench.results import traces  # with sqlite, it would slow every command's start
+
+            name, sources = str(path.relative_to(self._folder)), self._folder / "out" / SOURCES
             try:
-                summaries.append(traces.summarize(path, str(path.relative_to(self._folder))))
+                summaries.append(traces.summarize(path, name, sources))
             except Error as error:
                 damage = error.problem
         if summaries and not any(summary.kernels for summary in summaries):
@@ -93,4 +100,11 @@ def _failure(serving: Serving) -> Problem | None:
         if failed := [error for error in errors if error]:
             what = f"{len(failed):,} of {len(errors):,} {noun} failed"
             return Failed(what, evidence=failed[0]).problem
+    loaded = sessions.overall(serving)
+    alone = sessions.tally([trial.alone for _, trial in trials])
+    if loaded.wrong or alone.wrong:
+        what = f"{loaded.wrong:,} of {loaded.asked:,} sessions went wrong"
+        if alone.asked:
+            what += f" under load, and {alone.wrong:,} of {alone.asked:,} alone"
+        return Failed(what).problem
     return None

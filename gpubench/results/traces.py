@@ -1,47 +1,76 @@
-"""Sums the GPU's work in a torch profiler trace, holding one event in memory at a time."""
+"""Sums the GPU's work in a torch profiler trace, and finds where it was launched."""
 
 import gzip
 import json
-import re
+import sqlite3
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TextIO
 
 from gpubench.contract.errors import Failed
+from gpubench.contract.traces import LaunchSite
+from gpubench.results import launch_sites
 from gpubench.results.record import KernelTime, Trace
+from gpubench.results.timeline import Timeline
+from gpubench.results.traced_code import TracedCode
+from gpubench.storage.json_stream import JsonScanner
 
 # Not gpu_user_annotation: those spans cover the kernels, which would count twice.
 _ON_THE_GPU = ("kernel", "gpu_memcpy", "gpu_memset", "Kernel", "Memcpy", "Memset")
 _BLOCK = 1 << 20
-_LARGEST_VALUE = 64 << 20
-_BEFORE_OBJECT = re.compile(r"\s*,\s*(?=\{)")
-_BLANKS = re.compile(r"\s*")
+_MISSHAPEN = (AttributeError, KeyError, RecursionError, TypeError, ValueError, sqlite3.Error)
 
 
-def summarize(path: Path, name: str) -> Trace:
-    """`name` is what the run calls the file."""
+def summarize(path: Path, name: str, sources: Path | None = None) -> Trace:
+    """`name` is what the run calls the file, and `sources` its folder of source files."""
+    try:
+        with _open(path) as file, closing(Timeline()) as timeline:
+            span_us, kernels = _sum(_events(JsonScanner(file, _BLOCK)), timeline)
+            names = [kernel.name for kernel in kernels]
+            found = (
+                launch_sites.find(timeline.in_order(), names, TracedCode(sources)) if names else []
+            )
+    except (EOFError, OSError, sqlite3.OperationalError, zlib.error) as error:
+        raise Failed(f"{name} cannot be read: {error}") from None
+    except _MISSHAPEN as error:
+        cause = error.msg if isinstance(error, json.JSONDecodeError) else str(error)
+        raise Failed(f"{name} is cut short, or is not a profiler trace: {cause}") from None
+    ranked = sorted(kernels, key=lambda kernel: -kernel.total_us)
+    places = {kernel.name: place for place, kernel in enumerate(ranked)}
+    sites = tuple(site._replace(kernel=places[names[site.kernel]]) for site in found)
+    return Trace(name, span_us, tuple(ranked), sites + _unplaced(ranked, sites))
+
+
+def _sum(events: Iterator[Any], timeline: Timeline) -> tuple[float, list[KernelTime]]:
+    """The span of the GPU's work, and its kernels in the order of their numbers in `timeline`."""
+    numbers: dict[str, int] = {}
     totals: dict[str, float] = {}
     calls: Counter[str] = Counter()
     first, last = float("inf"), float("-inf")
-    try:
-        with _open(path) as file:
-            for event in _events(_Scanner(file)):
-                if event.get("cat") in _ON_THE_GPU and event.get("ph") == "X":
-                    kernel, start, length = str(event["name"]), event["ts"], event["dur"]
-                    totals[kernel] = totals.get(kernel, 0.0) + length
-                    calls[kernel] += 1
-                    first, last = min(first, start), max(last, start + length)
-    except (EOFError, OSError, zlib.error) as error:
-        raise Failed(f"{name} cannot be read: {error}") from None
-    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-        cause = error.msg if isinstance(error, json.JSONDecodeError) else str(error)
-        raise Failed(f"{name} is cut short, or is not a profiler trace: {cause}") from None
-    kernels = (KernelTime(kernel, calls[kernel], round(us, 3)) for kernel, us in totals.items())
-    ranked = tuple(sorted(kernels, key=lambda kernel: -kernel.total_us))
-    return Trace(name, round(last - first, 3) if ranked else 0.0, ranked)
+    for event in (event for event in events if event.get("ph") == "X"):
+        if event.get("cat") not in _ON_THE_GPU:
+            timeline.add(event)
+            continue
+        kernel, start, length = str(event["name"]), event["ts"], event["dur"]
+        totals[kernel] = totals.get(kernel, 0.0) + length
+        calls[kernel] += 1
+        first, last = min(first, start), max(last, start + length)
+        timeline.add_work(event, numbers.setdefault(kernel, len(numbers)))
+    kernels = [KernelTime(kernel, calls[kernel], round(us, 3)) for kernel, us in totals.items()]
+    return round(last - first, 3) if kernels else 0.0, kernels
+
+
+def _unplaced(kernels: list[KernelTime], sites: tuple[LaunchSite, ...]) -> tuple[LaunchSite, ...]:
+    """Work whose launch is not in the trace, so that the phases add up to the whole."""
+    rest = [LaunchSite(at, "", each.calls, each.total_us) for at, each in enumerate(kernels)]
+    for site in sites:
+        left = rest[site.kernel]
+        total_us = round(left.total_us - site.total_us, 3)
+        rest[site.kernel] = left._replace(calls=left.calls - site.calls, total_us=total_us)
+    return tuple(site for site in rest if site.calls)
 
 
 def _open(path: Path) -> TextIO:
@@ -52,66 +81,18 @@ def _open(path: Path) -> TextIO:
     return path.open(encoding="utf-8", errors="replace")
 
 
-def _events(scanner: "_Scanner") -> Iterator[Any]:
+def _events(scanner: JsonScanner) -> Iterator[Any]:
     """A trace is a list of events, or an object that holds one as `traceEvents`."""
-    if scanner.take("{"):
-        while scanner.value() != "traceEvents":
-            scanner.expect(":")
-            scanner.value()
-            scanner.expect(",")
-        scanner.expect(":")
-    scanner.expect("[")
-    while not scanner.take("]"):
-        yield scanner.value()
-        yield from scanner.items_in_block()
-        scanner.take(",")
 
-
-class _Scanner:
-    def __init__(self, file: TextIO) -> None:
-        self._file, self._text, self._at = file, "", 0
-        # The profiler copies control characters from Python's names into its strings.
-        self._decode = json.JSONDecoder(strict=False).raw_decode
-
-    def take(self, mark: str) -> bool:
-        self._skip_blanks()
-        found = self._text.startswith(mark, self._at)
-        self._at += found
-        return found
-
-    def expect(self, mark: str) -> None:
-        if not self.take(mark):
+    def expect(mark: str) -> None:
+        if not scanner.take(mark):
             raise ValueError("it has no list of `traceEvents`")
 
-    def value(self) -> Any:
-        self._skip_blanks()
-        while True:
-            try:
-                value, end = self._decode(self._text, self._at)
-            except json.JSONDecodeError:
-                if len(self._text) - self._at > _LARGEST_VALUE or not self._read():
-                    raise
-            else:
-                # A number at the end of a block may go on in the next.
-                if end + len("e+") < len(self._text) or not self._read():
-                    self._at = end
-                    return value
-
-    def items_in_block(self) -> Iterator[Any]:
-        """The quick way through a list of objects, until one is not whole in this block."""
-        text, decode = self._text, self._decode
-        with suppress(json.JSONDecodeError):
-            while comma := _BEFORE_OBJECT.match(text, self._at):
-                value, self._at = decode(text, comma.end())
-                yield value
-
-    def _skip_blanks(self) -> None:
-        while blanks := _BLANKS.match(self._text, self._at):
-            self._at = blanks.end()
-            if self._at < len(self._text) or not self._read():
-                return
-
-    def _read(self) -> bool:
-        if block := self._file.read(_BLOCK):
-            self._text, self._at = self._text[self._at :] + block, 0
-        return bool(block)
+    if scanner.take("{"):
+        while scanner.value() != "traceEvents":
+            expect(":")
+            scanner.value()
+            expect(",")
+        expect(":")
+    expect("[")
+    return scanner.items()

@@ -138,3 +138,26 @@ def test_sglang_is_sent_no_id_beyond_its_vocabulary(project, paced):
     server = paced(vocabulary=300)
     project.run("load", server.url, *SHORT)
     assert 100 < max(max(request["body"]["prompt"]) for request in server.requests()) < 300
+
+
+def test_prompts_that_a_server_has_had_before_get_a_warning_until_it_restarts(project):
+    def warned(*options):
+        (level,) = levels(project.json("load", "paced", "--requests", 2, *options))
+        return any("has had these prompts" in text for text in level["warnings"])
+
+    paced_recipe(project)
+    project.write("p.jsonl", '{"prompt": "a", "topic": "b"}')
+    project.run("launch", "paced.yaml")
+    assert [warned("--seed", seed) for seed in (1, 2, 1)] == [False, False, True]
+    assert [warned("--prompts", "p.jsonl") for _ in range(2)] == [False, True]
+    assert "(not sent: topic)" in project.run("show").stdout
+    project.run("launch", "paced.yaml", "--replace")
+    assert not warned("--seed", 1)
+
+
+def test_a_rate_and_limits_give_the_share_and_the_rate_of_good_requests(project, paced):
+    load = ("load", paced(ttft_ms=20).url, "--rate", 50, *SHORT)
+    shown = project.run(*load, "--slo", "ttft=1m,tpot=1m").stdout
+    assert re.search(r"met SLO +good req/s\n.*\n +100\.0% +\d", shown)
+    (level,) = levels(project.json(*load, "--slo", "ttft=19ms"))
+    assert (level["request_rate"], level["slo_share"], level["request_goodput"]) == (50, 0, 0)

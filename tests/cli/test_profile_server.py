@@ -33,10 +33,25 @@ def test_an_sglang_service_is_traced_only_with_force_and_its_ranks_are_summed(ss
         "stop_profile",
     ]
     assert re.search(r"76\.4% +9\.90 +24 +412 +unrolled_elementwise_kernel<direct_copy", output)
+    assert re.search(r"#1 +record.py:27 somewhere in step .*\n +aten::to > aten::copy_", output)
+    assert re.search(r"CUDA graphs hide .* 6\d% .*\n.*--set args.disable-cuda-graph=true", output)
     shown = ssh_project.json("show")
     pulled = [Path(shown["folder"], trace["file"]) for trace in shown["run"]["serving"]["traces"]]
     assert [path.read_bytes() for path in pulled] == [TRACE.read_bytes()] * 2
     assert list(ssh_project.dir.rglob("*.trace.json.gz")) == []
+
+
+def test_a_kernels_line_is_found_in_the_servers_own_files_and_pull_takes_it(project):
+    paced_recipe(
+        project, {"trace": str(TRACE)}, engine="sglang", env={"PYTHONPATH": str(TRACE.parent)}
+    )
+    recipe = project.root / "paced.yaml"
+    recipe.write_text(recipe.read_text().replace("-IS", "-S"))
+    project.run("launch", "paced.yaml")
+    origin = project.json("profile", "paced")["serving"]["kernels"][0]["origins"][1]
+    assert origin["code"] == "keys = cache.to(torch.bfloat16)"
+    project.run("pull", origin["source"], "--to", "here")
+    assert origin["code"] in (project.root / "here/record.py").read_text()
 
 
 def test_vllms_folder_comes_from_its_recipe_and_older_traces_there_are_left_alone(project):

@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from gpubench.config import prompts
+from gpubench.contract.conversations import Turn
 from gpubench.contract.errors import BadInput
 from gpubench.contract.load import Prompt
 
@@ -70,3 +73,92 @@ def test_a_bad_line_is_named_with_its_cause(tmp_path, line, cause):
 def test_a_file_without_readable_prompts_is_refused(tmp_path, content, cause):
     with pytest.raises(BadInput, match=cause):
         read(tmp_path, content)
+
+
+TOOL = {"type": "function", "function": {"name": "f", "parameters": {}}}
+USER, SYSTEM = {"role": "user", "content": "hi"}, {"role": "system", "content": "be brief"}
+SHAREGPT = [
+    {"id": "a", "conversations": []},
+    {
+        "id": "b",
+        "conversations": [
+            {"from": "system", "value": "be brief"},
+            {"from": "gpt", "value": "…as I was saying"},
+            {"from": "human", "value": "hi"},
+            {"from": "gpt", "value": "hello"},
+            {"from": "human", "value": "bye"},
+        ],
+    },
+]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        json.dumps(SHAREGPT),
+        "\r\n" + json.dumps(SHAREGPT, indent=2),
+        json.dumps(SHAREGPT).encode("utf-16"),
+        "\n".join(map(json.dumps, SHAREGPT)),
+    ],
+)
+def test_sharegpt_gives_its_first_questions_or_whole_conversations(tmp_path, content):
+    assert read(tmp_path, content) == (Prompt(messages=(SYSTEM, USER)),)
+    (talk,) = prompts.read(tmp_path / "p.jsonl", 9, most_turns=0)
+    assert talk.turns == (Turn((SYSTEM, USER)), Turn(({"role": "user", "content": "bye"},)))
+
+
+def test_only_the_start_of_a_large_array_is_read(tmp_path):
+    assert read(tmp_path, '["a", "b", oops', most=2) == (Prompt("a"), Prompt("b"))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "where"),
+    [
+        ('["a", {"prompt": 7}]', "must be a string", "item 2"),
+        ('["a", "b", {"pro', "cut short", "item 3"),
+        ('["a"]\n["b"]', "more after the array", "p.jsonl"),
+        ('[{"conversations": [{"from": "cat", "value": "a"}]}]', "not 'cat'", "item 1"),
+    ],
+)
+def test_a_bad_array_is_refused_with_the_place(tmp_path, content, cause, where):
+    with pytest.raises(BadInput, match=cause) as raised:
+        read(tmp_path, content)
+    assert raised.value.problem.where.endswith(where)
+
+
+def test_a_batchs_whole_request_is_kept_but_for_what_the_load_decides(tmp_path):
+    body = {"model": "gpt", "messages": [USER], "max_tokens": 5, "n": 2, "store": False}
+    line = {"custom_id": "1", "method": "POST", "url": "/v1/chat/completions", "body": body}
+    assert read(tmp_path, json.dumps(line)) == (
+        Prompt("", (USER,), 5, {"store": False}, line={"model": "gpt", "n": 2}),
+    )
+
+
+def test_a_lines_request_fields_are_kept_and_its_other_keys_set_aside(tmp_path):
+    fields = {"tool_choice": "required", "temperature": 0.7, "chat_template_kwargs": {"a": False}}
+    line = {"messages": [USER], **fields, "topic": "x", "extra_body": {"own": 1}}
+    for tools in ([TOOL], json.dumps([TOOL["function"]])):
+        (prompt,) = read(tmp_path, json.dumps({**line, "tools": tools}))
+        assert (prompt.fields, prompt.line) == (
+            {**fields, "tools": [TOOL], "own": 1},
+            {"topic": "x"},
+        )
+
+
+def test_a_recorded_conversation_keeps_its_results_and_loses_its_replies(tmp_path):
+    call = {"name": "f", "arguments": {"a": 1}}
+    messages = [
+        {**USER, "expect": call},
+        {"role": "assistant", "tool_calls": []},
+        {"role": "tool", "tool_call_id": "old", "content": "42", "expect": 42},
+        {"role": "assistant", "content": "It is 42."},
+        USER,
+        USER,
+    ]
+    read(tmp_path, json.dumps({"messages": messages}))
+    (talk,) = prompts.read(tmp_path / "p.jsonl", 9, most_turns=3)
+    assert talk.turns == (
+        Turn((USER,), tool="f", arguments={"a": 1}),
+        Turn(results=("42",), texts=("42",)),
+        Turn((USER,)),
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from gpubench.contract.errors import Failed
-from gpubench.render.load import short_name
+from gpubench.render.profile_server import short_name
 from gpubench.results import traces
 
 RECORDED = Path(__file__).parent / "traces"

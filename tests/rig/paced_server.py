@@ -8,6 +8,8 @@ import asyncio
 import itertools
 import json
 import os
+import random
+import re
 import socket
 import ssl
 import struct
@@ -19,6 +21,8 @@ from pathlib import Path
 
 SO_TIMESTAMPNS = 35
 FAULTS = ("500", "in-stream", "abort", "cut", "unfinished", "hang", "garbage", "whole")
+MISTAKES = ("value", "foreign", "malformed", "loop")
+CODE = r"[A-Z]{3}-\d{6}"
 
 
 def parse_options():
@@ -40,6 +44,13 @@ def parse_options():
     add("--trace", help="what /stop_profile writes, for each of two ranks")
     add("--profiler-config", type=json.loads, default={})
     add("--user", type=int, help="root becomes this user before it listens")
+    add("--engine", default="nobody", help="who owns its model, as /v1/models tells")
+    add("--blank", type=int, default=0, help="so many first tokens have no text")
+    add("--wrong", type=float, default=0, help="the share of sessions that go wrong amid others")
+    add("--weak", type=float, default=0, help="the share that go wrong even alone")
+    add("--mistakes", default=",".join(MISTAKES), help="how, one after the other")
+    add("--piece", type=int, default=4, help="characters of a call's arguments in each chunk")
+    add("--seed", default="0")
     add("--journal", help="gets a JSON line for each request")
     return parser.parse_known_args()[0]
 
@@ -47,6 +58,52 @@ def parse_options():
 def chunk(payload):
     data = f"data: {payload if isinstance(payload, str) else json.dumps(payload)}\n\n".encode()
     return b"%x\r\n%b\r\n" % (len(data), data)
+
+
+class ToolCaller:
+    """A model that reads the built-in conversation, and answers in SGLang's chunks."""
+
+    def __init__(self, options):
+        self.options = options
+        self.mistakes = itertools.cycle(options.mistakes.split(","))
+        self.codes = []
+
+    def reply(self, messages, crowded):
+        """Its deltas, and the reason for their end."""
+        asked = [each["content"] for each in messages if each["role"] == "user"]
+        known = " ".join(each["content"] for each in messages if each["role"] != "assistant")
+        thing = re.fullmatch(r"Report the (.*) code\.", asked[-1])[1]
+        code = "".join(re.findall(rf"{thing} code\W+(?:is )?({CODE})", known)[:1])
+        other = next((each for each in self.codes if each not in known), "")
+        self.codes.append(code)
+        luck = random.Random(self.options.seed + messages[0]["content"])
+        doomed = luck.random() < self.options.weak
+        doomed |= luck.random() < self.options.wrong and crowded
+        mistake = next(self.mistakes) if doomed and len(asked) == 2 else ""
+        if mistake == "loop":
+            return [{"content": " the the"}] * 20, "length"
+        value = {"value": code[:-1] + "x", "foreign": other}.get(mistake, code)
+        arguments = json.dumps({"code": value})[: -2 if mistake == "malformed" else None]
+        size = self.options.piece
+        pieces = [(None, None, arguments[at : at + size]) for at in range(0, len(arguments), size)]
+        opening = (f"call_{os.urandom(12).hex()}", "report_code", "")
+        return [call_delta(*piece) for piece in (opening, *pieces)], "tool_calls"
+
+
+def call_delta(call_id, name, arguments):
+    call = {"id": call_id, "index": 0, "type": "function"}
+    call["function"] = {"name": name, "arguments": arguments}
+    return {"role": None, "content": None, "reasoning_content": None, "tool_calls": [call]}
+
+
+def is_refused(messages):
+    """SGLang parses the arguments of each call in a history."""
+    try:
+        for call in (call for each in messages for call in each.get("tool_calls", ())):
+            json.loads(call["function"]["arguments"])
+    except ValueError:
+        return True
+    return False
 
 
 class Server:
@@ -60,6 +117,8 @@ class Server:
             options.journal or os.devnull, os.O_WRONLY | os.O_CREAT | os.O_APPEND
         )
         self._chunks = {}
+        self.caller = ToolCaller(options)
+        self.latest_session = None
 
     def note(self, **fields):
         os.write(self._journal, json.dumps(fields).encode() + b"\n")
@@ -140,16 +199,18 @@ class Connection(asyncio.Protocol):
         elif key and headers.get("authorization") != f"Bearer {key}":
             self.answer(401, {"error": f"Unauthorized: {headers.get('authorization')}"})
         elif path == "/v1/models":
-            owner = "sglang" if self.options.vocabulary else "nobody"
+            owner = "sglang" if self.options.vocabulary else self.options.engine
             self.answer(200, {"data": [{"id": "paced", "owned_by": owner}]})
         elif path == "/v1/tokenize":
-            self.answer(200, {"tokens": [3, self.options.vocabulary - 1]})
+            self.answer(200, {"tokens": [3, (self.options.vocabulary or 50_000) - 1]})
         elif path.endswith("_profile") and self.options.trace:
             self.answer(self.server.profile(path, body), {})
         elif not path.endswith("/completions"):
             self.answer(404, {"detail": "Not Found"})
         elif self.options.text_only and isinstance(body.get("prompt"), list):
             self.answer(400, {"error": {"message": "prompt must be a string"}})
+        elif is_refused(body.get("messages", ())):
+            self.answer(400, {"object": "error", "message": "unexpected end of data"})
         else:
             self.begin(path, body)
 
@@ -190,14 +251,27 @@ class Connection(asyncio.Protocol):
             return self.misbehave()
         if not self.sent:
             self.first = self.loop.time()
+        if "report_code" in str(self.body.get("tools")):
+            return self.call_tool()
         count = min(options.tokens_per_chunk if self.sent else 1, wanted - self.sent)
         crowded = (
             options.corrupt == "under-load" and max(self.crowd, len(self.server.streaming)) > 1
         )
         corrupt = self.sent >= 5 and (options.corrupt == "always" or crowded)
-        self.transport.write(self.server.text_chunk(("!" if corrupt else " la") * count, self.chat))
+        text = "" if self.sent < options.blank else "!" if corrupt else " la"
+        self.transport.write(self.server.text_chunk(text * count, self.chat))
         self.sent += count
         return self.schedule() if self.sent < wanted else self.finish()
+
+    def call_tool(self):
+        messages = self.body["messages"]
+        crowded = self.crowd > 1 or self.server.latest_session != messages[0]
+        self.server.latest_session = messages[0]
+        deltas, reason = self.server.caller.reply(messages, crowded)
+        for delta in deltas:
+            self.transport.write(chunk({"choices": [{"index": 0, "delta": delta}]}))
+        self.sent = len(deltas)
+        self.finish(reason)
 
     def misbehave(self):
         endings = {
@@ -211,11 +285,11 @@ class Connection(asyncio.Protocol):
             self.transport.write(endings[self.fault])
             self.transport.close()
 
-    def finish(self):
+    def finish(self, reason="length"):
         prompt = self.body.get("prompt") or json.dumps(self.body["messages"])
         length = len(prompt.split() if isinstance(prompt, str) else prompt)
         usage = {"prompt_tokens": length, "completion_tokens": self.sent}
-        ending = chunk({"choices": [{"text": "", "finish_reason": "length"}]})
+        ending = chunk({"choices": [{"text": "", "finish_reason": reason}]})
         ending += b"" if self.options.no_usage else chunk({"choices": [], "usage": usage})
         times = {"arrived": self.arrived, "first": self.first, "last": self.loop.time()}
         self.server.streaming.discard(self)

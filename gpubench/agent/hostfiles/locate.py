@@ -14,6 +14,7 @@ from gpubench.contract.files import PACKAGE_NAME, split_package
 from gpubench.contract.site import Site
 
 _WILD = re.compile(r"[*?[]")
+_LINE = re.compile(r"(?<=\.py):\d+$")  # as `profile` names a place
 
 
 class Match(NamedTuple):
@@ -49,6 +50,8 @@ class Locator:
         """A path that exists is taken as it is, whatever characters it has. Never empty."""
         if not target:
             raise BadInput("a path cannot be empty", fix="`.` is the host's `dir`")
+        if not os.path.lexists(os.path.join(self._root, target)):
+            target = _LINE.sub("", target)
         named = split_package(target)
         if named and not os.path.lexists(os.path.join(self._root, target)):
             return self._in_package(*named)

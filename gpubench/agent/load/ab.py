@@ -13,6 +13,7 @@ from gpubench.agent.load.trial import Trial
 from gpubench.agent.servers import reservation
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.contract import codec
+from gpubench.contract.conversations import SessionsAlone
 from gpubench.contract.errors import BadInput
 from gpubench.contract.events import Note
 from gpubench.contract.jobs import JobRef
@@ -29,12 +30,22 @@ from gpubench.contract.load import (
 from gpubench.contract.load_plans import AbPlan, AbVariant
 from gpubench.contract.patches import Patched
 
-_OF_A_TRIAL = (TrialServing, Patched, Measurement, Answers, Attempt, Note, TrialEnded)
+_OF_A_TRIAL = (
+    TrialServing,
+    Patched,
+    Measurement,
+    SessionsAlone,
+    Answers,
+    Attempt,
+    Note,
+    TrialEnded,
+)
 
 
 def ab(job: Job, plan: AbPlan) -> None:
     plan = plan._replace(variants=tuple(map(_unscheduled, plan.variants)))
     runner.describe_host(job)
+    runner.try_check(job, plan.workload)
     finished = _take_over(job, JobFolder.of(job.site, plan.earlier)) if plan.earlier else {}
     todo = [(n, v) for n, v in plan.order() if (plan.variants[v].name, n) not in finished]
     if _beside_the_service(job, plan):

@@ -54,12 +54,12 @@ def _run(
 
         shell = ["bash", "-o", "pipefail", "-c", command]
         end = stream(job, shell, cwd, env, output, errors=keep, timeout_s=timeout_s)
-    if end.cut_off or end.returncode:
-        return Attempt(f"it {end.cut_off or describe_exit(end.returncode)}", end.seconds, "", {})
+    failed = end.cut_off or end.returncode
+    failure = f"it {end.cut_off or describe_exit(end.returncode)}" if failed else ""
     figures: dict[str, float] = {}
     for text in (printed, *_written(out)):
         figures.update(_numbers(_last_object(text)))
-    return Attempt("", end.seconds, "", dict(list(figures.items())[:_MOST_FIGURES]))
+    return Attempt(failure, end.seconds, "", dict(list(figures.items())[:_MOST_FIGURES]))
 
 
 def _publish(draft: Path, folder: Path, mask: Mask) -> None:

@@ -5,12 +5,12 @@ import ssl
 from collections.abc import Collection
 from selectors import EVENT_READ, EVENT_WRITE
 from time import perf_counter
-from typing import Any, NamedTuple, Optional
+from typing import Any, Callable, NamedTuple, Optional
 from urllib.parse import urlsplit
 
 from gpubench.agent.load.response import Broken, Completion
 from gpubench.agent.secrets import Mask
-from gpubench.contract.errors import HostError
+from gpubench.contract.errors import HostError, Problem
 from gpubench.contract.load import RequestOutcome, Sample
 
 _LONGEST_ERROR = 300
@@ -19,6 +19,8 @@ _LONGEST_ERROR = 300
 class HttpRequest(NamedTuple):
     path: str
     body: bytes
+    # Given how this one ended, the next request of its conversation.
+    then: Optional[Callable[["Exchange"], Optional["HttpRequest"]]] = None
 
 
 class Client:
@@ -27,7 +29,8 @@ class Client:
     def __init__(self, url: str, api_key: str = "", secrets: Collection[str] = ()) -> None:
         """`secrets` are the server's others, which its errors may quote as they may the key."""
         self.url, self.api_key = url, api_key
-        self._mask = Mask({value: value for value in (api_key, *secrets)})
+        self.ending: Callable[[], Optional[Problem]] = lambda: None  # why the server has gone
+        self.mask = Mask({value: value for value in (api_key, *secrets)})
         self._parts = parts = urlsplit(url)
         self._tls = ssl.create_default_context() if parts.scheme == "https" else None
         try:
@@ -42,7 +45,7 @@ class Client:
     def quote(self, text: str) -> str:
         """What the server said, fit to be stored. It is cut only after it has been masked."""
         text = text.encode(errors="replace").decode()
-        return " ".join(self._mask.text(text).split())[:_LONGEST_ERROR]
+        return " ".join(self.mask.text(text).split())[:_LONGEST_ERROR]
 
     def encode(self, request: HttpRequest) -> bytes:
         head = [
@@ -76,12 +79,14 @@ def port_of(url: str) -> int:
 
 
 class Exchange:
-    def __init__(self, client: Client, request: HttpRequest) -> None:
-        self.completion = Completion()
+    def __init__(self, client: Client, request: HttpRequest, due: Optional[float] = None) -> None:
+        """Its times count from when it was `due`, however long it had to wait after that."""
+        self.completion, self.then = Completion(), request.then
         self.outcome: Optional[RequestOutcome] = None
         self._client, self.error = client, ""
         self._unsent = memoryview(client.encode(request))
-        self.started = perf_counter()
+        self.sent = perf_counter()
+        self.started = self.sent if due is None else due
         self.socket = client.connect()
         self.descriptor = self.socket.fileno()
 
@@ -113,19 +118,23 @@ class Exchange:
         self.outcome, self.error = outcome, error and self._client.quote(error)
         return 0
 
-    def sample(self, origin: float) -> Sample:
+    def sample(self, origin: float, role_is_a_token: bool) -> Sample:
         assert self.outcome
         sample = Sample(self.outcome, self.error, round(self.started - origin, 6))
         if self.outcome != "completed":
             return sample
         times, usage = self.completion.times, self.completion.usage
+        first, tokens = times[0] if times else None, _count(usage, "completion_tokens")
+        if role_is_a_token and (tokens or 0) > len(times):  # a parser may have held text back
+            first = min(filter(None, (self.completion.opened, first)), default=None)
         return sample._replace(
-            ttft_ms=self._ms(times[0]) if times else None,
+            ttft_ms=None if first is None else self._ms(first),
             latency_ms=self._ms(self.completion.last),
             input_tokens=_count(usage, "prompt_tokens"),
-            output_tokens=_count(usage, "completion_tokens"),
+            output_tokens=tokens,
             cached_tokens=_count(usage.get("prompt_tokens_details"), "cached_tokens"),
             chunks=len(times),
+            waited_ms=self._ms(self.sent),
         )
 
     def _ms(self, moment: float) -> float:

@@ -13,21 +13,24 @@ from typing import Optional
 from gpubench.agent.context import Context
 from gpubench.agent.jobs.folder import JobFolder
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.load import runner, trace_folder
+from gpubench.agent.load import runner, trace_folder, traced_sources
 from gpubench.agent.load.driver import Driver
 from gpubench.agent.load.exchange import Client
 from gpubench.agent.load.trace_folder import TraceWriter
 from gpubench.agent.network import probe
+from gpubench.agent.network.endpoints import Endpoints
 from gpubench.agent.process import running
+from gpubench.agent.servers import software
 from gpubench.agent.servers.status import state
 from gpubench.agent.tree.contents import link_or_copy
-from gpubench.contract.engines import ENGINES, ProfilerEndpoints, engine_named
+from gpubench.contract.engines import ENGINES, Engine, ProfilerEndpoints, engine_named
 from gpubench.contract.errors import BadInput, Failed, Refused
 from gpubench.contract.events import Note, Progress
 from gpubench.contract.jobs import JobRef
 from gpubench.contract.load import TrialEnded, Workload
 from gpubench.contract.load_plans import LocatedServer, ProfilePlan
 from gpubench.contract.site import host_path
+from gpubench.contract.traces import SOURCES
 
 _ANSWER_S = 1800.0  # the engines write the trace before they answer
 _APPEAR_S = 15.0
@@ -78,6 +81,9 @@ def profile(job: Job, plan: ProfilePlan) -> None:
     for path in _await_traces(job, seen_at, before):
         if folder != pulled:
             link_or_copy(path, pulled / "-".join(path.relative_to(seen_at).parts))
+    job.emit(Progress("copying the source files that the trace names"))
+    on_its_path = software.of_stranger(Endpoints(client.url, Engine())).folders
+    traced_sources.copy(pulled.iterdir(), on_its_path, writer.view_of, job.folder.out / SOURCES)
     job.emit(TrialEnded())
 
 
@@ -115,7 +121,8 @@ def _start_options(folder: Path, workload: Workload) -> dict[str, object]:
     return {
         "output_dir": str(folder),
         "activities": ["CPU", "GPU"],
-        "with_stack": False,
+        "with_stack": workload.stacks,
+        "record_shapes": True,
         # Its next step. Only a start that names one is refused while another profile runs.
         "start_step": 1,
         # It stops by itself after these, should this job be killed.

@@ -12,7 +12,7 @@ from gpubench.contract.load import Prompt, Workload
 # Ids below this are ordinary tokens in every model that is served, the first eighth aside.
 COMMON_VOCABULARY = 16_000
 
-_WORDS = (
+WORDS = (
     "area back ball bank bird blue boat body book call card care case city club cold cost dark "
     "data deal deep door draw drop east face fact fall farm fast file film find fire fish five "
     "food foot form four free game girl gold good hair half hall hand hard head help high hill "
@@ -27,7 +27,8 @@ _HEAD = 3
 
 def request_for(prompt: Prompt, workload: Workload, model: str, **fields: Any) -> HttpRequest:
     asked = {"messages": prompt.messages} if prompt.messages else {"prompt": prompt.text}
-    fields = {"max_tokens": prompt.output_len or workload.output_len, **fields, **asked}
+    length = prompt.output_len or workload.output_len
+    fields = {"max_tokens": length, **prompt.fields, **fields, **asked}
     path = "/v1/chat/completions" if prompt.messages else "/v1/completions"
     return HttpRequest(path, _body(workload, model, fields))
 
@@ -46,7 +47,7 @@ def as_tokens(workload: Workload, model: str, vocabulary: int) -> Iterator[HttpR
 
 def as_words(workload: Workload, model: str) -> Iterator[HttpRequest]:
     """For a server that takes only text. Most tokenizers make one token of each word."""
-    return _generated(workload, model, [f" {word}".encode() for word in _WORDS.split()], b'"%b"')
+    return _generated(workload, model, [f" {word}".encode() for word in WORDS.split()], b'"%b"')
 
 
 def _generated(
@@ -78,5 +79,6 @@ def _generated(
 def _body(workload: Workload, model: str, fields: dict[str, Any]) -> bytes:
     usual = {"temperature": 0, "stream": True, "stream_options": {"include_usage": True}}
     body = {"model": model, **usual, "ignore_eos": workload.ignore_eos, **fields}
-    # A strict server refuses a field that is not OpenAI's, even when it is false.
-    return json.dumps({key: value for key, value in body.items() if value is not False}).encode()
+    if not body["ignore_eos"]:  # a strict server refuses a field that is not OpenAI's
+        del body["ignore_eos"]
+    return json.dumps(body).encode()

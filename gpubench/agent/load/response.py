@@ -3,6 +3,8 @@
 import json
 from typing import Any, Optional
 
+from gpubench.agent.load.reply import Reply
+
 _LONGEST = 16 << 20
 _decode_json = json.JSONDecoder().decode
 
@@ -81,11 +83,12 @@ class Completion:
     """The server-sent events of /v1/completions or /v1/chat/completions."""
 
     def __init__(self) -> None:
-        self.texts: list[str] = []
-        self.times: list[float] = []  # of each text
+        self.reply = Reply()
+        self.opened = 0.0  # the time of a chat's opening chunk, which names the role
         self.last = 0.0  # of the last event
         self.usage: dict[str, Any] = {}
-        self._finished = False
+        self._said: list[float] = []  # the time of each chunk that said something
+        self._blank: list[float] = []  # and of each whose text was empty
         self._body = Body()
         self._pending = b""
         self._stray = b""  # what is not an event: an error's message
@@ -109,7 +112,18 @@ class Completion:
             raise Broken(f"HTTP {self._body.status}: {_message(stray)}".rstrip(": "))
         if orderly and not self.last and stray.strip() and not stray.startswith("data:"):
             raise Broken(f"the answer is not a stream: {_message(stray)}")
-        return orderly and self._finished and not self._pending.strip()
+        return orderly and bool(self.reply.finish_reason) and not self._pending.strip()
+
+    @property
+    def times(self) -> list[float]:
+        """Of each chunk with a token.
+
+        A special token, or part of a character, has no text. Empty chunks beyond the number of
+        tokens only kept the connection alive, and are taken to be the earliest.
+        """
+        tokens = self.usage.get("completion_tokens")
+        surplus = len(self._said) + len(self._blank) - tokens if type(tokens) is int else 0
+        return sorted(self._said + self._blank[max(0, surplus) :])
 
     @property
     def ended(self) -> bool:
@@ -124,7 +138,7 @@ class Completion:
         if line.startswith(b"data:") and self._body.status == 200:
             payload = line[5:].strip().decode(errors="replace")
             if payload == "[DONE]":
-                if not (self._finished or self.times):
+                if not (self.reply.finish_reason or self._said):
                     raise Broken("the stream ended without a token")
                 return True
             if payload:
@@ -144,23 +158,22 @@ class Completion:
             if usage := event.get("usage"):
                 self.usage = {**usage}
             for choice in event.get("choices") or ():
-                if text := choice.get("text") or _said(choice.get("delta")):
-                    self.texts.append(str(text))
-                    self.times.append(now)
-                if reason := choice.get("finish_reason"):
-                    if reason in ("abort", "error"):
-                        raise Broken(f"the server ended the request with '{reason}'")
-                    self._finished = True
+                self._choice(choice, now)
         except (AttributeError, RecursionError, TypeError, ValueError):
             raise Broken(f"a chunk is not a completion's JSON: {payload}") from None
 
-
-def _said(delta: Any) -> object:
-    if not delta:
-        return ""
-    thought = delta.get("reasoning_content") or delta.get("reasoning")
-    calls = delta.get("tool_calls") or ()
-    return delta.get("content") or thought or "".join(str(call.get("function")) for call in calls)
+    def _choice(self, choice: dict[str, Any], now: float) -> None:
+        delta, reason = choice.get("delta") or {}, choice.get("finish_reason")
+        if self.reply.take(choice):
+            self._said.append(now)
+        elif delta.get("role") and not self.opened:
+            self.opened = now
+        elif not reason and "" in (choice.get("text"), delta.get("content")):
+            self._blank.append(now)
+        if reason in ("abort", "error"):
+            raise Broken(f"the server ended the request with '{reason}'")
+        if reason:
+            self.reply.finish_reason = str(reason)
 
 
 def _message(text: str) -> str:

@@ -2,6 +2,8 @@
 
 import os
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Optional
 
 from gpubench.agent import secrets
@@ -9,7 +11,9 @@ from gpubench.agent.context import Context
 from gpubench.agent.gpus import service, smi
 from gpubench.agent.hostfiles import patches
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.load.driver import Driver
+from gpubench.agent.load import sent_before, users_check
+from gpubench.agent.load.driver import Driver, Observers
+from gpubench.agent.load.examiner import SessionExaminer
 from gpubench.agent.load.exchange import Client, port_of
 from gpubench.agent.network import ports
 from gpubench.agent.network.endpoints import Endpoints
@@ -20,7 +24,7 @@ from gpubench.contract.errors import Error, Failed, Problem, Refused
 from gpubench.contract.events import Note
 from gpubench.contract.gpus import Survey
 from gpubench.contract.jobs import API_KEY
-from gpubench.contract.load import TrialBegan, TrialEnded, TrialServing, Whereabouts
+from gpubench.contract.load import TrialBegan, TrialEnded, TrialServing, Whereabouts, Workload
 from gpubench.contract.load_plans import LoadPlan, LocatedServer, ServerQuery
 from gpubench.contract.patches import Patched
 from gpubench.contract.recipe import SERVICE
@@ -54,10 +58,14 @@ def locate(context: Context, wanted: ServerQuery) -> LocatedServer:
 
 
 def load(job: Job, plan: LoadPlan) -> None:
+    try_check(job, plan.workload)
     client = approach(job, plan.server)
     ours = plan.server.ours
+    observers = observers_of(job, client, plan.server, plan.workload, job.folder.out)
+    known = sent_before.note(client.url, plan.workload, plan.prompts)
+    observers = observers._replace(sent_before=known)
     try:
-        Driver(client, plan.workload, plan.prompts, job.emit).measure()
+        Driver(client, plan.workload, plan.prompts, job.emit, observers).measure()
     except Failed:
         if ours and (crash := cause_of_death(job, ours)):
             raise crash from None
@@ -65,6 +73,23 @@ def load(job: Job, plan: LoadPlan) -> None:
     if ours and (problem := ending_of(job, ours)):  # its successor may have answered since
         raise problem.error()
     job.emit(TrialEnded())
+
+
+def try_check(job: Job, workload: Workload) -> None:
+    """So that a check which cannot run costs no load, and no launch."""
+    if workload.check:
+        users_check.run(job, workload.check, workload.timeout_s, ())
+
+
+def observers_of(
+    job: Job, client: Client, server: LocatedServer, workload: Workload, folder: Path
+) -> Observers:
+    """Failed transcripts go below `folder`."""
+    named = [Endpoints(client.url, engine_named(server.engine), client.api_key)]
+    check = workload.check and partial(users_check.run, job, workload.check, workload.timeout_s)
+    return Observers(
+        named if server.engine else (), SessionExaminer(client, job.folder.path, folder, check)
+    )
 
 
 def approach(job: Job, server: LocatedServer) -> Client:
@@ -93,7 +118,10 @@ def approach(job: Job, server: LocatedServer) -> Client:
 def client_for(job: Job, url: str, ours: Optional[ServerRef], live: bool = False) -> Client:
     known = secrets.read(state.folder_of(ours).secrets) if ours else {}
     key = key_for(job, ours) or (service.api_key(job) if live else "")
-    return Client(url, key, known.values())
+    client = Client(url, key, known.values())
+    if ours:
+        client.ending = partial(ending_of, job, ours)
+    return client
 
 
 def key_for(job: Job, ours: Optional[ServerRef]) -> str:

@@ -16,7 +16,7 @@ from gpubench.agent.servers.store.places import snapshot_of
 from gpubench.agent.tree import workspaces
 from gpubench.contract.errors import Error, Failed, Problem
 from gpubench.contract.load import TrialBegan, TrialEnded, TrialServing
-from gpubench.contract.load_plans import AbPlan
+from gpubench.contract.load_plans import AbPlan, LocatedServer
 from gpubench.contract.patches import Patched
 from gpubench.contract.server_state import Permissions
 from gpubench.contract.servers import LaunchRequest, ServerRef, StopCommand
@@ -70,7 +70,10 @@ class Trial:
 
     def _load(self, ref: ServerRef, url: str) -> bool:
         job, plan = self._job, self._plan
-        driver = Driver(runner.client_for(job, url, ref), plan.workload, plan.prompts, job.emit)
+        client = runner.client_for(job, url, ref)
+        server = LocatedServer(url, self._variant.launch.recipe.traits.name, ref)
+        observers = runner.observers_of(job, client, server, plan.workload, self._folder)
+        driver = Driver(client, plan.workload, plan.prompts, job.emit, observers)
         driver.measure()
         if plan.questions:
             job.emit(driver.answer(plan.questions))

@@ -67,8 +67,12 @@ class Endpoints:
         return probe.request(self.url + path, timeout_s=timeout_s, api_key=self._api_key)
 
 
-def _sum(counter: Counter, page: str) -> Optional[float]:
+def values_in(page: str, counter: Counter) -> list[float]:
     names = "|".join(map(re.escape, counter.metrics))
     sample = rf"^(?:{names})(?:\{{.*\}})? +(\d+(?:\.\d*)?(?:[eE][+-]?\d\d?)?)(?:\s|$)"
-    values = re.findall(sample, page, re.MULTILINE)
-    return sum(map(float, values)) if values else None
+    return list(map(float, re.findall(sample, page, re.MULTILINE)))
+
+
+def _sum(counter: Counter, page: str) -> Optional[float]:
+    values = values_in(page, counter)
+    return sum(values) if values else None

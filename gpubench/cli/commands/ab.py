@@ -66,7 +66,7 @@ def command(
     rounds: Rounds = 1,
     run: Run = "",
     answers: Answers = 8,
-    shape: LoadOptions = LoadOptions(repeats=5),
+    shape: LoadOptions = LoadOptions(),
     replace: Replace = False,
     replace_service: ReplaceService = False,
     force: Force = False,
@@ -90,12 +90,11 @@ def command(
             _await(screen, remote, job, detach, stop)
     if not subject:
         raise BadInput("name a recipe", fix="see `gpubench ab --help`")
-    lengths = (shape.input_len, shape.output_len, shape.shared_prefix)
-    if run and any((shape.concurrency, shape.requests, shape.prompts, *lengths)):
+    if run and shape.shapes_a_load():
         raise BadInput("--run takes the place of the load, so the load's options would do nothing")
     file = recipes.locate(Path(subject), command_line.root())
     found = variations.load(file, named or (), vary or (), overrides or ())
-    sent = traffic.prepare(command_line, shape.request())
+    sent = traffic.prepare(command_line, shape.request(usual_repeats=5))
     request = ab.AbRequest(found, sent, rounds, run, answers, consent)
     with launch.open_host(command_line, found[0].recipe, host, TrialNarrator(screen)) as remote:
         if dry_run:

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from gpubench.contract.errors import BadInput
 from gpubench.contract.events import Emit, Note
+from gpubench.results import sessions
 from gpubench.results.figures import Figure, figures
 from gpubench.results.record import FORMAT, Run, RunStatus
 from gpubench.results.serving import Findings, findings
+from gpubench.results.sessions import SessionTally
 from gpubench.results.store import Store
 from gpubench.workflows.command_line import CommandLine
 
@@ -26,6 +28,7 @@ class RunWithFigures(NamedTuple):
     run: Run
     format: int = FORMAT
     serving: Findings | None = None
+    checks: SessionTally | None = None  # of all its sessions under load; `serving` has them apart
 
 
 class RunEntry(NamedTuple):
@@ -61,7 +64,8 @@ def with_figures(store: Store, run: Run) -> RunWithFigures:
         for revision in host.revisions
     )
     serving = findings(run.serving) if run.serving else None
-    return RunWithFigures(str(store.folder(run.id)), tables, run, serving=serving)
+    checks = sessions.overall(run.serving) if run.serving and serving and serving.checks else None
+    return RunWithFigures(str(store.folder(run.id)), tables, run, serving=serving, checks=checks)
 
 
 def for_others(run: Run) -> RunWithFigures:

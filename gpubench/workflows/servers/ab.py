@@ -20,7 +20,7 @@ from gpubench.contract.jobs import (
     JobSpec,
     JobSummary,
 )
-from gpubench.contract.load import ANSWER_TOKENS, Prompt
+from gpubench.contract.load import ANSWER_TOKENS, Prompt, Workload
 from gpubench.contract.load_plans import (
     IS_ABANDONED,
     LIST_RESERVATIONS,
@@ -40,7 +40,7 @@ from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.runs import collect
 from gpubench.workflows.runs.browse import RunWithFigures, with_figures
 from gpubench.workflows.servers import launch
-from gpubench.workflows.servers.traffic import Traffic
+from gpubench.workflows.servers.traffic import TURNS, Traffic
 from gpubench.workflows.tree import sync
 from gpubench.workflows.tree.provenance import provenance
 
@@ -208,19 +208,27 @@ def _forecast(remote: Remote, plan: AbPlan) -> Forecast:
     with suppress(BadInput):  # it has never been launched
         known = remote.call(DESCRIBE_SERVER, ServerRef(remote.site, recipe.name)).startup_s
     startup = known or recipe.traits.startup_s
-    waves = sum(
-        math.ceil(workload.warmup_at(c) / c)
-        + workload.repeats * math.ceil(workload.requests_at(c) / c)
-        for c in workload.concurrency
+    tokens = (
+        _answers_in_a_row(workload) * workload.output_len + 2 * len(plan.questions) * ANSWER_TOKENS
     )
-    tokens = waves * workload.output_len + 2 * len(plan.questions) * ANSWER_TOKENS
-    measuring = None if plan.command else tokens * TOKEN_S
+    arriving_s = workload.total_requests() / workload.rate if workload.rate else 0
+    measuring = None if plan.command else tokens * TOKEN_S + arriving_s
     launches = len(plan.variants) * plan.rounds
     names = tuple(variant.name for variant in plan.variants)
     seconds = launches * (startup + (measuring or 0)) + startup * bool(stops)
     return Forecast(
         remote.host.name, names, launches, stops, startup, bool(known), measuring, seconds
     )
+
+
+def _answers_in_a_row(workload: Workload) -> float:
+    """Of full length. A reply in a conversation takes about a tenth of what it may."""
+    waves = sum(
+        math.ceil(workload.warmup_at(c) / c)
+        + workload.repeats * math.ceil(workload.requests_at(c) / c)
+        for c in workload.concurrency
+    )
+    return (waves + workload.alone) * (workload.turns or TURNS) / 10 if workload.sessions else waves
 
 
 def _specify(remote: Remote, plan: AbPlan) -> JobSpec:

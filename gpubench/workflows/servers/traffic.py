@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+import math
 import os
 import random
 import re
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubench.config import prompts
+from gpubench.config import checks, prompts
 from gpubench.contract.errors import BadInput
 from gpubench.contract.jobs import API_KEY
 from gpubench.contract.load import Prompt, Workload
@@ -16,7 +17,11 @@ from gpubench.workflows.command_line import CommandLine
 
 TRACED_STREAMS, TRACED_INPUT_LEN, TRACED_OUTPUT_LEN = 4, 128, 32
 
+SESSIONS, TURNS, SESSION_OUTPUT_LEN = 16, 4, 512
+RATE_SECONDS = 30  # how long arrivals go on, unless their number is given
+
 _USUAL = Workload()
+_LEAST_ARRIVALS, _MOST_ARRIVED, _WARMUP_FOR_ARRIVALS = 16, 1024, 4
 
 
 class Traffic(NamedTuple):
@@ -43,16 +48,45 @@ class TrafficRequest(NamedTuple):
     timeout_s: float = _USUAL.timeout_s
     model: str = ""
     api_key_env: str | None = None
+    rate: float | None = None
+    slo: dict[str, float] = {}  # noqa: RUF012
+    sessions: int | None = None
+    turns: int | None = None
+    alone: int | None = None
+    check: str | None = None
+    stacks: bool = True
+
+    @property
+    def converses(self) -> bool:
+        return bool(self.sessions or self.turns or self.check)
 
 
 def prepare(command_line: CommandLine, request: TrafficRequest) -> Traffic:
     workload, key = _workload(request), api_key(request.api_key_env)
+    if request.rate is not None:
+        workload = _arriving(workload, request)
+    if request.converses:
+        workload = _conversing(workload, request)
+    elif request.alone is not None:
+        raise BadInput("--alone is for --sessions")
+    if request.check:
+        workload = workload._replace(check=checks.function(command_line.folder, request.check))
     if request.prompts is None:
         return Traffic(workload, secrets=key)
-    lines = prompts.read(command_line.folder / request.prompts, workload.total_requests())
-    digest = hashlib.sha256(json.dumps(lines).encode()).hexdigest()[:12]
-    workload = workload._replace(prompts_file=request.prompts.name, prompts_digest=digest)
+    turns = workload.turns if workload.sessions else None
+    lines = prompts.read(command_line.folder / request.prompts, workload.total_requests(), turns)
+    unsent = () if workload.check else tuple(sorted({key for each in lines for key in each.line}))
+    lines = lines if workload.check else tuple(line._replace(line={}) for line in lines)
+    workload = workload._replace(
+        prompts_file=request.prompts.name, prompts_digest=_digest(lines), unsent=unsent
+    )
     return Traffic(workload, lines, key)
+
+
+def _digest(lines: tuple[Prompt, ...]) -> str:
+    """Fields that a line does not use are left out, so that it matches those of stored runs."""
+    used = [[p.text, p.messages, p.output_len, *filter(None, [p.fields, p.turns])] for p in lines]
+    return hashlib.sha256(json.dumps(used).encode()).hexdigest()[:12]
 
 
 def for_a_trace(request: TrafficRequest) -> TrafficRequest:
@@ -85,6 +119,36 @@ def _workload(request: TrafficRequest) -> Workload:
         random.randrange(1 << 31) if request.seed is None else request.seed,
         request.timeout_s,
         request.model,
+        slo=request.slo,
+        stacks=request.stacks,
+    )
+
+
+def _arriving(workload: Workload, request: TrafficRequest) -> Workload:
+    if not (request.rate and 0 < request.rate < math.inf):
+        raise BadInput(f"--rate must be a number of arrivals a second above 0, not {request.rate}")
+    count = request.requests or max(_LEAST_ARRIVALS, round(request.rate * RATE_SECONDS))
+    return workload._replace(
+        rate=request.rate,
+        requests=count,
+        concurrency=workload.concurrency if request.concurrency else (min(count, _MOST_ARRIVED),),
+        warmup=_WARMUP_FOR_ARRIVALS if request.warmup is None else request.warmup,
+    )
+
+
+def _conversing(workload: Workload, request: TrafficRequest) -> Workload:
+    if request.requests:
+        raise BadInput("--sessions takes the place of --requests", fix="give one of the two")
+    sessions = request.sessions or SESSIONS
+    return workload._replace(
+        sessions=sessions,
+        turns=request.turns or (0 if request.prompts else TURNS),
+        alone=min(sessions, sessions if request.alone is None else request.alone),
+        concurrency=workload.concurrency if request.concurrency else (sessions,),
+        requests=None,
+        warmup=request.warmup or 0,
+        output_len=request.output_len or SESSION_OUTPUT_LEN,
+        ignore_eos=False,
     )
 
 

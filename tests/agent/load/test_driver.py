@@ -184,3 +184,16 @@ def test_a_secret_in_an_error_is_masked_even_where_the_error_is_cut(paced):
     assert client.quote("no hf_token\n" + "x" * 288 + " the-api-key, more") == (
         "no *** " + "x" * 288 + " ***,"
     )
+
+
+def test_tokens_without_text_are_timed_like_any_other(paced):
+    events = []
+    workload = SMALL._replace(requests=1, output_len=32)
+    Driver(Client(paced(blank=16).url), workload, (), events.append).measure()
+    assert events[-1].samples[0].chunks == 32
+
+
+def test_a_lines_fields_are_sent_even_where_they_are_false(paced):
+    server, fields = paced(), {"temperature": 0.7, "parallel_tool_calls": False}
+    drive(server.url, prompts=(Prompt("a", fields=fields),))
+    assert server.requests()[0]["body"].items() >= fields.items()

@@ -43,7 +43,7 @@ STREAM = events(
 @given(st.integers(1, 80), st.integers(1, 80))
 def test_the_result_is_the_same_wherever_chunks_and_packets_split_it(chunk_size, packet_size):
     completion, whole = read(chunked(STREAM, chunk_size), packet_size)
-    assert (whole, completion.texts, completion.usage) == (True, ["grö", "ße\n"], USAGE)
+    assert (whole, completion.reply.texts, completion.usage) == (True, ["grö", "ße\n"], USAGE)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_the_result_is_the_same_wherever_chunks_and_packets_split_it(chunk_size,
 )
 def test_every_framing_of_a_stream_is_read(response):
     completion, whole = read(response, 7)
-    assert (whole, completion.texts, completion.usage) == (True, ["grö", "ße\n"], USAGE)
+    assert (whole, completion.reply.texts, completion.usage) == (True, ["grö", "ße\n"], USAGE)
 
 
 def test_no_stream_that_is_cut_before_its_end_counts_as_whole():
@@ -108,4 +108,15 @@ def test_damage_anywhere_fails_the_request_and_not_the_load(at, noise):
     except Broken as broken:
         assert str(broken)
     else:
-        assert len(completion.texts) <= 2
+        assert len(completion.reply.texts) <= 2
+
+
+@pytest.mark.parametrize("blank", [said(""), {"choices": [{"delta": {"content": ""}}]}])
+@pytest.mark.parametrize(("tokens", "times"), [(4, [2, 3, 4, 5]), (3, [3, 4, 5]), (2, [4, 5])])
+def test_a_chunk_without_text_is_a_token_as_far_as_the_usage_says(blank, tokens, times):
+    ending = {**said("", "length"), "usage": {"completion_tokens": tokens}}
+    completion = Completion()
+    completion.feed(HEAD + b"\r\n", 1)
+    for now, event in enumerate([blank, blank, said("a"), said("b"), ending], 2):
+        completion.feed(events(event), now)
+    assert completion.times == times
