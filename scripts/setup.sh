@@ -110,9 +110,12 @@ get_sshd() {
         [[ ! -d /run/systemd/system ]] || turn_off ssh.socket
         turn_off ssh
     fi
-    compgen -G '/usr/lib*/libnss_wrapper.so' >/dev/null ||
-        compgen -G '/usr/lib/*/libnss_wrapper.so' >/dev/null ||
-        apt_install libnss-wrapper
+    local name
+    for name in nss pam; do
+        compgen -G "/usr/lib*/lib${name}_wrapper.so" >/dev/null ||
+            compgen -G "/usr/lib/*/lib${name}_wrapper.so" >/dev/null ||
+            apt_install "lib$name-wrapper"
+    done
 }
 
 get_slurm() {
@@ -168,6 +171,7 @@ set_up_for_quick_tests() {
 set_up_for_tests() {
     set_up_for_use dev
     get_programs ssh:openssh-client chromium:chromium fish:fish git:git make:make strace:strace
+    get_programs tcsh:tcsh zsh:zsh podman:podman runc:runc slirp4netns:slirp4netns
     get_sshd
     get_slurm
     get_cuobjdump

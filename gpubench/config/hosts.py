@@ -2,11 +2,12 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from gpubench.config import document, slurm, units
-from gpubench.config.node import Fields, Node, suggestion
+from gpubench.config import document, slurm, ssh_line, units
+from gpubench.config.node import Fields, Node, T, suggestion
 from gpubench.contract.build import BuildSettings
 from gpubench.contract.engines import ENGINES
 from gpubench.contract.errors import BadInput
@@ -126,13 +127,16 @@ def _endpoint(name: str, fields: Fields, root: Path) -> Endpoint:
             if key in fields and (key, fields[key].value) != ("transport", "local"):
                 raise fields[key].error("needs `ssh`", "a host without `ssh` is this machine")
         return Endpoint(name)
-    target = fields["ssh"].line()
-    if target.startswith("-") or len(target.split()) > 1:
-        fix = "options have keys of their own: port, identity, ssh_config"
-        raise fields["ssh"].error("must be an alias, a host name or user@host", fix)
+    endpoint = ssh_line.parse(name, fields["ssh"], root)
 
     def local_file(node: Node) -> str:
-        return str(root / os.path.expanduser(node.line()))
+        return ssh_line.local_file(node.line(), root)
+
+    def once(key: str, read: Callable[[Node], T], in_line: T) -> T:
+        value = fields.get(key, read, in_line)
+        if in_line and value != in_line:
+            raise fields[key].error(f"differs from the {in_line} in `ssh`", "give it only once")
+        return value
 
     password_env = fields.get("password_env", Node.line, "")
     transports: tuple[Literal["openssh", "fabric"], ...] = ("openssh", "fabric")
@@ -141,13 +145,11 @@ def _endpoint(name: str, fields: Fields, root: Path) -> Endpoint:
     )
     if password_env and transport != "fabric":
         raise fields["password_env"].error("needs `transport: fabric`")
-    return Endpoint(
-        name,
-        transport,
-        target,
-        ssh_config=fields.get("ssh_config", local_file, ""),
-        port=fields["port"].integer(1, 65535) if "port" in fields else None,
-        identity=fields.get("identity", local_file, ""),
+    return endpoint._replace(
+        transport=transport,
+        ssh_config=once("ssh_config", local_file, endpoint.ssh_config),
+        port=once("port", lambda node: node.integer(1, 65535), endpoint.port),
+        identity=once("identity", local_file, endpoint.identity),
         password_env=password_env,
     )
 

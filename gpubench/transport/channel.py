@@ -5,17 +5,24 @@ import time
 from collections.abc import Callable, Sequence
 
 from gpubench.contract.errors import HostError
-from gpubench.transport.pipe import Transport
+from gpubench.contract.events import Emit, Note
+from gpubench.transport.pipe import HELD_S, Transport
 
 _MARKER = "<gpubench-begins>"
+_SKIPPED_BYTES = 4096
+
+
+def unheard(event: object) -> None:
+    """An `Emit` for when nobody listens."""
 
 
 class Channel:
-    def __init__(self, transport: Transport, host: str, script: str) -> None:
+    def __init__(self, transport: Transport, host: str, script: str, emit: Emit = unheard) -> None:
         """`script` is one line of POSIX shell."""
         self._host = host
-        self._pipe = transport.open()
+        self._pipe = transport.open(emit)
         self._buffer = bytearray()
+        self._skipped = b""  # the end of what came before the latest marker
         self._writing = threading.Lock()
         self.write(f"echo '{_MARKER}'; {script}\n".encode())
 
@@ -28,19 +35,35 @@ class Channel:
                 return False
         return True
 
-    def begin(self, timeout_s: float) -> None:
-        """Waits for the command to start."""
-        self.skip_to([f"{_MARKER}\n".encode()], timeout_s)
+    def begin(self, timeout_s: float, emit: Emit = unheard) -> None:
+        """Waits for the command to start. `emit` is told what a shell says that holds it up."""
+        due, shown = time.monotonic() + HELD_S, set[str]()
 
-    def skip_to(self, markers: Sequence[bytes], timeout_s: float) -> bytes:
+        def tell() -> None:
+            nonlocal due
+            if time.monotonic() > due:
+                if news := [line for line in self.errors().splitlines() if line not in shown]:
+                    emit(Note("\n".join(news)))
+                shown.update(news)
+                due = time.monotonic() + HELD_S
+
+        self.skip_to([f"{_MARKER}\n".encode()], timeout_s, tell)
+        self._skipped = b""
+
+    def skip_to(
+        self, markers: Sequence[bytes], timeout_s: float, tick: Callable[[], None] = lambda: None
+    ) -> bytes:
         """Reads past one of `markers`, and returns it. A greeting or a wrapper may come before."""
-        deadline = time.monotonic() + timeout_s
+        deadline, self._skipped = time.monotonic() + timeout_s, b""
         while not (found := [marker for marker in markers if marker in self._buffer]):
             if time.monotonic() > deadline:
                 raise self._silent(timeout_s)
-            del self._buffer[: -max(map(len, markers))]
+            tick()
+            begun = (m[:size] for m in markers for size in range(len(m)))
+            self._skip(len(self._buffer) - max(map(len, filter(self._buffer.endswith, begun))))
             self._receive()
-        self._take(self._buffer.index(found[0]) + len(found[0]))
+        self._skip(self._buffer.index(found[0]))
+        self._take(len(found[0]))
         return found[0]
 
     def read(self, size: int, timeout_s: float, tick: Callable[[], None]) -> bytes:
@@ -66,7 +89,12 @@ class Channel:
         self._pipe.close()
 
     def errors(self) -> str:
-        return self._pipe.errors()
+        """What the host has said besides its answer, on either stream."""
+        streams = (self._skipped.decode(errors="replace").strip(), self._pipe.errors())
+        return "\n".join(filter(None, streams)).replace("\r\n", "\n")
+
+    def _skip(self, size: int) -> None:
+        self._skipped = (self._skipped + self._take(size))[-_SKIPPED_BYTES:]
 
     def _take(self, size: int) -> bytes:
         data = bytes(self._buffer[:size])
@@ -90,5 +118,6 @@ class Channel:
         return HostError(
             f"the host has not answered for {timeout_s:.0f} s",
             where=self._host,
+            evidence=self.errors(),
             fix="check the network, then run the command again",
         )

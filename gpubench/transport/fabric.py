@@ -1,27 +1,29 @@
 """Fabric, for logins by password with nobody at the keyboard."""
 
 import logging
-import os
 import select
 import socket
-import subprocess
+import tempfile
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import fabric
 import paramiko
-from paramiko.hostkeys import HostKeyEntry
 
-from gpubench.contract.errors import BadInput
+from gpubench.contract.events import Emit
 from gpubench.contract.frames import SILENCE_S
-from gpubench.transport import failures
-from gpubench.transport.pipe import CONNECT_TIMEOUT_S, REMOTE_BOOTSTRAP, Endpoint, Pipe
-from gpubench.transport.proxy import Proxy
-from gpubench.transport.ssh_config import resolve
+from gpubench.transport import failures, keyboard
+from gpubench.transport.dialling import dial
+from gpubench.transport.fabric_host_key import HostKeyCheck
+from gpubench.transport.fabric_login import Login
+from gpubench.transport.pipe import REMOTE_BOOTSTRAP, Endpoint, Pipe
+from gpubench.transport.ssh_config import SshConfig
+from gpubench.transport.transcript import Transcript
 
 _ERROR_BYTES = 4096
+_BROKEN = (paramiko.SSHException, OSError, EOFError)
 
 # Without a handler, paramiko's thread prints a traceback for every broken connection.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
@@ -29,103 +31,104 @@ logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 class Fabric:
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-        self._connection: Any = None
-        self._proxy: Proxy | None = None
+        self._config = SshConfig(endpoint)
+        self.connect_s: float = self._config.timeout_s
+        self._link: paramiko.Transport | None = None
+        self._opened = ExitStack()
 
-    def open(self) -> Pipe:
+    def open(self, emit: Emit) -> Pipe:
         try:
-            self._connection = self._connection or self._log_in()
-            channel = self._connection.transport.open_session(timeout=CONNECT_TIMEOUT_S)
+            channel = self._session(emit)
+            for pair in self._config.options.get("setenv", []):
+                name, _, value = pair.partition("=")
+                channel.set_environment_variable(name, value)
             # This request has no time limit of its own; closing the channel ends it.
-            limit = threading.Timer(CONNECT_TIMEOUT_S, channel.close)
+            limit = threading.Timer(max(self.connect_s, SILENCE_S), channel.close)
             limit.start()
             try:
                 channel.exec_command(REMOTE_BOOTSTRAP)
             finally:
                 limit.cancel()
-        except paramiko.BadHostKeyException as error:
-            evidence = f"it is now {error.key.get_name()} {error.key.fingerprint}"
-            raise failures.changed_key(self._endpoint, evidence) from None
-        except (paramiko.SSHException, OSError, EOFError) as error:
-            refused = isinstance(error, paramiko.AuthenticationException) or "No auth" in str(error)
-            failure = failures.login_refused if refused else failures.unreachable
-            evidence = (self._proxy and self._proxy.errors()) or str(error)
+        except _BROKEN as error:
             self.close()
-            raise failure(self._endpoint, evidence or "the connection was closed") from None
+            raise failures.unreachable(self._config, _words(error)) from None
+        except BaseException:
+            self.close()
+            raise
         return _ChannelPipe(channel)
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-        if self._proxy:
-            self._proxy.close()
-        self._connection = self._proxy = None
+        self._opened.close()
+        self._link = None
 
-    def _log_in(self) -> Any:
-        options = resolve(self._endpoint)
-        host, port, user = (options[name][0] for name in ("hostname", "port", "user"))
-        credentials = self._credentials(options)
-        self._proxy = Proxy.of(self._endpoint, options)
+    def _session(self, emit: Emit) -> paramiko.Channel:
+        if self._link:
+            with suppress(paramiko.ChannelException):  # the host allows a connection no more
+                return self._link.open_session(timeout=self.connect_s or None)
+        self._link = self._connect(emit)
+        return self._link.open_session(timeout=self.connect_s or None)
+
+    def _connect(self, emit: Emit) -> paramiko.Transport:
+        config, attended = self._config, keyboard.is_attended()
+        log = self._opened.enter_context(tempfile.TemporaryFile("a+b"))  # noqa: SIM115
+        said = Transcript(log, emit, config.is_quiet)
+        login, check = Login(config, said, attended), HostKeyCheck(config, emit, attended)
+        began = time.monotonic()
+        try:
+            with said.shown():
+                return self._log_in(
+                    self._opened.enter_context(dial(config, said)), said, login, check
+                )
+        except _BROKEN as error:
+            late = 0 < config.timeout_s <= time.monotonic() - began
+            said.add(f"{config.key_name}: {'timed out' if late else _words(error)}")
+            raise failures.unreachable(config, said.text()) from None
+
+    def _log_in(
+        self, sock: socket.socket, said: Transcript, login: Login, check: HostKeyCheck
+    ) -> paramiko.Transport:
+        def make_link(sock: socket.socket, **options: Any) -> paramiko.Transport:
+            link = paramiko.Transport(sock, **options)
+            check.prefer_known(link)
+            _keep_first_lines(link, said)
+            return link
+
+        config = self._config
         connection = fabric.Connection(
-            host,
-            user=user,
-            port=int(port),
+            config["hostname"],
+            user=config["user"],
+            port=int(config["port"]),
             config=fabric.Config(lazy=True, ssh_config=paramiko.SSHConfig()),
-            connect_timeout=CONNECT_TIMEOUT_S,
+            connect_timeout=config.timeout_s,
             connect_kwargs={
-                "banner_timeout": CONNECT_TIMEOUT_S,
-                "auth_timeout": CONNECT_TIMEOUT_S,
-                "sock": self._proxy and self._proxy.socket,
-                **credentials,
+                "sock": sock,
+                "transport_factory": make_link,
+                "auth_strategy": login,
+                "banner_timeout": config.timeout_s or float("inf"),
+                "compress": config["compression"] == "yes",
             },
         )
-        name = host if port == "22" else f"[{host}]:{port}"
-        for key in _known_keys(options, options.get("hostkeyalias", [name])[0]):
-            connection.client.get_host_keys().add(name, key.get_name(), key)
-        connection.client.set_missing_host_key_policy(_Refuse(self._endpoint))
-        try:
-            connection.open()
-        except BaseException:
-            connection.client.close()
-            raise
-        if not self._proxy:  # requests are small, and must not wait for company
-            connection.transport.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return connection
-
-    def _credentials(self, options: dict[str, list[str]]) -> dict[str, object]:
-        if variable := self._endpoint.password_env:
-            if not os.environ.get(variable):
-                raise BadInput(
-                    f"${variable} is not set",
-                    where=self._endpoint.name,
-                    fix="export the host's password in it",
-                )
-            return {"password": os.environ[variable], "allow_agent": False, "look_for_keys": False}
-        files = map(os.path.expanduser, options.get("identityfile", []))
-        return {"key_filename": list(filter(os.path.exists, files)), "look_for_keys": False}
+        connection.client.set_missing_host_key_policy(check)
+        self._opened.callback(connection.client.close)
+        connection.open()
+        link: paramiko.Transport = connection.transport
+        return link
 
 
-class _Refuse(paramiko.MissingHostKeyPolicy):
-    """Fabric's own policy accepts any key."""
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-
-    def missing_host_key(self, client: object, hostname: str, key: paramiko.PKey) -> None:
-        evidence = f"{hostname} offers {key.get_name()} {key.fingerprint}"
-        raise failures.unknown_key(self._endpoint, evidence)
+def _words(error: BaseException) -> str:
+    return str(error) or "the connection was closed"
 
 
-def _known_keys(options: dict[str, list[str]], name: str) -> list[paramiko.PKey]:
-    """Looked up by ssh-keygen, which knows hashed names, wildcards and markers."""
-    lines: list[str] = []
-    for file in " ".join(options["userknownhostsfile"] + options["globalknownhostsfile"]).split():
-        command = ["ssh-keygen", "-F", name, "-f", os.path.expanduser(file)]
-        lines += subprocess.run(command, capture_output=True, errors="replace").stdout.splitlines()
-    revoked = {word for line in lines if line.startswith("@revoked") for word in line.split()[3:4]}
-    entries = (HostKeyEntry.from_line(line) for line in lines if not line.startswith(("#", "@")))
-    return [e.key for e in entries if e and e.key and e.key.get_base64() not in revoked]
+def _keep_first_lines(link: paramiko.Transport, said: Transcript) -> None:
+    """What comes before the host's version, paramiko drops, and then waits only 2 s for more."""
+    read = link.packetizer.readline
+
+    def version(timeout: float) -> str:
+        while not (line := read(timeout)).startswith("SSH-"):
+            said.add(line)
+        return line
+
+    link.packetizer.readline = version  # type: ignore[method-assign]
 
 
 class _ChannelPipe:
@@ -149,16 +152,16 @@ class _ChannelPipe:
             if channel.eof_received or channel.closed or channel.recv_ready():
                 try:
                     return channel.recv(1 << 20)
-                except (paramiko.SSHException, OSError, EOFError):
+                except _BROKEN:
                     return b""
         return None
 
     def close_input(self) -> None:
-        with suppress(paramiko.SSHException, OSError, EOFError):
+        with suppress(*_BROKEN):
             self._channel.shutdown_write()
 
     def close(self) -> None:
-        with suppress(paramiko.SSHException, OSError, EOFError):
+        with suppress(*_BROKEN):
             self._channel.close()
 
     def errors(self) -> str:

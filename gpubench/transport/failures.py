@@ -1,42 +1,67 @@
 """Why a connection failed, in the same words for both SSH transports."""
 
-import shlex
-
 from gpubench.contract.errors import HostError
 from gpubench.transport.pipe import Endpoint
-from gpubench.transport.ssh_config import ssh_command
+from gpubench.transport.ssh_config import SshConfig, by_hand
 
 _FINGERPRINT = "`ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` on the host's console"
 
 
-def _by_hand(endpoint: Endpoint) -> str:
-    return f"`{shlex.join(word for word in ssh_command(endpoint) if word != '--')}`"
-
-
 def unknown_key(endpoint: Endpoint, evidence: str) -> HostError:
-    fix = f"run {_by_hand(endpoint)} once, and accept the key if it matches {_FINGERPRINT}"
+    fix = f"run `{by_hand(endpoint)}` once, and accept the key if it matches {_FINGERPRINT}"
     return HostError("the host key is unknown", where=endpoint.name, evidence=evidence, fix=fix)
 
 
 def changed_key(endpoint: Endpoint, evidence: str) -> HostError:
     fix = (
         f"compare the new key with {_FINGERPRINT}; if it matches, "
-        f"{_by_hand(endpoint)} prints the `ssh-keygen -R` command that removes the old one"
+        f"`{by_hand(endpoint)}` prints the `ssh-keygen -R` command that removes the old one"
     )
     return HostError("the host key has changed", where=endpoint.name, evidence=evidence, fix=fix)
 
 
-def login_refused(endpoint: Endpoint, evidence: str) -> HostError:
+def revoked_key(endpoint: Endpoint, evidence: str) -> HostError:
+    fix = "ask whoever runs the host for its new key"
+    return HostError("the host key is revoked", where=endpoint.name, evidence=evidence, fix=fix)
+
+
+class LoginRefused(HostError):
+    """The host is the right one, and wants something that we do not have."""
+
+
+def login_refused(endpoint: Endpoint, evidence: str, asked: bool = False) -> LoginRefused:
+    """`asked`: it put a question, which nobody was there to answer."""
     fix = (
         "load the key into your ssh agent or name it as `identity`; for a password, `password_env`"
     )
-    if endpoint.password_env:
+    if asked and endpoint.transport == "openssh":
+        fix = (
+            "run `gpubench doctor` in a terminal and answer there: later commands share that "
+            "login. For a password with nobody at the keyboard, set `password_env`"
+        )
+    elif asked:
+        fix = "run the command in a terminal; with `transport: openssh`, later ones share its login"
+        fix += "" if endpoint.password_env else ". For a password, set `password_env`"
+    elif endpoint.password_env:
         fix = f"check the password in ${endpoint.password_env}"
-    return HostError("the login was refused", where=endpoint.name, evidence=evidence, fix=fix)
+    return LoginRefused("the login was refused", where=endpoint.name, evidence=evidence, fix=fix)
 
 
-def unreachable(endpoint: Endpoint, evidence: str) -> HostError:
-    fix = (
-        f"see whether {_by_hand(endpoint)} connects; an alias needs a Host entry in your ssh config"
+def login_held(config: SshConfig, evidence: str) -> HostError:
+    return HostError(
+        f"the login did not finish in {config.login_s:g} s",
+        where=config.endpoint.name,
+        evidence=evidence,
+        fix="do what the host asks, if anything, and run the command again; "
+        "a terminal, or a longer ConnectTimeout in your ssh config, gives more time",
     )
-    return HostError("the host is unreachable", where=endpoint.name, evidence=evidence, fix=fix)
+
+
+def unreachable(config: SshConfig, evidence: str) -> HostError:
+    fix = f"see whether `{by_hand(config.endpoint)}` connects; "
+    if "timed out" in evidence and not config["connecttimeout"]:
+        fix += f"if it needs over {config.timeout_s} s, set ConnectTimeout in your ssh config"
+    else:
+        fix += "an alias needs a Host entry in your ssh config"
+    where = config.endpoint.name
+    return HostError("the host is unreachable", where=where, evidence=evidence, fix=fix)

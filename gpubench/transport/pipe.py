@@ -2,12 +2,15 @@
 
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
+from gpubench.contract.events import Emit
+
 # All that a login shell ever parses; sh, bash, fish and csh agree on it. The first line of the
 # pipe is the real command, in POSIX syntax.
 BOOTSTRAP = 'read -r gpubench && eval "$gpubench"'
-REMOTE_BOOTSTRAP = f"exec sh -c '{BOOTSTRAP}'"
+REMOTE_BOOTSTRAP = f"sh -c '{BOOTSTRAP}'"
 
-CONNECT_TIMEOUT_S = 8
+CONNECT_TIMEOUT_S = 8  # unless the user's ssh configuration has its own
+HELD_S = 2.0  # a login or a shell that takes longer may be waiting for the user
 
 
 class Endpoint(NamedTuple):
@@ -20,6 +23,7 @@ class Endpoint(NamedTuple):
     port: int | None = None
     identity: str = ""
     password_env: str = ""
+    options: tuple[str, ...] = ()  # more of ssh's own, from a pasted command
 
 
 class Pipe(Protocol):
@@ -40,7 +44,10 @@ class Pipe(Protocol):
 
 
 class Transport(Protocol):
-    def open(self) -> Pipe: ...
+    connect_s: float  # how long the user lets a connection take
+
+    def open(self, emit: Emit) -> Pipe:
+        """Logs in if it must, and tells `emit` what the host says meanwhile."""
 
     def close(self) -> None: ...
 

@@ -12,11 +12,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpubench.contract import codec
-from gpubench.contract.errors import Error, HostError
+from gpubench.contract.errors import Error, HostError, problem_of
 from gpubench.contract.frames import SILENCE_S
 from gpubench.transport.channel import Channel
 from gpubench.transport.choice import transport_for
-from gpubench.transport.pipe import Endpoint
+from gpubench.transport.pipe import CONNECT_TIMEOUT_S, Endpoint
+from gpubench.transport.ssh_config import SshConfig
 
 # Only what macOS's rsync knows too. `--ignore-times`, because content has already decided.
 _OPTIONS = (
@@ -26,8 +27,8 @@ _OPTIONS = (
     "--ignore-times",
     "--from0",
     "--files-from=-",
-    "--timeout=25",
 )
+_STALL_S = 25
 # A file that has vanished or cannot be read; the check on the host then names it.
 _PARTIAL = (23, 24)
 _CANNOT_WRITE = 11  # the receiver's own words do not always arrive
@@ -36,13 +37,14 @@ _CANNOT_WRITE = 11  # the receiver's own words do not always arrive
 def send(endpoint: Endpoint, root: Path, paths: Sequence[str], folder: str) -> str:
     """Returns rsync's complaints, if it could not send every file."""
     shell = [sys.executable, "-PXutf8", "-m", __name__, json.dumps(codec.encode(endpoint)), folder]
+    timeout = f"--timeout={_STALL_S + _slowness_s(endpoint)}"
     with tempfile.NamedTemporaryFile("w", dir="/tmp", prefix="gpubench-rsh-") as script:
         fcntl.flock(script, fcntl.LOCK_EX)  # see _leave_with_client
         script.write(f'exec {shlex.join(shell)} "$0" "$@"\n')
         script.flush()
         try:
             done = subprocess.run(
-                ["rsync", *_OPTIONS, "-e", f"sh {script.name}", ".", "host:."],
+                ["rsync", *_OPTIONS, timeout, "-e", f"sh {script.name}", ".", "host:."],
                 cwd=root,
                 # With `./`, a name that starts with # or ; is not taken for a comment.
                 input=b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths),
@@ -70,6 +72,14 @@ def send(endpoint: Endpoint, root: Path, paths: Sequence[str], folder: str) -> s
     )
 
 
+def _slowness_s(endpoint: Endpoint) -> int:
+    """What the user allows a login beyond the usual. rsync counts that wait as a stall."""
+    if endpoint.transport != "fabric":  # the other is connected already
+        return 0
+    config = SshConfig(endpoint)
+    return max(0, config.timeout_s * config.attempts - CONNECT_TIMEOUT_S)
+
+
 def _leave_with_client(script: str) -> None:
     """The lock comes free when the client is killed, which rsync would not notice."""
     with open(script) as file:
@@ -81,7 +91,8 @@ def _leave_with_client(script: str) -> None:
 def _remote_shell(endpoint: Endpoint, folder: str, command: Sequence[str]) -> None:
     """Starts rsync's server inside `folder`, whose name thus never meets rsync's own quoting."""
     script = f"cd {shlex.quote(folder)} && exec {shlex.join(command)}"
-    channel = Channel(transport_for(endpoint), endpoint.name, script)
+    transport = transport_for(endpoint)
+    channel = Channel(transport, endpoint.name, script)
     os.set_blocking(0, True)
     os.set_blocking(1, True)
 
@@ -91,7 +102,7 @@ def _remote_shell(endpoint: Endpoint, folder: str, command: Sequence[str]) -> No
         channel.close_input()
 
     threading.Thread(target=upstream, daemon=True).start()
-    channel.begin(SILENCE_S)
+    channel.begin(max(SILENCE_S, transport.connect_s))
     while data := channel.read_some(2 * SILENCE_S):
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
@@ -104,4 +115,5 @@ if __name__ == "__main__":
     try:
         _remote_shell(codec.decode(Endpoint, json.loads(_endpoint)), _folder, _command)
     except (Error, OSError) as error:
-        sys.exit(str(error))
+        problem = problem_of(error)
+        sys.exit(f"{problem.what}\n{problem.evidence}".strip())

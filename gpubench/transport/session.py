@@ -12,7 +12,7 @@ from gpubench.contract.calls import Call, Reply, Request
 from gpubench.contract.errors import HostError, Problem
 from gpubench.contract.events import Emit
 from gpubench.transport import bundle, interrupts
-from gpubench.transport.channel import Channel
+from gpubench.transport.channel import Channel, unheard
 from gpubench.transport.choice import transport_for
 from gpubench.transport.pipe import Endpoint, Shared, Transport
 
@@ -29,12 +29,15 @@ class Session:
         python: str = "",
         transport: Transport | None = None,
         expect_job: bool = False,
+        emit: Emit = unheard,
     ) -> None:
         """With `expect_job`, the host gets a supervisor ready meanwhile."""
         self.endpoint = endpoint
+        self.emit = emit  # for what the host says during a login
         self._transport = transport or transport_for(endpoint)
         first = sys.executable if endpoint.transport == "local" else "python3"
         self._bundle = bundle.Bundle([first, python] if python else [first])
+        self._shell_s = max(_SHELL_PATIENCE_S, self._transport.connect_s)
         self._ready = self._sent_ahead = False
         self._expected: tuple[Call[Any, Any], object] | None = None
         self._closed = threading.Event()
@@ -131,15 +134,16 @@ class Session:
         return lambda size: self._channel.read(size, frames.SILENCE_S, tick)
 
     def _open(self, script: str) -> Channel:
-        return Channel(self._transport, self.endpoint.name, script)
+        return Channel(self._transport, self.endpoint.name, script, self.emit)
 
     def _await_agent(self) -> None:
         self._await_shell()
         outcomes = (frames.READY, bundle.NOT_STARTED)
         if self._channel.skip_to(outcomes, frames.SILENCE_S) != frames.READY:  # missing or damaged
+            self._channel.close()  # a host may allow only one session at a time
             self._install()
             self._reopen()
-            if self._channel.skip_to(outcomes, 2 * frames.SILENCE_S) != frames.READY:
+            if self._channel.skip_to(outcomes, self._shell_s + frames.SILENCE_S) != frames.READY:
                 raise self._no_python(self._channel)
         self._ready = True
 
@@ -153,7 +157,7 @@ class Session:
             self._reopen()
         started = time.monotonic()
         try:
-            self._channel.begin(_SHELL_PATIENCE_S)
+            self._channel.begin(self._shell_s, self.emit)
         except HostError as error:
             raise _no_shell(error) from None
         if shared:
@@ -176,7 +180,7 @@ class Session:
         try:
             channel.write(self._bundle.installer())
             channel.close_input()
-            channel.begin(frames.SILENCE_S)
+            channel.begin(self._shell_s)
             status = channel.skip_to([bundle.INSTALLED, bundle.NOT_STARTED], 3 * frames.SILENCE_S)
         except HostError as error:
             raise HostError(
@@ -201,5 +205,6 @@ def _no_shell(error: HostError) -> HostError:
         "the login succeeded, but the shell ran no command",
         where=error.problem.where,
         evidence=error.problem.evidence or error.problem.what,
-        fix="check that the shell's start-up files neither wait, read input nor exit",
+        fix="do what the host asks, if anything; check that it runs commands without a terminal, "
+        "and that the shell's start-up files neither wait, read input nor exit",
     )

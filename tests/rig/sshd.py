@@ -49,6 +49,8 @@ class Sshd:
         self._password_hash = None
         self._sessions = []
         self._forced = "none"
+        self._pam = {}  # the environment that gives sshd a PAM stack of ours
+        self.options = {}  # more of sshd's, or others in place of the usual ones
 
         self.home.mkdir(exist_ok=True)
         _make_key(self.identity)
@@ -75,7 +77,7 @@ class Sshd:
 
     def greet(self, text="Welcome to box!"):
         """Makes the login shell print `text` before every command."""
-        for name in (".bashrc", ".config/fish/config.fish"):
+        for name in (".bashrc", ".tcshrc", ".zshenv", ".config/fish/config.fish"):
             (self.home / name).parent.mkdir(parents=True, exist_ok=True)
             (self.home / name).write_text(f"cat {self.folder}/greeting\n")
         (self.folder / "greeting").write_text(text)
@@ -92,6 +94,37 @@ class Sshd:
         crypt.restype = ctypes.c_char_p
         self._password_hash = crypt(password.encode(), b"$6$gpubench$").decode()
         return password
+
+    def hold_logins(self, banner):
+        """Shows `banner`, and then lets no one in until the file that it returns exists."""
+        approval = self.folder / "approved"
+        (self.folder / "banner").write_text(banner)
+        wait = f"until [ -e {approval} ] || ! kill -0 $PPID; do sleep 0.1; done"
+        self.options |= {
+            "Banner": self.folder / "banner",
+            "AuthorizedKeysFile": "none",
+            "AuthorizedKeysCommand": f'/bin/sh -c "{wait}; cat {self.identity}.pub"',
+            "AuthorizedKeysCommandUser": self.user,
+        }
+        return approval
+
+    def authenticate_by_pam(self, *lines, methods="keyboard-interactive"):
+        """`lines` are the `auth` lines of a PAM stack, without that word."""
+        stack = [f"auth {line}" for line in lines]
+        stack += [f"{kind} required pam_permit.so" for kind in ("account", "session")]
+        (self.folder / "pam").mkdir()
+        (self.folder / "pam/sshd").write_text("\n".join(stack) + "\n")
+        self._pam = {
+            "LD_PRELOAD": f"{tools.need('libnss_wrapper.so')} {tools.need('libpam_wrapper.so')}",
+            "PAM_WRAPPER": "1",
+            "PAM_WRAPPER_SERVICE_DIR": str(self.folder / "pam"),
+        }
+        self.options |= {"UsePAM": "yes", "AuthenticationMethods": methods}
+
+    def configure(self, text):
+        """Adds to the user's ssh configuration for `box`."""
+        with self.config.open("a") as config:
+            config.write(f"{text}\n")
 
     def change_host_key(self):
         _make_key(self.folder / "host_key")
@@ -141,7 +174,7 @@ class Sshd:
         with connection:
             process = subprocess.Popen(
                 command,
-                env=self._users(),
+                env=self._users() | self._pam,
                 stdin=connection,
                 stdout=connection,
                 stderr=subprocess.DEVNULL,
@@ -161,6 +194,7 @@ class Sshd:
             "UsePAM": "no",
             "Subsystem": "sftp internal-sftp",
             "SetEnv": " ".join(f'"{name}={value}"' for name, value in self.env.items()),
+            **self.options,
         }
 
     def _users(self):

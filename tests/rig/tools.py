@@ -30,7 +30,7 @@ def need(name):
 
 @functools.cache
 def find(name):
-    if name == "libnss_wrapper.so":
+    if name.endswith("_wrapper.so"):
         return next(
             map(Path, glob.glob(f"/usr/lib*/{name}") + glob.glob(f"/usr/lib/*/{name}")), None
         )

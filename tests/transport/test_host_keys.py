@@ -1,12 +1,8 @@
-import fcntl
-import os
-import select
 import subprocess
-import termios
 
 import pytest
 
-from tests.rig.waiting import wait_until
+from tests.rig.keyboard import Keyboard
 
 
 def refusal(project):
@@ -18,35 +14,70 @@ def refusal(project):
     return error
 
 
-@pytest.fixture
-def lax(remote_project):
-    """A project whose ssh configuration would accept any key."""
-    with remote_project.sshd.config.open("a") as config:
-        config.write("StrictHostKeyChecking no\n")
-    return remote_project
+def fingerprint(sshd):
+    listing = subprocess.check_output(["ssh-keygen", "-lf", sshd.folder / "host_key"], text=True)
+    return listing.split()[1]
 
 
-def test_an_unknown_key_is_refused_with_the_way_to_check_it(lax):
-    lax.sshd.forget_host_key()
-    error = refusal(lax)
+def test_an_unknown_key_is_refused_with_the_way_to_check_it(remote_project):
+    remote_project.sshd.forget_host_key()
+    error = refusal(remote_project)
     assert error["what"] == "the host key is unknown"
     assert "ssh-keygen -lf" in error["fix"]
 
 
-def test_a_changed_key_is_refused_with_its_fingerprint(lax):
-    lax.sshd.change_host_key()
-    listing = subprocess.check_output(
-        ["ssh-keygen", "-lf", lax.sshd.folder / "host_key"], text=True
-    )
-    error = refusal(lax)
+@pytest.mark.parametrize("setting", ["accept-new", "no"])
+def test_a_new_key_is_accepted_aloud_if_the_user_says_so_but_never_a_changed_one(
+    remote_project, setting
+):
+    sshd = remote_project.sshd
+    sshd.forget_host_key()
+    sshd.configure(f"StrictHostKeyChecking {setting}\nLogLevel QUIET\nHashKnownHosts yes")
+    said = remote_project.run("exec", "--", "true").stderr
+    assert f"under StrictHostKeyChecking {setting}" in said
+    assert fingerprint(sshd) in said
+    assert "127.0.0.1" not in sshd.known_hosts.read_text()
+    subprocess.run(sshd.ssh("-oStrictHostKeyChecking=yes", "box", "true"), check=True)
+
+    remote_project.disconnect()
+    sshd.change_host_key()
+    error = remote_project.json("exec", "--", "true", expect=3)["error"]
     assert error["what"] == "the host key has changed"
-    assert listing.split()[1] in error["evidence"]
+    assert fingerprint(sshd) in error["evidence"]
 
 
-def test_a_revoked_key_is_refused(remote_project):
-    entry = remote_project.sshd.known_hosts.read_text()
-    remote_project.sshd.known_hosts.write_text(f"{entry}@revoked * {entry.partition(' ')[2]}")
-    assert "host key" in refusal(remote_project)["what"]
+def test_a_user_who_keeps_no_keys_is_told_at_each_login(remote_project, sync_by_rsync):
+    sshd = remote_project.sshd
+    line = "ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null box"
+    remote_project.hosts(ssh=line)
+    sshd.change_host_key()
+    assert "accepted a new host key" in remote_project.run("exec", "--", "true").stderr
+    sync_by_rsync(remote_project)
+
+
+@pytest.mark.parametrize("how", ["marker", "list", "krl"])
+def test_a_revoked_key_is_not_taken_for_a_new_one(remote_project, how):
+    sshd = remote_project.sshd
+    key, listed = sshd.folder / "host_key.pub", sshd.folder / "revoked"
+    sshd.configure("StrictHostKeyChecking no")
+    sshd.known_hosts.write_text(f"@revoked * {key.read_text()}" if how == "marker" else "")
+    if how == "list":
+        listed.write_text(key.read_text())
+    if how == "krl":
+        subprocess.run(["ssh-keygen", "-qkf", listed, key], check=True)
+    if how != "marker":
+        sshd.configure(f"RevokedHostKeys {listed}")
+    assert refusal(remote_project)["what"] == "the host key is revoked"
+
+
+def test_any_of_several_known_keys_will_do_in_a_file_with_spaces(remote_project):
+    """As behind a name that leads to one of several login nodes."""
+    sshd = remote_project.sshd
+    other = (sshd.folder / "client_key.pub").read_text()
+    entry, spaced = sshd.known_hosts.read_text(), sshd.folder / "known hosts"
+    spaced.write_text(f"{entry}{entry.split()[0]} {other}")
+    sshd.config.write_text(sshd.config.read_text().replace(str(sshd.known_hosts), f'"{spaced}"'))
+    remote_project.run("exec", "--", "true")
 
 
 def test_a_key_is_found_under_a_hashed_alias(remote_project):
@@ -58,48 +89,16 @@ def test_a_key_is_found_under_a_hashed_alias(remote_project):
     assert remote_project.run("exec", "--", "echo", "in").stdout == "in\n"
 
 
-class Keyboard:
-    """A user at a terminal, who has just typed a command."""
-
-    def __init__(self, project, *arguments):
-        self._ours, theirs = os.openpty()
-        self._screen = ""
-        self.process = project.start(
-            *arguments,
-            env={"TERM": "xterm"},
-            stdin=theirs,
-            stdout=theirs,
-            stderr=theirs,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY),
-        )
-        os.close(theirs)
-
-    def sees(self, text):
-        while text not in self._screen and select.select([self._ours], [], [], 0)[0]:
-            try:
-                self._screen += os.read(self._ours, 4096).decode(errors="replace")
-            except OSError:
-                pytest.fail(f"the command ended without showing {text!r}:\n{self._screen}")
-        return text in self._screen
-
-    def await_text(self, text):
-        wait_until(lambda: self.sees(text), f"{text!r} on the screen")
-
-    def answer(self, prompt, line):
-        self.await_text(prompt)
-        os.write(self._ours, f"{line}\n".encode())
-
-
 @pytest.mark.parametrize(
     ("answer", "outcome", "status"), [("yes", "got in", 0), ("no", "host key is unknown", 3)]
 )
-def test_in_a_terminal_ssh_itself_asks_about_an_unknown_key(ssh_project, answer, outcome, status):
-    ssh_project.sshd.forget_host_key()
-    user = Keyboard(ssh_project, "exec", "--", "echo", "got in")
-    user.answer("Are you sure you want to continue connecting", answer)
+def test_in_a_terminal_an_unknown_key_is_asked_about(remote_project, answer, outcome, status):
+    remote_project.sshd.forget_host_key()
+    user = Keyboard(remote_project, "exec", "--", "echo", "got in")
+    user.answer("ontinue connecting", answer)
     user.await_text(outcome)
     assert user.process.wait(60) == status
-    assert bool(ssh_project.sshd.known_hosts.read_text()) == (answer == "yes")
+    assert bool(remote_project.sshd.known_hosts.read_text()) == (answer == "yes")
 
 
 def test_a_user_who_wants_never_to_be_asked_is_not(ssh_project):

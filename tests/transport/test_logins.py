@@ -22,6 +22,10 @@ def test_settings_meant_for_logins_do_not_get_in_the_way(remote_project):
     with remote_project.sshd.config.open("a") as config:
         config.write("RequestTTY force\nRemoteCommand tmux attach\nControlMaster auto\n")
         config.write("PermitLocalCommand yes\nLocalCommand echo connected\n")
+        config.write("SessionType none\nStdinNull yes\nForkAfterAuthentication yes\n")
+        taken = f"127.0.0.1:{remote_project.sshd.port}"
+        config.write(f"LocalForward {taken} {taken}\nRemoteForward {taken} {taken}\n")
+        config.write(f"DynamicForward {taken}\nExitOnForwardFailure yes\nVisualHostKey yes\n")
     assert remote_project.run("exec", "--", "echo", "in").stdout == "in\n"
 
 
@@ -38,8 +42,9 @@ def test_port_and_identity_may_be_given_in_hosts_yaml(remote_project):
 
 @pytest.mark.parametrize(
     ("shell", "greeting"),
-    [("fish", "Welcome!\n"), ("bash", "ready\n" * 20_000 + "no newline")],
-    ids=["fish", "bash"],
+    [("bash", "ready\n" * 20_000 + "no newline")]
+    + [(shell, "Welcome!\n") for shell in ("fish", "tcsh", "zsh", "rbash")],
+    ids=["bash", "fish", "tcsh", "zsh", "rbash"],
 )
 def test_the_login_shell_and_its_greeting_do_not_matter(
     remote_project, sync_by_rsync, shell, greeting
@@ -51,10 +56,10 @@ def test_the_login_shell_and_its_greeting_do_not_matter(
 
 
 def test_a_start_up_file_that_exits_is_named_as_the_cause(remote_project):
-    (remote_project.home / ".bashrc").write_text("echo account locked >&2; exit 1")
+    (remote_project.home / ".bashrc").write_text("echo log in as ubuntu; echo locked >&2; exit 1")
     error = remote_project.json("exec", "--", "true", expect=3)["error"]
     assert "start-up files" in error["fix"]
-    assert "account locked" in error["evidence"]
+    assert error["evidence"] == "log in as ubuntu\nlocked"
 
 
 def test_nvcc_is_found_through_cuda_home_on_a_bare_path(remote_project, nvcc):

@@ -147,7 +147,9 @@ class Remote:
     def _connected(self) -> Session:
         if self._session is None or self._session.closed:
             endpoint, python = self.host.endpoint, self.site.python
-            self._session = _started.pop((endpoint, python), None) or Session(endpoint, python)
+            early = _started.pop((endpoint, python), None)
+            self._session = early or Session(endpoint, python, emit=self.emit)
+            self._session.emit = self.emit
             if self.site.on_slurm:
                 self._session.tell(JOIN_CLUSTER, None)
             self._session.tell(END_ORPHANS, self.site)

@@ -50,7 +50,7 @@ class Forwarder:
         remote.close()  # the tunnel has a pipe of its own
         with closing(transport_for(remote.host.endpoint)) as transport:
             script = f"exec {shlex.join(command)}"
-            with closing(Channel(transport, remote.host.name, script)) as channel:
+            with closing(Channel(transport, remote.host.name, script, remote.emit)) as channel:
                 channel.begin(frames.SILENCE_S)
                 near, over = Tunnel(channel.write), threading.Event()
                 accepting = threading.Thread(target=self._accept, args=(near, over), daemon=True)
