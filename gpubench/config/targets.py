@@ -1,44 +1,53 @@
 """Targets: by convention from the folders in kernels/, and as kernels/build.yaml describes them."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
-from gpubench.config import document, parameters
+from gpubench.config import document, parameters, units
 from gpubench.config.entries import programs_of
 from gpubench.config.flags import UNSAFE, flags_of, paths_of
 from gpubench.config.globs import matching
-from gpubench.config.node import Node
+from gpubench.config.node import Fields, Node
+from gpubench.config.own_builds import cmake_of, folder_with
+from gpubench.config.programs import SOURCES, has_main, names_program, sources_run_by
 from gpubench.contract.build import Binary, Program, Target
 from gpubench.contract.errors import BadInput
+from gpubench.contract.site import VISIBLE_DEVICES
 
 FILE = "kernels/build.yaml"
 
 _DEFAULT_FLAGS = ("-O3", "-std=c++17")
-_SOURCES = (".cu", ".cpp", ".cc", ".cxx", ".c")
+_FOR_NVCC = ("sources", "flags", "include", "libs", "rdc")
+_OWN_BUILDS = ("make", "cmake", "extension")
+_FOR_ALL = ("arch", "env", "prepare", "test", "bench", "tune")
 
 
 def load(root: Path, files: Collection[str]) -> dict[str, Target]:
     """`files` are the tree's; one that is not synced is no source."""
     described = document.read(root / FILE) if (root / FILE).exists() else Node(FILE, "", None)
-    top = described.fields("flags", "include", "targets")
+    top = described.fields("flags", "include", "convention", "targets")
     base = Target(
         "",
         flags=top.get("flags", flags_of, _DEFAULT_FLAGS),
         include=(*paths_of(top["include"]), "kernels"),
     )
     folders = defaultdict(list)
-    for path in sorted(path for path in files if path.startswith("kernels/")):
+    conventional = files if top.get("convention", Node.boolean, True) else ()
+    for path in sorted(path for path in conventional if path.startswith("kernels/")):
         name, slash, _ = path.removeprefix("kernels/").partition("/")
-        if slash and path.endswith((*_SOURCES, ".py")):
+        if slash and path.endswith((*SOURCES, ".py")):
             folders[name].append(path)
 
     targets = {}
     for name, node in top["targets"].mapping().items():
         if not re.fullmatch(r"\w[\w.+-]*", name):
             raise node.error("is not a target's name", "use letters, digits and . _ + -")
-        targets[name] = _described(base._replace(name=name), node, folders.pop(name, []), files)
+        if name not in folders and node.mapping().keys() == {"tune"}:
+            continue  # its folder has been deleted
+        folder = folders.pop(name, [])
+        targets[name] = _described(base._replace(name=name), node, folder, root, files)
     claimed = {source for target in targets.values() for source in target.sources}
     for name, paths in folders.items():
         target = _by_convention(base._replace(name=name), [p for p in paths if p not in claimed])
@@ -48,7 +57,20 @@ def load(root: Path, files: Collection[str]) -> dict[str, Target]:
         if UNSAFE.search(source):
             fix = 'rename it without any of " $ ` \\'
             raise BadInput("nvcc would pass this name to a shell", where=source, fix=fix)
+    brought = [name for name, target in targets.items() if _is_python_project(target)]
+    if brought and not any(_mentions_us(root / path) for path in files if path.endswith(".py")):
+        targets |= {name: targets[name]._replace(plain_python=True) for name in brought}
     return dict(sorted(targets.items()))
+
+
+def _is_python_project(target: Target) -> bool:
+    own = target.cmake or target.extension or any(t.framework == "pytest" for t in target.tests)
+    return bool(own) and target.has_scripts
+
+
+def _mentions_us(path: Path) -> bool:
+    """As in `from gpubench import harness`, or GPUBENCH_LIB."""
+    return re.search(rb"gpubench|GPUBENCH_\w*LIB", path.read_bytes()) is not None
 
 
 def _by_convention(target: Target, paths: Sequence[str]) -> Target:
@@ -63,7 +85,7 @@ def _by_convention(target: Target, paths: Sequence[str]) -> Target:
         elif kind and file.suffix == ".cu":
             binaries.append(Binary(name.removesuffix(".cu"), (path,)))
             programs[kind].append(Program(binaries[-1].name, binary=binaries[-1].name))
-        elif file.suffix in _SOURCES:
+        elif file.suffix in SOURCES:
             common.append(path)
     return target._replace(
         common=tuple(common),
@@ -73,48 +95,94 @@ def _by_convention(target: Target, paths: Sequence[str]) -> Target:
     )
 
 
-def _described(base: Target, node: Node, folder: list[str], files: Collection[str]) -> Target:
-    keys = ("sources", "flags", "include", "libs", "rdc", "make", "prepare", "test", "bench")
-    fields = node.fields(*keys, "tune")
+def _described(
+    base: Target, node: Node, folder: list[str], root: Path, files: Collection[str]
+) -> Target:
+    fields = node.fields(*_FOR_NVCC, *_OWN_BUILDS, *_FOR_ALL)
     target = base._replace(
-        flags=base.flags + flags_of(fields["flags"]),
-        include=paths_of(fields["include"]) + base.include,
-        libs=paths_of(fields["libs"]),
-        rdc=fields.get("rdc", Node.boolean, False),
-        make=fields.get("make", Node.text, ""),
         prepare=fields.get("prepare", Node.text, ""),
         tune=parameters.space(fields["tune"]),
+        archs=tuple(a for n in fields["arch"].sequence() for a in n.parsed(units.architectures)),
+        env=_variables(fields["env"]),
     )
     entries = fields["test"].sequence() + fields["bench"].sequence()
-    if target.make:
-        for key in keys[:5]:
-            if key in fields:
-                raise fields[key].error("has no effect beside `make`", "remove one of them")
-    elif "sources" in fields and any(not _names_program(entry) for entry in entries):
-        binary = Binary(f"{target.name}/{target.name}", _sources(fields["sources"], files))
-        target = target._replace(binaries=(binary,))
+    if own := next((key for key in _OWN_BUILDS if key in fields), ""):
+        target = _with_own_build(target, own, fields, root, files)
     elif "sources" in fields or folder or entries:
-        target = _by_convention(target, _sources(fields["sources"], files) or folder)
-    else:
-        raise node.error(
-            "has nothing to build", f"give it `sources`, `make` or kernels/{base.name}/"
+        target = _compiled(
+            target, fields, _sources(fields["sources"], files) or folder, root, files
         )
-    return target._replace(
-        tests=programs_of(target, fields["test"], "test") if "test" in fields else target.tests,
-        benches=programs_of(target, fields["bench"], "bench")
-        if "bench" in fields
-        else target.benches,
+    else:
+        fix = f"give it `sources`, `cmake`, `extension`, `make` or kernels/{base.name}/"
+        raise node.error("has nothing to build", fix)
+    tests, benches = (
+        programs_of(target, fields[kind], kind, files) if kind in fields else conventional
+        for kind, conventional in (("test", target.tests), ("bench", target.benches))
     )
+    return target._replace(tests=tests, benches=benches)
 
 
-def _names_program(entry: Node) -> bool:
-    return isinstance(entry.value, str) or "program" in entry.mapping()
+def _with_own_build(
+    target: Target, key: str, fields: Fields, root: Path, files: Collection[str]
+) -> Target:
+    allowed = (key,) if key == "make" else (key, "flags")
+    for other in (*_FOR_NVCC, *_OWN_BUILDS):
+        if other in fields and other not in allowed:
+            raise fields[other].error(f"has no effect beside `{key}`", "remove one of them")
+    if key == "make":
+        return target._replace(make=fields["make"].text())
+    target = target._replace(flags=flags_of(fields["flags"]), include=())
+    if key == "extension":
+        return target._replace(extension=folder_with("setup.py", fields[key], files))
+    ctest = Program(f"{target.name}/ctest", framework="ctest")
+    return target._replace(cmake=cmake_of(fields[key], root, files), tests=(ctest,))
+
+
+def _compiled(
+    target: Target, fields: Fields, paths: Sequence[str], root: Path, files: Collection[str]
+) -> Target:
+    target = target._replace(
+        flags=target.flags + flags_of(fields["flags"]),
+        include=paths_of(fields["include"]) + target.include,
+        libs=paths_of(fields["libs"]),
+        rdc=fields.get("rdc", Node.boolean, False),
+    )
+    entries = fields["test"].sequence() + fields["bench"].sequence()
+    named = dict.fromkeys(path for entry in entries for path in sources_run_by(entry, root, files))
+    if "sources" in fields and not all(map(names_program, entries)):
+        whole = Binary(f"{target.name}/{target.name}", tuple(paths))
+        target = target._replace(binaries=(whole,))
+    else:
+        target = _by_convention(target, paths)
+    alone = [path for path in named if all(b.sources != (path,) for b in target.binaries)]
+    if not alone:
+        return target
+    # What the programs share is linked into each, so it cannot have a `main` of its own.
+    common = tuple(
+        path for path in target.common if path not in alone and not has_main(root / path)
+    )
+    stems = Counter(PurePosixPath(b.name).name for b in target.binaries)
+    stems.update(PurePosixPath(path).stem for path in alone)
+    binaries = (
+        Binary(f"{target.name}/{stem if stems[stem] == 1 else path.replace('/', '-')}", (path,))
+        for path, stem in ((path, PurePosixPath(path).stem) for path in alone)
+    )
+    return target._replace(common=common, binaries=(*target.binaries, *binaries))
+
+
+def _variables(node: Node) -> dict[str, str]:
+    for name, value in node.variables().items():
+        if name == VISIBLE_DEVICES or name.startswith("GPUBENCH_"):
+            raise value.error(
+                "is gpubench's to set", "choose cards with --gpu, or the host's `gpus`"
+            )
+    return {name: "" if v.value is None else v.text() for name, v in node.variables().items()}
 
 
 def _sources(node: Node, files: Collection[str]) -> tuple[str, ...]:
     found = []
     for item in node.sequence():
-        matches = [p for p in matching(item.line(), files) if p.endswith((*_SOURCES, ".py"))]
+        matches = [p for p in matching(item.line(), files) if p.endswith((*SOURCES, ".py"))]
         if not matches:
             fix = "paths start at the project's root, and excluded files do not count"
             raise item.error(f"has {item.text()}, which matches no source file", fix)

@@ -50,11 +50,21 @@ class Program(NamedTuple):
     unit: str = "us"
     timeout_s: Optional[float] = None
     format: Literal["", "nvbench", "google-benchmark"] = ""  # of the JSON that a bench writes
+    framework: Literal["", "pytest", "ctest"] = ""  # it runs many tests, and reports on each
+    one_of_many: bool = False  # in a folder of programs, whose other tests say nothing about it
 
 
 class Binary(NamedTuple):
     name: str
     sources: tuple[str, ...]
+
+
+class CMakeProject(NamedTuple):
+    source: str
+    options: tuple[str, ...]
+    targets: tuple[str, ...]  # CMake's own; none: all
+    version: str  # the oldest CMake that will do
+    keep_arch: bool  # the architectures are those that the project names
 
 
 NO_GPU = "no GPU"  # as a kind of card
@@ -90,6 +100,11 @@ class Target(NamedTuple):
     binaries: tuple[Binary, ...] = ()
     make: str = ""
     prepare: str = ""
+    cmake: Optional[CMakeProject] = None
+    extension: str = ""  # the folder of its setup.py
+    archs: tuple[str, ...] = ()  # none: the job's
+    env: dict[str, str] = {}  # noqa: RUF012
+    plain_python: bool = False  # none of the project's Python knows of gpubench
     tests: tuple[Program, ...] = ()
     benches: tuple[Program, ...] = ()
     tune: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 - the values to try, by parameter
@@ -106,11 +121,17 @@ class Target(NamedTuple):
     @property
     def uses_mirror(self) -> bool:
         """`make` and `prepare` run in the mirror, beside the files that only the host has."""
-        return bool(self.make or self.prepare)
+        return bool(self.make or (self.prepare and not self.has_own_build))
+
+    @property
+    def has_own_build(self) -> bool:
+        return bool(self.make or self.cmake or self.extension)
 
     @property
     def has_scripts(self) -> bool:
-        return any(program.script for program in self.tests + self.benches)
+        """Those that may load the harness or the library."""
+        python = (p.script or p.framework == "pytest" for p in self.tests + self.benches)
+        return any(python) and not self.plain_python
 
 
 class Revision(NamedTuple):
@@ -149,10 +170,13 @@ class Defined(NamedTuple):
     card: str = ""  # for which it did
 
 
+BuildStep = Literal["compile", "link", "make", "configure"]
+
+
 @event
 class Built(NamedTuple):
     tree: str
-    step: Literal["compile", "link", "make"]
+    step: BuildStep
     name: str
     reason: str = ""  # why it ran; empty when it came from the cache
     seconds: float = 0.0

@@ -1,6 +1,7 @@
 """The one family of errors. It lives in the agent so that both ends of the pipe raise the same."""
 
 import errno
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -74,3 +75,12 @@ def problem_of(error: Exception) -> Problem:
         f"{frame.filename}:{frame.lineno}",
         fix="this is a bug in gpubench; please report it",
     )
+
+
+def together(problems: Sequence[Problem]) -> Error:
+    """The first, with what the others say below its evidence."""
+    first, *others = dict.fromkeys(problems)
+    more = (text for other in others for text in (other.what, other.evidence))
+    evidence = "\n".join(filter(None, [first.evidence, *more]))
+    fix = next((problem.fix for problem in problems if problem.fix), "")
+    return first._replace(evidence=evidence, fix=fix).error()

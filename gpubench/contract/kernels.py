@@ -50,7 +50,7 @@ class Equipped(NamedTuple):
     """Before anything is built."""
 
     hostname: str
-    toolchain: Toolchain
+    toolchain: Optional[Toolchain]  # None on a host without nvcc, if nothing needs it
     archs: tuple[str, ...]
 
 

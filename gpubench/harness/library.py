@@ -86,7 +86,8 @@ def load(variable: str) -> ctypes.CDLL:
     path = os.environ.get(variable)
     if not path:
         raise RuntimeError(
-            f"{variable} is not set: run this script with `gpubench bench` or `gpubench test`"
+            f"{variable} is not set: run this script with `gpubench bench` or `gpubench test`,"
+            " on a host that has nvcc to build it"
         )
     return ctypes.CDLL(path)
 

@@ -26,10 +26,13 @@ def draw(build: Build) -> Drawing:
 
 
 def draw_preview(preview: KernelPreview) -> Drawing:
-    archs = ", ".join(preview.archs) or "the host's GPUs"
     for target in preview.targets:
+        archs = ", ".join(target.archs or preview.archs) or "the host's GPUs"
         if target.make:
             yield f"would make {target.name} for {archs}: {target.make}"
+        if target.cmake or target.extension:
+            tool = "CMake" if target.cmake else "its setup.py"
+            yield f"would build {target.name} for {archs} with {tool}"
         for name in [binary.name for binary in target.binaries] or target.common:
             yield f"would build {name} for {archs}, unless it is cached"
         if preview.goal != "build":

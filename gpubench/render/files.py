@@ -19,4 +19,7 @@ def draw_pulled(pulled: Pulled) -> Drawing:
 def draw_initialised(result: Initialised) -> Drawing:
     yield from (f"wrote {name}" for name in result.written)
     yield from (f"kept {name}, which was already there" for name in result.kept)
-    yield f"next, in {result.root}: gpubench bench"
+    yield from (f"guessed target {each.name}, from {each.found}" for each in result.guessed)
+    if any(each.bench_to_check for each in result.guessed):
+        yield "for figures, check and uncomment `bench` in kernels/build.yaml"
+    yield f"next, in {result.root}: gpubench {'test' if result.guessed else 'bench'}"

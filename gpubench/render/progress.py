@@ -12,7 +12,7 @@ from gpubench.render.terminal import Terminal
 from gpubench.workflows.hosts.remote import HostChosen
 from gpubench.workflows.tree.sync import Synced
 
-_VERBS = {"compile": "compiled", "link": "linked", "make": "made"}
+_VERBS = {"compile": "compiled", "link": "linked", "make": "made", "configure": "configured"}
 
 
 class Narrator:
@@ -36,7 +36,9 @@ class Narrator:
                 self._say(summary(event), "dim")
                 for text in warnings(event):
                     self._say(text, "yellow")
-            case Equipped(_, toolchain, archs):
+            case Equipped(toolchain=None):
+                self._say("this host has no nvcc that will do, so no harness either", "dim")
+            case Equipped(_, toolchain, archs) if toolchain:
                 self._say(f"nvcc {toolchain.version} for {', '.join(archs)}", "dim")
             case Defined(revision=0):
                 self._say(parameters(event))

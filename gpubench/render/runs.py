@@ -16,6 +16,8 @@ from gpubench.results.record import HostRecord, ProcessRecord, RevisionRecord
 from gpubench.workflows.runs.browse import RunListing, RunWithFigures
 from gpubench.workflows.runs.collect import Detached
 
+_MOST_TESTS = 20
+
 
 def draw_listing(listing: RunListing) -> Drawing:
     if not listing.total:
@@ -127,8 +129,29 @@ def _programs(processes: Sequence[ProcessRecord], every_test: bool) -> Drawing:
             ("program", "status", "reason", "log"),
             ((p.name, status_cell(p.status), p.reason, p.log * every_test) for p in listed),
         )
-    tests = Counter(process.status for process in processes if process.kind == "test")
+    for process in processes:
+        yield from _single_tests(process, every_test)
+    tests = Counter(status for p in processes if p.kind == "test" for status in _statuses(p))
     if tests:
         yield "tests: " + ", ".join(
             f"{tests[status]} {status}" for status in get_args(ProgramStatus)
         )
+
+
+def _single_tests(process: ProcessRecord, every_test: bool) -> Drawing:
+    """At the end of a command, those that failed come first."""
+    listed = [test for test in process.tests if every_test or test.status != "passed"]
+    shown = listed if every_test else sorted(listed, key=lambda t: t.status)[:_MOST_TESTS]
+    if shown:
+        yield table(
+            (f"test of {process.name}", "status", "reason"),
+            ((test.name, status_cell(test.status), test.reason) for test in shown),
+        )
+    if len(shown) < len(listed):
+        yield f"and {len(listed) - len(shown):,} more, which `gpubench show` lists"
+
+
+def _statuses(process: ProcessRecord) -> list[ProgramStatus]:
+    """A run of pytest or ctest counts as its tests, and as itself if they do not explain it."""
+    statuses = [test.status for test in process.tests]
+    return statuses if process.status in statuses else [*statuses, process.status]

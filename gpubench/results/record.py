@@ -16,6 +16,7 @@ from gpubench.contract.gpus import Clocks, Gpu, Sharing
 from gpubench.contract.kernels import ProgramStatus
 from gpubench.contract.load import Answers, Attempt, Measurement, Workload
 from gpubench.contract.patches import Patch
+from gpubench.contract.suites import SuiteTest
 from gpubench.contract.toolchain import Toolchain
 from gpubench.contract.traces import LaunchSite
 
@@ -75,6 +76,7 @@ class ProcessRecord(NamedTuple):
     shared: bool = False  # whether another process held the GPU meanwhile
     caveats: tuple[str, ...] = ()
     output_tail: str = ""  # the end of its log, if it failed
+    tests: tuple[SuiteTest, ...] = ()  # each of them, if it is pytest or ctest
 
 
 class RevisionRecord(NamedTuple):

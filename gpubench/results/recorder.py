@@ -23,6 +23,7 @@ from gpubench.contract.kernels import (
     selects,
 )
 from gpubench.contract.patches import Patched
+from gpubench.contract.suites import SuiteEnded, SuiteTest
 from gpubench.results import importers
 from gpubench.results.record import (
     CaseRecord,
@@ -72,6 +73,8 @@ class Recorder:
                 self._programs[number].take(report)
             case Delivered():
                 self._programs[event.program].take_file(event)
+            case SuiteEnded(number, tests):
+                self._programs[number].tests = tests
             case Ended(discarded=True):
                 del self._programs[event.program]
             case Ended():
@@ -133,6 +136,7 @@ class _Program:
         self.began, self._shared = began, shared
         self.ended: Ended | None = None
         self.damage = ""
+        self.tests: tuple[SuiteTest, ...] = ()
         self._log = self._tail = ""
         self._peak: float | None = None
         self._cases: dict[str, CaseRecord] = {}
@@ -203,4 +207,5 @@ class _Program:
             shared=self._shared,
             caveats=ended.caveats,
             output_tail=self._tail if status == "failed" else "",
+            tests=self.tests,
         )

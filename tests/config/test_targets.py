@@ -74,3 +74,30 @@ def test_a_bad_description_is_refused_with_its_line(load, description, cause):
 def test_a_source_whose_name_nvcc_would_execute_is_refused(load):
     with pytest.raises(BadInput, match="shell"):
         load(["kernels/a/$(touch x).cu"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "complaint"),
+    [
+        ("cmake: src", "is src, which has no CMakeLists.txt"),
+        ("cmake: {options: [-GXcode]}", "has -GXcode"),
+        ("cmake: {version: new}", "must be a version such as 3.28"),
+        ("cmake: ., libs: [m]", "has no effect beside `cmake`"),
+        ("cmake: ., make: make", "has no effect beside `make`"),
+        ("extension: .", "which has no setup.py"),
+        ("test: [{ctest: []}]", "needs a target with `cmake`"),
+        ("test: [{pytest: [], program: x}]", "has both `program` and `pytest`"),
+        ("test: [dev/*.cu]", "matches no program"),
+        ("test: [x], arch: hopper", "must be an architecture"),
+        ("test: [x], env: {CUDA_VISIBLE_DEVICES: '1'}", "is gpubench's to set"),
+    ],
+)
+def test_a_mistake_in_a_projects_own_build_is_named(load, tmp_path, keys, complaint):
+    (tmp_path / "CMakeLists.txt").touch()
+    with pytest.raises(BadInput, match=complaint):
+        load(["CMakeLists.txt"], f"targets: {{t: {{{keys}}}}}")
+
+
+def test_cmake_must_be_as_new_as_the_project_asks(load, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text("CMAKE_MINIMUM_REQUIRED(VERSION 3.30.4...4.0)")
+    assert load(["CMakeLists.txt"], "targets: {t: {cmake: {}}}")["t"].cmake.version == "3.30.4"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from gpubench.agent.build.builder import archs_of
 from gpubench.contract.arch import Arch
 from gpubench.contract.build import Insight, Revision, Target
 
@@ -16,7 +17,7 @@ def with_insight(revision: Revision, insight: Insight, archs: Sequence[Arch]) ->
         return revision
 
     def changed(target: Target) -> Target:
-        added = _flags(insight, archs)
+        added = _flags(insight, archs_of(target, archs))
         kept = (f for f in target.flags if insight != "debug" or not _OPTIMISATION.fullmatch(f))
         return target._replace(flags=(*kept, *added), added_flags=added)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple, Optional
 from gpubench.agent.build.builder import Product
 from gpubench.agent.build.defines import for_own_build
 from gpubench.agent.build.own_products import kernels_in, products_of
+from gpubench.agent.build.toolchain import variables_for
 from gpubench.agent.jobs.streaming import stream
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.process.exits import describe_exit
@@ -30,6 +31,7 @@ from gpubench.storage.hashing import signature
 # Output that belongs to no test or bench.
 BUILD_OUTPUT = 0
 
+_USERS_FIRST = ("CUDA_HOME", "TORCH_CUDA_ARCH_LIST")
 _COMPILED = (".cu", ".cpp", ".cc", ".cxx", ".c")
 
 
@@ -81,18 +83,18 @@ def make(
 ) -> dict[str, Product]:
     """Call it while holding the mirror."""
     manifest, rebuild = snapshot.require(), building.rebuild
+    given_env = {**job.env, **target.env}
     env = {
-        **job.env,
-        "PATH": os.pathsep.join([os.path.dirname(toolchain.nvcc), job.env["PATH"]]),
-        "NVCC": toolchain.nvcc,
-        "GPUBENCH_ARCH": " ".join(map(str, archs)),
-        **({"NVCC_CCBIN": toolchain.ccbin} if toolchain.ccbin else {}),
-        **for_own_build(job.env, target.defines, target.added_flags),
+        **given_env,
+        **variables_for(toolchain, archs, given_env),
+        **{name: given_env[name] for name in _USERS_FIRST if name in given_env},
+        **for_own_build(given_env, target.defines, target.added_flags),
         **({"VERBOSE": "1"} if building.verbose else {}),  # which CMake's makefiles heed
     }
     one_off = target.defines, building.env, target.added_flags
     given = key_of(*one_off) if any(one_off) else ""
-    settings = key_of(target.make, archs, toolchain, job.site.env, job.site.setup) + given
+    settings = key_of(target.make, archs, toolchain, job.site.env | target.env, job.site.setup)
+    settings += given
     _note_given(job, manifest, given)
     record = job.site.state / "last-built" / key_of("make", target.name)
     last = stored.load_cached(record, _LastMake)

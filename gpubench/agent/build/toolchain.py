@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Optional
 
+from gpubench.agent.process import commands
 from gpubench.agent.process.commands import output_of
 from gpubench.contract.arch import Arch, version_key
 from gpubench.contract.errors import HostError
@@ -55,8 +56,11 @@ def variables_for(
     """What tells a project's own build which compiler to use, and for what."""
     folder = os.path.dirname(toolchain.nvcc)
     found = {"PATH": os.pathsep.join([folder, env["PATH"]]), "NVCC": toolchain.nvcc}
+    # The program may be a wrapper, far from its toolkit.
+    steps = commands.run([toolchain.nvcc, "--dryrun", "-E", "-x", "cu", os.devnull], env).stderr
+    if top := re.search(r"^#\$ TOP=(.+)", steps, re.MULTILINE):
+        found["CUDA_HOME"] = os.path.normpath(top[1])
     if libraries := toolchain.library_folder:
-        found["CUDA_HOME"] = os.path.dirname(libraries)
         found["LIBRARY_PATH"] = os.pathsep.join(filter(None, [env.get("LIBRARY_PATH"), libraries]))
     if toolchain.ccbin:
         found["NVCC_CCBIN"] = toolchain.ccbin

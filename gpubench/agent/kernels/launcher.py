@@ -12,6 +12,7 @@ from gpubench.agent.gpus.lease import Lease
 from gpubench.agent.gpus.watch import Watch
 from gpubench.agent.jobs.streaming import stream
 from gpubench.agent.jobs.supervisor import Job
+from gpubench.agent.kernels import suites
 from gpubench.agent.kernels.output import Reader
 from gpubench.agent.kernels.programs import Invocation
 from gpubench.agent.kernels.tools import Tool
@@ -124,6 +125,7 @@ class Launcher:
             else:
                 clocks = clocks_of(watch.readings)
                 ended = Ended(number, *reader.verdict(end, out), end.seconds, clocks=clocks)
+                ended = suites.reported(self._job.emit, invocation.program.framework, out, ended)
                 if invocation.kind == "bench":
                     ended = _with_clock_doubts(ended, watch.readings, reader.timed)
                     if unpaced:

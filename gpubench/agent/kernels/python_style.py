@@ -134,10 +134,14 @@ def _starts_a_test(node: ast.AST, starters: set[str]) -> bool:
     return False
 
 
-def _on_this_host(path: Path) -> str:
-    style = style_of(ast.parse(path.read_bytes(), str(path)))
+def _on_this_host(path: str) -> str:
+    """No path is pytest itself. A file that cannot be read stays a script, which will say why."""
+    try:
+        style = style_of(ast.parse(Path(path).read_bytes(), path)) if path else PYTEST
+    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
+        return SCRIPT
     return LACKS_PYTEST if style == PYTEST and not importlib.util.find_spec("pytest") else style
 
 
 if __name__ == "__main__":
-    print(_on_this_host(Path(sys.argv[1])))
+    print("", *map(_on_this_host, sys.argv[1:]), sep="\n")

@@ -3,29 +3,23 @@
 What only running needs is imported late, since a build with nothing to do is mostly imports.
 """
 
-import copy
 import os
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, NamedTuple, Optional
 
 from gpubench.agent.build import defines, toolchain
-from gpubench.agent.build.builder import Product, build
+from gpubench.agent.build.builder import Product, archs_of
 from gpubench.agent.build.insight import with_insight
 from gpubench.agent.build.leaving import leave_outputs
-from gpubench.agent.build.make import holding_mirror, make
 from gpubench.agent.gpus import choice, smi
 from gpubench.agent.gpus.choice import Card
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.tree import workspaces
-from gpubench.agent.tree.mirror import against_site
-from gpubench.agent.tree.snapshots import Snapshot
+from gpubench.agent.kernels.places import BuiltRevision, build_targets, places_of
 from gpubench.contract import arch
 from gpubench.contract.arch import Arch
-from gpubench.contract.errors import BadInput, Error, Failed, HostError
-from gpubench.contract.events import Note
+from gpubench.contract.build import Target
+from gpubench.contract.errors import BadInput, Error, HostError, together
 from gpubench.contract.gpus import Survey
 from gpubench.contract.kernels import Equipped, KernelPlan
 from gpubench.contract.manifest import key_of
@@ -37,7 +31,7 @@ if TYPE_CHECKING:
 
 class Equipment(NamedTuple):
     plan: KernelPlan  # with each target's parameters settled
-    tools: Toolchain
+    tools: Optional[Toolchain]  # None on a host without nvcc, if nothing needs it
     archs: list[Arch]
     cards: list[Card]
     driver: str
@@ -57,7 +51,8 @@ def run(job: Job, plan: KernelPlan) -> None:
         plan, tools, _, cards, driver = equipment
         tool = tool_for(job, plan, tools)
         service.watch(job)
-        run_all(job, plan, ready_to_run(job, equipment, folders), cards, driver, tool)
+        places = ready_to_run(job, equipment, folders, partly=True)
+        run_all(job, plan, places, cards, driver, tool)
 
 
 def equip(job: Job, plan: KernelPlan) -> Equipment:
@@ -65,68 +60,73 @@ def equip(job: Job, plan: KernelPlan) -> Equipment:
     survey, cards = _survey(job, plan)
     names = plan.building.archs or sorted({c.gpu.arch for c in cards if c.gpu.arch})
     archs = [Arch.of(name) for name in names or [arch.DEFAULT]]
+    targets = [target for revision in plan.revisions for target in revision.targets]
+    wanted = [*dict.fromkeys(arch for t in targets for arch in archs_of(t, archs))] or archs
     if plan.goal != "build":
-        cards = _able_to_run(job, choice.usable(cards, job.site.name), archs)
-    tools = toolchain.choose(job.site, job.env, archs, survey.cuda if plan.goal != "build" else "")
-    job.emit(Equipped(os.uname().nodename, tools, tuple(map(str, archs))))
-    plan, cards = defines.settle(job, plan, cards, archs)
+        cards = _able_to_run(job, choice.usable(cards, job.site.name), targets, archs)
+    tools = _toolchain(job, plan, wanted, survey)
+    job.emit(Equipped(os.uname().nodename, tools, tuple(map(str, wanted))))
+    plan, cards = defines.settle(job, plan, cards, wanted)
     revisions = (with_insight(each, plan.building.insight, archs) for each in plan.revisions)
     return Equipment(plan._replace(revisions=tuple(revisions)), tools, archs, cards, survey.driver)
 
 
-def ready_to_run(job: Job, equipment: Equipment, folders: ExitStack) -> "list[BuiltTarget]":
-    """Builds each revision, and gives its targets the folder in which they run."""
-    from gpubench.agent.kernels.programs import BuiltTarget
-    from gpubench.agent.kernels.strays import keep_strays
+def ready_to_run(
+    job: Job, equipment: Equipment, folders: ExitStack, partly: bool = False
+) -> "list[BuiltTarget]":
+    """Builds each revision, and gives its targets the folder in which they run.
 
+    With `partly`, what fails to build in the working tree is an error only if nothing is left.
+    """
     places = []
-    for number, revision in enumerate(equipment.plan.revisions):
-        products = build_revision(job, equipment, number, folders)
-        folders.callback(keep_strays, job, revision.tree, products)
-        mirror = workspace = _in_mirror(job, number).site.mirror
-        if not all(target.uses_mirror for target in revision.targets):
-            workspace = folders.enter_context(_in_workspace(job, number, revision.tree))
-        for target in revision.targets:
-            cwd = mirror if target.uses_mirror else workspace
-            places.append(BuiltTarget(number, revision.tree, target, cwd, products))
+    for number in range(len(equipment.plan.revisions)):
+        built = _attempt(job, equipment, number, folders)
+        if not partly:
+            built.require()
+        places += places_of(job, equipment.plan, number, built, folders)
+        if not any(place.can_run for place in places):
+            built.require()
     return places
 
 
 def build_revision(
     job: Job, equipment: Equipment, number: int, folders: ExitStack
 ) -> dict[str, Product]:
+    built = _attempt(job, equipment, number, folders)
+    built.require()
+    return built.products
+
+
+def _attempt(job: Job, equipment: Equipment, number: int, folders: ExitStack) -> BuiltRevision:
     plan, tools, archs = equipment.plan, equipment.tools, equipment.archs
-    revision, building = plan.revisions[number], plan.building
-    snapshot = Snapshot(job.site.state, revision.tree)
-    products: dict[str, Product] = {}
+    built, building = build_targets(job, plan, number, tools, archs, folders), plan.building
+    if building.leaves_outputs:
+        settings = key_of(archs, tools, building.defines, building.env)
+        leave_outputs(job, plan.revisions[number], settings, built.products)
+    if number and built.failures:
+        raise _in_revision(together(list(built.failures.values())), plan.labels[number])
+    return built
+
+
+def _toolchain(
+    job: Job, plan: KernelPlan, archs: Sequence[Arch], survey: Survey
+) -> Optional[Toolchain]:
+    """Programs that need no compiling can do without, though not with the harness."""
     try:
-        products.update(build(job, revision, tools, archs, building))
-        if any(t.make or (t.prepare and plan.goal != "build") for t in revision.targets):
-            mirrored = _in_mirror(job, number)
-            folders.enter_context(holding_mirror(mirrored, snapshot))
-            for target in (target for target in revision.targets if target.make):
-                products.update(make(mirrored, target, snapshot, tools, archs, building))
-    except Failed as error:
-        raise _in_revision(error, plan.labels[number]) if number else error from None
-    finally:
-        if building.leaves_outputs:
-            settings = key_of(archs, tools, building.defines, building.env)
-            leave_outputs(job, revision, settings, products)
-    return products
+        return toolchain.choose(
+            job.site, job.env, archs, survey.cuda if plan.goal != "build" else ""
+        )
+    except HostError:
+        targets = [target for revision in plan.revisions for target in revision.targets]
+        library = plan.goal == "build" and plan.revisions[0].library
+        if library or any(target.sources or target.has_own_build for target in targets):
+            raise
+        return None
 
 
-def _in_revision(error: Failed, label: str) -> Error:
+def _in_revision(error: Error, label: str) -> Error:
     what, fix = f"in {label}, {error.problem.what}", "name a revision that builds on this host"
     return error.problem._replace(what=what, where=label, fix=fix).error()
-
-
-def _in_mirror(job: Job, revision: int) -> Job:
-    """The job as a revision's `make` sees it. `dir` is the working tree's; others get their own."""
-    if not revision:
-        return job
-    other = copy.copy(job)
-    other.site = against_site(job.site)
-    return other
 
 
 def _survey(job: Job, plan: KernelPlan) -> tuple[Survey, list[Card]]:
@@ -151,30 +151,19 @@ def _survey(job: Job, plan: KernelPlan) -> tuple[Survey, list[Card]]:
     return survey, cards
 
 
-def _able_to_run(job: Job, cards: Sequence[Card], archs: Sequence[Arch]) -> list[Card]:
-    able = choice.able_to_run(cards, archs)
-    if cards and not able:
+def _able_to_run(
+    job: Job, cards: Sequence[Card], targets: Sequence[Target], archs: Sequence[Arch]
+) -> list[Card]:
+    """Those that run the most targets. The other targets are skipped."""
+    counts = [
+        sum(bool(choice.able_to_run([c], archs_of(t, archs))) for t in targets) for c in cards
+    ]
+    if cards and not max(counts):
+        place = f"of {targets[0].name}" if targets[0].archs else "in hosts.yaml"
+        names = ", ".join(map(str, archs_of(targets[0], archs)))
         raise BadInput(
-            f"code for {', '.join(map(str, archs))} cannot run on {cards[0].gpu.name}",
+            f"code for {names} cannot run on {cards[0].gpu.name}",
             where=job.site.name,
-            fix=f"pass --arch {cards[0].gpu.arch}, or correct `arch` in hosts.yaml",
+            fix=f"pass --arch {cards[0].gpu.arch}, or correct `arch` {place}",
         )
-    return able
-
-
-@contextmanager
-def _in_workspace(job: Job, revision: int, tree: str) -> Iterator[Path]:
-    """Another revision has workspaces of its own, so that it never reads the other's outputs."""
-    snapshot, series = Snapshot(job.site.state, tree), "against" if revision else "job"
-    # The job keeps it until its last process has ended.
-    workspace = job.held.enter_context(workspaces.borrowed(snapshot, job, job.folder.lock, series))
-    began_ns = time.time_ns()
-    try:
-        yield workspace.root
-    finally:  # a job that fails keeps its figures too
-        if altered := workspace.altered(snapshot):
-            text = f"{altered[0]} was altered in the workspace, and is put back for the next job"
-            job.emit(Note(text, warning=True))
-        if written := workspace.written_since(snapshot, began_ns):
-            advice = "write to $GPUBENCH_OUT to get it back"
-            job.emit(Note(f"{written[0]} was written among the sources; {advice}"))
+    return [card for card, count in zip(cards, counts) if count == max(counts)]

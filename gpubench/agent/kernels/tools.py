@@ -139,7 +139,7 @@ class NsightCompute(_Wrapper):
         return "" if figures else "Nsight Compute cannot read its own report"
 
 
-def tool_for(job: Job, plan: KernelPlan, toolchain: Toolchain) -> Tool:
+def tool_for(job: Job, plan: KernelPlan, toolchain: Optional[Toolchain]) -> Tool:
     if plan.goal == "profile":
         return NsightCompute(job, _find(job, toolchain, "ncu", "Nsight Compute"))
     if check := plan.running.sanitizer:
@@ -147,15 +147,16 @@ def tool_for(job: Job, plan: KernelPlan, toolchain: Toolchain) -> Tool:
     return Tool()
 
 
-def _find(job: Job, toolchain: Toolchain, name: str, package: str) -> str:
+def _find(job: Job, toolchain: Optional[Toolchain], name: str, package: str) -> str:
     elsewhere = glob.glob("/usr/local/cuda*/bin") + glob.glob("/opt/nvidia/nsight-compute/*")
-    folders = [os.path.dirname(os.path.realpath(toolchain.nvcc)), job.env["PATH"]]
+    folders = [os.path.dirname(os.path.realpath(toolchain.nvcc))] if toolchain else []
+    folders.append(job.env["PATH"])
     folders += [] if job.site.cuda else sorted(elsewhere, key=version_key, reverse=True)
     if found := shutil.which(name, path=os.pathsep.join(folders)):
         return found
     raise HostError(
         f"{name} was not found",
         where=job.site.name,
-        evidence=f"looked beside {toolchain.nvcc}, and on the PATH",
+        evidence=f"looked beside {toolchain.nvcc if toolchain else 'nvcc'}, and on the PATH",
         fix=f"install {package} in full, or add its folder to the PATH in the host's `setup`",
     )

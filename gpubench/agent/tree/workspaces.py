@@ -23,12 +23,15 @@ _MOST_NAMED = 3
 
 
 class Workspace(Checkout):
-    def __init__(self, state: Path, name: str) -> None:
+    def __init__(self, state: Path, name: str, dated: bool = True) -> None:
+        """Without `dated`, only a file that changes here gets a new date: see dates.py."""
         root = state / "workspaces" / name
         self._ledger, self._claims = root.with_suffix(".json"), root.with_suffix(".claims")
         self.built = root.with_suffix(".built")  # for build folders, which go with it
         self._earliest_ns: dict[str, int] = {}
-        super().__init__(root, state, f"workspace-{name}", (self._ledger, dates.record_of(state)))
+        self._dated = dated
+        records = (self._ledger, dates.record_of(state)) if dated else (self._ledger,)
+        super().__init__(root, state, f"workspace-{name}", records)
 
     @classmethod
     def all(cls, state: Path) -> list["Workspace"]:
@@ -43,18 +46,15 @@ class Workspace(Checkout):
         """The caller holds `allotment`. Returns the claim."""
         return claims.add(self._claims, visible_lock(supervisor_lock))
 
-    def fill(self, snapshot: Snapshot, waiter: locks.Waiter, dated: bool = True) -> None:
-        """Undoes what programs did to tracked files. Their other files stay, as in a checkout.
-
-        Without `dated` only the files that change here get a new date: see dates.py.
-        """
+    def fill(self, snapshot: Snapshot, waiter: locks.Waiter) -> None:
+        """Undoes what programs did to tracked files. Their other files stay, as in a checkout."""
         keeper = Keeper(self._state)
         if self._seal.holds(snapshot):
             return
         if self.root.is_symlink() or (self.root.exists() and not self._has_ledger()):
             self.clear(keeper)
         self.root.mkdir(parents=True, exist_ok=True)
-        if dated:
+        if self._dated:
             self._earliest_ns = dates.advance(self._state, snapshot.require(), waiter)
         self._update(snapshot, waiter, keeper)
         for kept in keeper.kept[:_MOST_NAMED]:
@@ -140,14 +140,14 @@ def borrowed(
     """The first of the series that is free, holding that tree."""
     with allotment(snapshot.state, waiter):
         for number in count():
-            workspace = Workspace(snapshot.state, f"{series}-{number}")
+            workspace = Workspace(snapshot.state, f"{series}-{number}", dated)
             # Claiming before looking keeps apart two nodes that do not share their locks.
             claim = workspace.claim(supervisor_lock)
             if not workspace.in_use(but=(claim,)):
                 break
             claim.unlink()
     try:
-        workspace.fill(snapshot, waiter, dated)
+        workspace.fill(snapshot, waiter)
         yield workspace
     finally:
         claim.unlink(missing_ok=True)

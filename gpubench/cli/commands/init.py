@@ -15,7 +15,10 @@ def command(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path(),
     as_json: options.Json = False,
 ) -> None:
-    """Write hosts.yaml, an example kernel and a recipe. Overwrites nothing."""
+    """Write hosts.yaml, and describe the project's own build or add an example.
+
+    Overwrites nothing. Example: `gpubench init ~/my-engine`
+    """
     options.terminal(context, as_json).finish(
         init(process.command_line(), folder), draw_initialised
     )

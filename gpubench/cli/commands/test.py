@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 import typer
 
 from gpubench.cli import kernel_options as kernel
-from gpubench.cli import options
+from gpubench.cli import options, process
 
 PANEL = "Kernels"
 
@@ -35,10 +35,23 @@ def command(
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Sync and build, then run the tests."""
+    """Sync and build, then run the tests. Each is given what follows `--`.
+
+    Example: `gpubench test ops -- -k softmax`
+    """
     screen = options.terminal(context, as_json)
+    names, arguments = _apart(names or [], process.command_line().words)
     request = kernel.request("test", names, archs, jobs, rebuild, gpus, timeout)
+    request = request._replace(arguments=arguments)
     request = kernel.with_values(request, defines, env)
     request = kernel.beside_others(request, duty, when_idle, patience)
     request = request.running_with(sanitizer=tool or ("memcheck" if sanitize else ""))
     kernel.carry_out(screen, host, request._replace(dry_run=dry_run, detach=detach), watch)
+
+
+def _apart(given: list[str], words: tuple[str, ...]) -> tuple[list[str], tuple[str, ...]]:
+    """The names and the tests' arguments, which typer hands over as one list."""
+    after = words[words.index("--") + 1 :] if "--" in words else ()
+    names = given[: len(given) - len(after)]
+    # As in `test -- NAME`, where the dashes only end the options.
+    return (names, after) if names or "".join(after).startswith("-") else (given, ())

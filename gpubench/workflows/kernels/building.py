@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from gpubench.contract.arch import version_key
 from gpubench.contract.build import Built, Defined, Insight, Revision, Target
 from gpubench.contract.errors import HostError, Problem
 from gpubench.contract.events import Emit, Note
@@ -38,6 +39,7 @@ class KernelRequest(NamedTuple):
     dry_run: bool = False
     defines: dict[str, str] = {}  # noqa: RUF012
     env: dict[str, str] = {}  # noqa: RUF012
+    arguments: tuple[str, ...] = ()  # for each test
     verbose: bool = False
     all_kernels: bool = False
     insight: Insight = ""
@@ -85,6 +87,9 @@ def prepare(
     remote: Remote, request: KernelRequest, dry_run: bool = False, at_once: bool = False
 ) -> Prepared:
     """With `at_once` the job is already starting, and `build` must be the next call."""
+    if len(set(request.gpus)) > 1 and request.goal != "build":
+        text = f"a job has one GPU, so it takes one of {', '.join(request.gpus)}, and sees no other"
+        remote.emit(Note(text, warning=True))
     tree = sync.working_tree(remote, dry_run)
     line_info = request.goal == "profile" or bool(request.running.sanitizer)
     known = planning.targets_of(tree)
@@ -100,6 +105,12 @@ def prepare(
             other = planning.counterpart(old, label, revision, request.peers)
             sync.send(remote, old, dry_run, mirror=False)
         plan = plan._replace(revisions=(revision, other), labels=(WORKING_TREE, label))
+    plan = plan._replace(revisions=tuple(_as_asked(each, request) for each in plan.revisions))
+    projects = [t.cmake for each in plan.revisions for t in each.targets if t.cmake]
+    if projects and not dry_run:
+        from gpubench.workflows.kernels import build_tools
+
+        build_tools.provide(remote, max((each.version for each in projects), key=version_key))
     title = " ".join([request.goal, *request.names])
     trees = tuple(each.tree for each in plan.revisions)
     spec = jobs.specify(remote, request.goal, title, plan, trees)
@@ -109,6 +120,20 @@ def prepare(
     synced = sync.send(remote, tree, dry_run)
     remote.emit(synced)
     return Prepared(tree, known, synced, plan, spec, commit)
+
+
+def _as_asked(revision: Revision, request: KernelRequest) -> Revision:
+    """The command line comes before a target's own `arch` and `env`."""
+
+    def asked(target: Target) -> Target:
+        return target._replace(
+            archs=() if request.archs else target.archs,
+            env={name: value for name, value in target.env.items() if name not in request.env},
+            tests=tuple(t._replace(args=(*t.args, *request.arguments)) for t in target.tests),
+        )
+
+    targets, library = (tuple(map(asked, each)) for each in (revision.targets, revision.library))
+    return revision._replace(targets=targets, library=library)
 
 
 def _plan(remote: Remote, request: KernelRequest, revisions: tuple[Revision, ...]) -> KernelPlan:

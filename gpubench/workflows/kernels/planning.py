@@ -32,7 +32,7 @@ def revision_of(
         raise BadInput(
             "the project has no kernels",
             where=str(tree.root / "kernels"),
-            fix=f"put sources in kernels/NAME/, or describe them in {target_files.FILE}",
+            fix=f"put sources in kernels/NAME/, or have `gpubench init` write {target_files.FILE}",
         )
     chosen = [_trimmed(target, goal, peers) for target in _named(known, names)]
     if goal != "build":

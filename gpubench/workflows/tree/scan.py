@@ -61,6 +61,14 @@ def scan(
     return Tree(root, tree_hash(manifest), manifest, tuple(walk.repositories))
 
 
+def paths_in(root: Path, exclude: Sequence[str]) -> list[str]:
+    """Those that a scan would read."""
+    repository = Repository(root)
+    walk = _Walk(root, Rules(exclude), lambda event: None)
+    found = walk.files("", repository, repository.inherited_rules(), ())
+    return [path for path, _ in islice(found, MAX_FILES)]
+
+
 def _too_many(root: Path, paths: Sequence[str]) -> BadInput:
     folders = Counter(os.path.dirname(path).partition("/")[0] for path in paths)
     ((fullest, count),) = folders.most_common(1)

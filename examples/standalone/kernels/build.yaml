@@ -1,0 +1,4 @@
+targets:
+  dev:
+    test: [dev/*.cu]
+    bench: [{program: dev/*.cu, rows: 'time (?P<time>[\d.]+) ms', unit: ms}]

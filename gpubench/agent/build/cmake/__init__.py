@@ -1,0 +1,1 @@
+"""Targets that CMake describes: configured by it, and built by ninja."""

@@ -1,0 +1,205 @@
+"""Runs ninja, and knows what each of its commands read.
+
+ninja rebuilds what is missing. So a step whose inputs have changed loses its outputs first.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from gpubench.agent.build import nvcc_output
+from gpubench.agent.build.builder import default_jobs
+from gpubench.agent.build.cache import reason_for
+from gpubench.agent.build.cmake.manifest import STEP_SCRIPT, THROUGH_STEP
+from gpubench.agent.build.inputs import FILE, Inputs, status_of
+from gpubench.agent.build.nvcc import explained
+from gpubench.agent.build.trace import UnknownInput, read_trace
+from gpubench.agent.build.traced import LOW_PRIORITY, OWN, Dependencies, TracedBuild
+from gpubench.agent.jobs.streaming import Lines, stream
+from gpubench.contract.build import Kernel
+from gpubench.contract.events import Note, Progress
+from gpubench.contract.manifest import key_of
+from gpubench.storage import stored
+from gpubench.storage.removal import discard
+
+MANIFEST = f"{OWN}/build.ninja"
+
+_Kind = Literal["compile", "link", "make"]
+_KINDS: dict[str, _Kind] = {"compile": "compile", "link": "link", "make": "make"}
+_FAILURES = {"compile": "does not compile", "link": "does not link", "make": "could not be made"}
+# Why ninja ran a step by itself.
+_OWN_REASONS = {"compile": "flags or headers changed", "link": "objects changed"}
+_PROGRESS = re.compile(r"\[(\d+)/(\d+)\] ")
+# A step may read what another makes, without the project saying so. Then one pass is not enough.
+_MOST_PASSES = 4
+
+
+class _Step(NamedTuple):
+    kind: _Kind
+    name: str
+    outputs: tuple[str, ...]
+    inputs: dict[str, str]  # its outputs too, so that damage to one is noticed
+    kernels: tuple[Kernel, ...] = ()
+    warnings: str = ""
+    not_cached: str = ""
+    outdated: str = ""  # why its outputs were removed
+
+
+class Ninja:
+    def __init__(self, build: TracedBuild, program: str) -> None:
+        self._build, self._job = build, build.job
+        self._command = [program, "-f", MANIFEST]
+        self._records, self._running = build.folder / OWN / "steps", build.folder / OWN / "running"
+        found = (stored.load_cached(path, _Step) for path in self._records.glob("*.json"))
+        self._steps = {step.outputs[0]: step for step in found if step}
+        self._ran: set[str] = set()
+        self._failures: list[tuple[str, str]] = []
+
+    def run(self, targets: Sequence[str]) -> None:
+        self._start_clean()
+        for number in range(_MOST_PASSES):
+            inputs = self._build.inputs()
+            outdated = self._remove_outdated(inputs, first=not number)
+            if outdated or not number:
+                self._pass(targets, inputs)
+            inputs.save()
+            if not self._ran or (number and not outdated):
+                break
+        else:
+            text = f"the build of {self._build.target.name} keeps changing its own inputs"
+            self._job.emit(Note(text, warning=True))
+        for output, step in self._steps.items():
+            if output not in self._ran and not step.outdated and self._has_outputs(step):
+                self._report(step)
+
+    def _start_clean(self) -> None:
+        """Of an output without a record, as after Ctrl-C, nothing is known."""
+        for subject in self._running.glob("*/subject"):
+            for output in _subject(subject)[2]:
+                self._remove(output)
+        discard(self._running)
+        self._running.mkdir()
+        log = self._build.folder / ".ninja_log"
+        lines = os.fsdecode(log.read_bytes()).splitlines()[1:] if log.exists() else []
+        recorded = {self._path(each) for step in self._steps.values() for each in step.outputs}
+        for fields in (line.split("\t") for line in lines):
+            if fields[4:] and self._path(fields[3]) not in recorded:
+                self._remove(fields[3])
+        shutil.copy(Path(__file__).with_name("step.sh"), self._build.folder / STEP_SCRIPT)
+
+    def _remove_outdated(self, inputs: Inputs, first: bool) -> bool:
+        found = False
+        for step in [step for step in self._steps.values() if not step.outdated]:
+            if not inputs.unchanged(step.inputs):
+                altered, new = inputs.changes(step.inputs)
+                reason = reason_for([self._short(name) for name in altered], new)
+            elif step.not_cached and first:
+                reason = "not cached last time"
+            else:
+                continue
+            for output in step.outputs:
+                self._remove(output)
+            self._save(step._replace(outdated=reason))
+            found = True
+        return found
+
+    def _pass(self, targets: Sequence[str], inputs: Inputs) -> None:
+        build, own_words = self._build, []
+
+        def read(line: str) -> None:
+            if progress := _PROGRESS.match(line):
+                self._take_ended(inputs)
+                doing = f"building {build.target.name}"
+                self._job.emit(Progress(doing, int(progress[1]), int(progress[2])))
+            else:
+                own_words.append(line)
+
+        command = [*self._command, "-j", str(build.settings.jobs or default_jobs()), "--", *targets]
+        env = {**build.env, "GPUBENCH_TRACER": build.tracer, "NINJA_STATUS": "[%f/%t] "}
+        end = stream(self._job, [*LOW_PRIORITY, *command], build.folder, env, Lines(read))
+        self._take_ended(inputs)
+        if end.returncode or end.cut_off:
+            failure = f"the build of {build.target.name} {end.cut_off or 'failed'}"
+            failures = self._failures or [(failure, "\n".join(own_words[-40:]))]
+            evidence = "\n".join(said for _, said in failures)
+            raise explained(self._job, build.toolchain, failures[0][0], evidence)
+
+    def _take_ended(self, inputs: Inputs) -> None:
+        for ended in sorted(self._running.glob("*/ended"), key=os.path.getmtime):
+            folder = ended.parent
+            pid, status = map(int, ended.read_text().split())
+            kind, source, outputs = _subject(folder / "subject")
+            name = self._short(inputs.name(self._path(source or outputs[0])))
+            command = os.fsdecode((folder / "command").read_bytes()).strip()
+            if self._build.settings.verbose:
+                self._job.emit(Note(f"$ {THROUGH_STEP.sub('', command, 1)}"))
+            said = os.fsdecode((folder / "said").read_bytes())
+            kernels, messages = nvcc_output.resources(said, self._job.env)
+            if status:
+                self._failures.append((f"{name} {_FAILURES[kind]}", messages))
+                ended.unlink()  # its folder stays, so the next build removes what it left
+                continue
+            started_ns = (folder / "subject").stat().st_mtime_ns
+            seen = self._observe(folder / "trace", pid, outputs, inputs, started_ns)
+            step = _Step(kind, name, outputs, seen.inputs, kernels, messages, seen.not_cached)
+            seconds = (ended.stat().st_mtime_ns - started_ns) / 1e9
+            self._report(step, self._why(step), seconds)
+            self._save(step)
+            self._ran.add(outputs[0])
+            discard(folder)
+
+    def _observe(
+        self, log: Path, pid: int, outputs: Sequence[str], inputs: Inputs, started_ns: int
+    ) -> Dependencies:
+        try:
+            states = self._build.states(read_trace(log, pid, "/bin/sh"), inputs, started_ns)
+        except UnknownInput as reason:
+            return Dependencies({}, str(reason))
+        for path in map(self._path, outputs):
+            name = inputs.name(path)
+            states[f"{FILE} {name}"] = inputs.content(name, status_of(path))
+        return Dependencies(states)
+
+    def _why(self, step: _Step) -> str:
+        if before := self._steps.get(step.outputs[0]):
+            return before.outdated or _OWN_REASONS.get(step.kind, "the project asks for it")
+        return "asked for" if self._build.settings.rebuild else "first build"
+
+    def _report(self, step: _Step, reason: str = "", seconds: float = 0.0) -> None:
+        self._build.report(
+            step.kind,
+            step.name,
+            reason=reason,
+            seconds=seconds,
+            kernels=step.kernels,
+            warnings=step.warnings,
+            not_cached=step.not_cached,
+        )
+
+    def _save(self, step: _Step) -> None:
+        self._steps[step.outputs[0]] = step
+        stored.save(self._records / f"{key_of(step.outputs[0])}.json", step)
+
+    def _path(self, name: str) -> str:
+        return os.path.normpath(self._build.folder / name)
+
+    def _short(self, name: str) -> str:
+        """What is in the build folder goes by its target's name."""
+        return name.replace(f"{self._build.folder}/", f"{self._build.target.name}/", 1)
+
+    def _has_outputs(self, step: _Step) -> bool:
+        return all(os.path.lexists(self._path(output)) for output in step.outputs)
+
+    def _remove(self, output: str) -> None:
+        if not os.path.isdir(path := self._path(output)):
+            Path(path).unlink(missing_ok=True)
+
+
+def _subject(path: Path) -> tuple[_Kind, str, tuple[str, ...]]:
+    """A step's kind, its source and its outputs, as step.sh wrote them."""
+    word, *names = os.fsdecode(path.read_bytes()).removesuffix("\0").split("\0")
+    kind = _KINDS.get(word, "make")
+    return (kind, names[0], tuple(names[1:])) if kind == "compile" else (kind, "", tuple(names))

@@ -1,0 +1,17 @@
+import typer
+
+from gpubench.cli import options, process
+from gpubench.render.progress import Narrator
+from gpubench.render.targets import draw_targets
+from gpubench.workflows.kernels.overview import list_targets
+
+PANEL = "Kernels"
+
+
+def command(context: typer.Context, as_json: options.Json = False) -> None:
+    """List the project's targets, with their tests and benches. Needs no host.
+
+    Example: `gpubench targets --json`
+    """
+    screen = options.terminal(context, as_json)
+    screen.finish(list_targets(process.command_line(), Narrator(screen)), draw_targets)

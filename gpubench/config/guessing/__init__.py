@@ -1,0 +1,1 @@
+"""What `init` makes of a project that has a build or tests of its own."""

@@ -1,0 +1,215 @@
+"""Real CMake and ninja. The project is in C where CUDA adds nothing but seconds."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from tests.rig import tools
+from tests.rig.benches import processes, rows
+from tests.rig.examples import copy_example, edit, rebuilt, single_tests
+from tests.rig.project import Project
+from tests.rig.waiting import wait_until
+
+pytestmark = pytest.mark.usefixtures("nvcc", "cmake")
+
+LISTS = """
+cmake_minimum_required(VERSION 3.16)
+project(p C)
+set(GIVEN 1 CACHE STRING "")
+file(READ read.txt READ)
+configure_file(config.h.in config.h)
+add_custom_command(OUTPUT made.h COMMAND sed s/X/MADE/ < ${PROJECT_SOURCE_DIR}/made.in > made.h)
+file(GLOB SOURCES src/*.c)
+add_executable(show ${SOURCES} made.h)
+target_include_directories(show PRIVATE first second ${PROJECT_BINARY_DIR} $ENV{HOME}/include)
+"""
+MAIN = """
+#include <stdio.h>
+#include "config.h"
+#include "made.h"
+#include "value.h"
+#include "host.h"
+#ifndef MACRO
+#define MACRO 1
+#endif
+__attribute__((weak)) int extra() { return 1; }
+int main() { printf("seen=%d%d%d%d%d%d%d\\n", GIVEN, READ, MADE, VALUE, HOST, MACRO, extra()); }
+"""
+TARGET = """
+targets:
+  p:
+    cmake: {source: ., options: [%s]}
+    test: [show]
+    bench: [{program: show, rows: 'seen=(?P<time>\\d+)', unit: us}]
+"""
+
+
+@pytest.fixture(scope="session")
+def cmake():
+    return tools.need("cmake"), tools.need("ninja")
+
+
+def fill(project):
+    project.write("CMakeLists.txt", LISTS)
+    project.write("config.h.in", "#define GIVEN @GIVEN@\n#define READ @READ@\n")
+    project.write("read.txt", "1")
+    project.write("made.in", "#define X 1\n")
+    project.write("second/value.h", "#define VALUE 1\n")
+    project.write("src/main.c", MAIN)
+    project.write("src/other.c", "int other;\n")
+    project.write("kernels/build.yaml", TARGET % "")
+    (project.home / "include").mkdir()
+    (project.home / "include/host.h").write_text("#define HOST 1\n")
+    return project
+
+
+def seen(project, *arguments):
+    return re.search(r"seen=(\d+)", project.run("test", *arguments).stderr)[1]
+
+
+def test_only_what_changed_is_built_again(project):
+    assert {*rebuilt(fill(project))} == {"p", "p/made.h", "src/main.c", "src/other.c", "p/show"}
+    project.write("src/other.c", "int other = 2;\n")
+    assert rebuilt(project) == {"src/other.c": "src/other.c changed", "p/show": "objects changed"}
+    assert rebuilt(project) == {}
+    edit(project, "CMakeLists.txt", "project(p C)", "project(p C) # a comment")
+    assert rebuilt(project) == {"p": "CMakeLists.txt changed"}
+    (program,) = project.dir.glob(".gpubench/workspaces/*.built/*/show")
+    program.write_bytes(b"")
+    assert rebuilt(project) == {"p/show": "p/show changed"}
+
+    project.write("src/other.c", "// one\nint other = ;\n")
+    error = project.json("build", expect=1, cwd=project.root / "src")["error"]
+    assert error["what"] == "src/other.c does not compile"
+    assert error["evidence"].startswith("other.c:2:")
+    assert error["evidence"].count("error:") == 1
+    edit(project, "CMakeLists.txt", "file(GLOB", "nonsense(GLOB")
+    error = project.json("build", expect=1, cwd=project.root / "src")["error"]
+    assert f"{project.root}/CMakeLists.txt:7: CMake Error (nonsense)" in error["evidence"]
+
+    project.run("clean")
+    assert not program.exists()
+    assert not list(project.dir.glob(".gpubench/kept/*"))
+
+
+def test_what_cmake_and_ninja_would_miss_is_rebuilt(make_project):
+    project = fill(make_project("openssh"))
+    project.hosts(dir=str(project.home / "my mirror"))
+    assert seen(project) == "1111111"
+    # A dependency that is not declared, a header that shadows another, and one with an old date.
+    project.write("made.in", "#define X 2\n")
+    assert seen(project) == "1121111"
+    (header := project.home / "include/host.h").write_text("#define HOST 2\n")
+    os.utime(header, (0, 0))
+    assert seen(project) == "1121211"
+    project.write("first/value.h", "#define VALUE 2\n")
+    assert seen(project) == "1122211"
+    # What CMake reads or lists without noting it, and a default that its cache would keep.
+    project.write("read.txt", "2")
+    assert seen(project) == "1222211"
+    project.write("src/extra.c", "int extra() { return 2; }\n")
+    assert seen(project) == "1222212"
+    (project.root / "src/extra.c").unlink()
+    edit(project, "CMakeLists.txt", "GIVEN 1", "GIVEN 2")
+    assert seen(project) == "2222211"
+    # One name is the project's option, and the other a macro.
+    assert seen(project, "-D", "GIVEN=3", "-D", "MACRO=3") == "3222231"
+    assert seen(project) == "2222211"
+    edit(project, "CMakeLists.txt", "(show ", "(renamed ")
+    (gone,) = processes(project.json("test", expect=1))
+    assert gone["reason"].endswith("the programs that CMake built: renamed")
+    edit(project, "CMakeLists.txt", "configure_file", "# configure_file")
+    assert "config.h: No such file" in project.run("build", expect=1).stderr
+
+
+def test_a_step_that_was_interrupted_runs_again(project):
+    slow = "echo '#define MADE 5' > made.h; touch ~/began; while [ -e ~/hold ]; do sleep .1; done"
+    fill(project).write("made.sh", f"{slow}; echo '#define MADE 6' > made.h")
+    edit(project, "CMakeLists.txt", "sed s/X/MADE/ < ", "sh ")
+    edit(project, "CMakeLists.txt", "made.in > made.h", "made.sh")
+    (project.home / "hold").touch()
+    building = project.start("build")
+    wait_until((project.home / "began").exists, timeout_s=600)
+    building.send_signal(2)
+    project.finish(building, expect=130)
+    (project.home / "hold").unlink()
+    assert seen(project) == "1161111"
+
+
+def test_another_revision_has_a_build_of_its_own(project):
+    git = ["git", "-C", fill(project).root, "-c", "user.name=t", "-c", "user.email=t@localhost"]
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "first"]):
+        subprocess.run([*git, *words], check=True)
+    project.write("kernels/build.yaml", TARGET % "-DGIVEN=2")
+    run = project.json("bench", "--against", "HEAD")["run"]
+    benches = (revision["processes"][-1] for revision in run["hosts"][0]["revisions"])
+    times = [bench["cases"][0]["variants"][0]["samples_us"] for bench in benches]
+    assert times == [[2111111], [1111111]]
+
+
+def test_ctest_judges_each_test(project):
+    project.write("kernels/build.yaml", "targets: {p: {cmake: .}}")
+    project.write(
+        "CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.16)
+        project(p NONE)
+        enable_testing()
+        add_test(passes true)
+        add_test(meant_to_fail false)
+        add_test(fails sh -c "echo wrong sum && false")
+        add_test(skips sh -c "echo no card && exit 9")
+        add_test(skips_inside echo "[  PASSED  ] 0 tests.")
+        add_test(disabled false)
+        add_test(missing /no/such/program)
+        set_tests_properties(meant_to_fail PROPERTIES WILL_FAIL ON)
+        set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 9)
+        set_tests_properties(disabled PROPERTIES DISABLED ON)
+        """,
+    )
+    assert single_tests(project.json("test", expect=1)) == {
+        "passes": ("passed", ""),
+        "meant_to_fail": ("passed", ""),
+        "fails": ("failed", "wrong sum"),
+        "skips": ("skipped", "no card"),
+        "skips_inside": ("skipped", "GoogleTest: 0 passed"),
+        "disabled": ("skipped", "disabled"),
+        "missing": ("failed", "Unable to find executable"),
+    }
+    assert "tests: 2 passed, 2 failed, 3 skipped" in project.run("show").stdout
+    for pattern, status in (("passes", "passed"), ("skips", "skipped"), ("none", "skipped")):
+        assert project.json("test", "p", "--", "-R", pattern)["run"]["status"] == status
+
+
+def test_the_example_builds_on_a_host_without_cmake(tmp_path):
+    """From `init` on, with the wheels that scripts/test has fetched as the package index."""
+    wheels = tools.need("wheels")
+    with Project(tmp_path, "openssh") as project:
+        copy_example(project, "cmake", described=False)
+        edit(project, "CMakeLists.txt", "project(", "set(CMAKE_CUDA_ARCHITECTURES 35)\nproject(")
+        project.hosts(arch="sm_120a")
+        project.stub("cmake", "echo cmake version 3.16.3")
+        project.stub("ninja", "exit 127")
+        assert [each["name"] for each in project.json("init")["guessed"]] == ["scale"]
+
+        project.env |= {"PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": os.devnull}
+        offline = project.json("build", expect=3)["error"]
+        assert offline["what"].startswith("box has no cmake 3.21 or newer, and pip could not")
+        project.env["PIP_FIND_LINKS"] = str(wheels)
+        result = project.json("test")
+        assert single_tests(result)["grid"] == ("passed", "")
+        (kernel,) = result["run"]["hosts"][0]["revisions"][0]["kernels"]
+        assert (kernel["name"], kernel["arch"]) == ("scale_kernel", "sm_120a")
+        assert kernel["registers"]
+
+        # The laptop keeps the wheels, and so needs no index for a host that has lost them.
+        del project.env["PIP_FIND_LINKS"]
+        shutil.rmtree(project.home / ".cache/gpubench/tools")
+        copy_example(project, "cmake")
+        edit(project, "CMakeLists.txt", "project(", "set(CMAKE_CUDA_ARCHITECTURES 35)\nproject(")
+        result = project.json("bench")
+        assert processes(result)[-1]["reason"] == "there is no GPU"
+        assert rows(result) == []

@@ -1,0 +1,47 @@
+"""A real setup.py, in plain C. tests/engines has the one with PyTorch."""
+
+import sys
+
+import pytest
+
+from tests.rig.benches import processes
+from tests.rig.examples import edit, rebuilt
+
+pytestmark = pytest.mark.usefixtures("nvcc")
+
+SETUP = """
+from setuptools import Extension, setup
+module = Extension("ops._C", ["ops.c"], include_dirs=["first", "second"])
+setup(name="ops", package_dir={"": "src"}, packages=["ops"], ext_modules=[module])
+"""
+SOURCE = (
+    '#include "value.h"\n#ifndef MORE\n#define MORE 0\n#endif\nint f() { return VALUE + MORE; }\n'
+)
+SHOW = """
+import ctypes, importlib.util
+print("value", ctypes.CDLL(importlib.util.find_spec("ops._C").origin).f())
+"""
+
+
+def test_an_extension_is_built_in_place_and_never_stale(project):
+    project.hosts(python=sys.executable)
+    project.write("setup.py", SETUP)
+    project.write("ops.c", SOURCE)
+    project.write("second/value.h", "#define VALUE 1\n")
+    project.write("src/ops/__init__.py")
+    project.write("show", f"#!{sys.executable}{SHOW}")
+    project.write("kernels/build.yaml", "targets: {ops: {extension: ., test: [show]}}")
+    assert "value 1" in project.run("test").stderr
+    project.write("src/ops/__init__.py", "# Python alone")
+    assert rebuilt(project) == {}
+    project.write("second/value.h", "#define VALUE 2\n")
+    assert "value 2" in project.run("test").stderr
+    project.write("first/value.h", "#define VALUE 3\n")
+    assert "value 3" in project.run("test").stderr
+    assert "value 13" in project.run("test", "-D", "MORE=10").stderr
+
+    edit(project, "setup.py", "ops._C", "ops._renamed")
+    (ran,) = processes(project.json("test", expect=1))
+    assert "'NoneType' object has no attribute 'origin'" in ran["output_tail"]
+    project.write("ops.c", "// one\nnonsense")
+    assert project.json("build", expect=1)["error"]["evidence"].startswith("ops.c:2:")

@@ -1,0 +1,78 @@
+"""`init` in projects that have something of their own, and `targets`."""
+
+import re
+
+import pytest
+
+from gpubench.config import targets
+from gpubench.workflows.command_line import CommandLine
+from gpubench.workflows.init import init
+from gpubench.workflows.tree.scan import paths_in
+from tests.rig.examples import copy_example
+
+MAIN = "int main() {}\n"
+
+
+def guessed(project):
+    """The targets as `init` writes them, with its benches uncommented."""
+    done = init(CommandLine((), project.root), project.root)
+    assert done.written == ("kernels/build.yaml",)
+    targets.load(project.root, paths_in(project.root, ()))
+    file = project.root / targets.FILE
+    file.write_text(re.sub(r"# (bench:|  - )", r"\1", file.read_text()))
+    return targets.load(project.root, paths_in(project.root, ()))
+
+
+@pytest.mark.parametrize("example", ["cmake", "extension", "triton", "standalone"])
+def test_each_example_is_guessed_as_it_is_described(project, example):
+    copy_example(project, example)
+    (described,) = targets.load(project.root, paths_in(project.root, ())).values()
+    (project.root / targets.FILE).unlink()
+    (found,) = guessed(project).values()
+
+    def essence(target):
+        programs = [(p.path, p.script, p.framework, p.args) for p in target.tests + target.benches]
+        return target.cmake, target.extension, target.sources, programs
+
+    assert essence(found) == essence(described)
+
+
+def test_a_makefile_and_the_programs_that_it_does_not_build(project):
+    project.write("Makefile", "all: bench_x\nbench_x: x.cu\n\tnvcc x.cu\ncheck: all\n\t./bench_x\n")
+    project.write("x.cu", MAIN)
+    project.write("dev/a.cu", '#include "common.h"\n#include "part.cu"\n' + MAIN)
+    project.write("dev/common.h", "#include <cublas_v2.h>\n")
+    project.write("dev/part.cu")
+    project.write("dev/shared.cu")
+    project.write("third_party/x/CMakeLists.txt", "project(x)")
+    found = guessed(project)
+    assert [*found] == ["dev", "project"]
+    made = found["project"]
+    assert (made.make, made.tests[0].args, made.benches[0].path) == ("make", ("check",), "bench_x")
+    assert (found["dev"].sources, found["dev"].libs) == (["dev/shared.cu", "dev/a.cu"], ("cublas",))
+
+
+def test_a_folder_named_kernels_may_belong_to_the_projects_own_build(project):
+    lists = "project(Mine)\nadd_executable(bench b.cu)\ntarget_link_libraries(bench nvbench::main)"
+    project.write("CMakeLists.txt", lists)
+    project.write("kernels/attn/attn.cu")
+    (found,) = guessed(project).values()
+    assert (found.name, found.benches[0].format) == ("mine", "nvbench")
+
+
+def test_the_suggested_expression_reads_what_the_printf_prints(project):
+    project.write("a.cu", 'int main() { printf("\\nblock (%4d) | time %.4f ms\\n", 32, t); }')
+    assert init(CommandLine((), project.root), project.root).guessed[0].bench_to_check
+    pattern = re.search(r"rows: '(.*)'", (project.root / targets.FILE).read_text())[1]
+    row = re.search(pattern, "block (  32) | time 0.1250 ms")
+    assert (row["case"], row["time"]) == ("block (  32", "0.1250")
+
+
+def test_it_says_what_it_guessed_and_targets_lists_it(project):
+    copy_example(project, "cmake", described=False)
+    assert "guessed target scale, from CMakeLists.txt" in project.run("init").stdout
+    assert project.json("init")["written"] == []
+    (listed,) = project.json("targets")["targets"]
+    assert (listed["built_by"], listed["tests"]) == ("cmake", ["scale/ctest"])
+    assert re.search(r"scale +cmake +ctest", project.run("targets").stdout)
+    assert not project.dir.exists()
