@@ -13,7 +13,9 @@ from gpubench.contract.site import Site
 JOB_FORMAT = 2
 
 # `profile` is of a kernel, and `trace` of a server. `launch` builds a recipe's kernels.
-JobKind = Literal["build", "test", "bench", "profile", "exec", "launch", "load", "trace", "ab"]
+JobKind = Literal[
+    "build", "test", "bench", "profile", "sass", "debug", "exec", "launch", "load", "trace", "ab"
+]
 
 
 @upgraded(legacy.with_kind)

@@ -21,6 +21,7 @@ from gpubench.contract.journal import Output
 
 _IUTF8 = 0x4000  # Backspace erases a whole character. Python names it only from 3.13.
 _POLL_S = 0.1
+CONSOLE_OUTPUT = 1  # as a program's number; 0 is the build's
 
 
 def run(
@@ -51,8 +52,8 @@ def _through_pipes(
         command,
         cwd,
         env,
-        lambda text: job.emit(Output(0, text)),
-        errors=lambda text: job.emit(Output(0, text, stderr=True)),
+        lambda text: job.emit(Output(CONSOLE_OUTPUT, text)),
+        errors=lambda text: job.emit(Output(CONSOLE_OUTPUT, text, stderr=True)),
         stdin=theirs,
     )
     if end.cut_off:

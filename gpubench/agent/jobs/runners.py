@@ -9,6 +9,8 @@ RUNNERS: dict[JobKind, str] = {
     "test": _KERNELS,
     "bench": _KERNELS,
     "profile": _KERNELS,
+    "sass": "gpubench.agent.kernels.listing:run",
+    "debug": "gpubench.agent.interactive.debugger:debug",
     "exec": "gpubench.agent.interactive.execute:execute",
     "launch": "gpubench.agent.servers.launch.library:build",
     "load": "gpubench.agent.load.runner:load",
