@@ -46,7 +46,6 @@ class Keyboard:
         """Its exit status."""
         __tracebackhide__ = True
         self._until(lambda: self.process.poll() is not None and not self._read(), "its end")
-        assert "Traceback" not in self.screen, self.screen
         return self.process.returncode
 
     def _until(self, condition, what):

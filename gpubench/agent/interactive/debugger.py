@@ -49,7 +49,7 @@ def debug(job: Job, plan: DebugPlan) -> None:
         env = {**program.env, **launcher.variables(), "GPUBENCH_OUT": str(out)}
         settings = [
             "set breakpoint pending on",  # a script loads its kernels later
-            *_source_folders(job, (each.path for each in place.products.values()), place.cwd),
+            *_source_folders(job, (each.path for each in place.products.values()), place.tree),
         ]
         command = [debugger, "-q", *(word for line in settings for word in ("-iex", line))]
         command += ["--args", *program.command, *plan.arguments]
@@ -84,17 +84,16 @@ def _the_one(programs: list[Invocation], name: str) -> Invocation:
     return programs[0]
 
 
-def _source_folders(job: Job, binaries: Iterable[Path], sources: Path) -> list[str]:
+def _source_folders(job: Job, binaries: Iterable[Path], tree: str) -> list[str]:
     """A cached object names the snapshot that it was compiled in, which may be gone by now."""
     trees: set[bytes] = set()
     for path in binaries:
         with suppress(OSError, ValueError), path.open("rb") as file:
             trees.update(_SNAPSHOT.findall(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)))
     snapshots = os.path.realpath(job.site.state / "snapshots")
-    return [
-        f"set substitute-path {_quoted(f'{snapshots}/{tree.decode()}')} {_quoted(str(sources))}"
-        for tree in sorted(trees)
-    ]
+    now = _quoted(f"{snapshots}/{tree}")
+    earlier = (_quoted(f"{snapshots}/{each.decode()}") for each in sorted(trees))
+    return [f"set substitute-path {folder} {now}" for folder in earlier]
 
 
 def _quoted(path: str) -> str:
