@@ -23,6 +23,9 @@ from gpubench.storage.scratch import scratch_folder
 
 # Above this size it pays to give rsync the previous version to work from.
 _DELTA_BYTES = 1 << 20
+_STATE_FOLDERS = (
+    "against built cache contents hashes jobs last-built libraries scratch snapshots workspaces"
+)
 
 
 def receive(context: Context, offer: Offer) -> SyncReply:
@@ -71,6 +74,7 @@ class _Sync:
 
     def run(self) -> SyncReply:
         stored.make_state_folder(self._state)
+        self._free_state_folders()
         with space.tree_lock(self._state, self._context):
             if missing := self._complete():
                 return SyncReply(missing=missing, staging=str(self._staging(missing)))
@@ -90,6 +94,16 @@ class _Sync:
     def give_up_old_trees(self) -> None:
         with space.tree_lock(self._state, self._context), self._contents.opened():
             self._evict_all()
+
+    def _free_state_folders(self) -> None:
+        """A program may have left a file, or a link to nothing, where one of them belongs."""
+        for name in _STATE_FOLDERS.split():
+            if (self._state / name).is_dir():
+                let_in(self._state / name)
+            elif os.path.lexists(self._state / name):
+                self._keeper.keep(self._state, name)
+                moved_to = self._keeper.kept.pop().moved_to
+                self._context.emit(Note(f"{self._state / name} was no folder; kept as {moved_to}"))
 
     def _name_leftovers(self) -> None:
         """Without a ledger, as after `.gpubench` was deleted, they count as the host's own."""

@@ -193,6 +193,22 @@ def test_modes_that_a_program_left_block_nothing(project, checking):
     assert list(project.dir.glob(".gpubench/workspaces/*")) == []
 
 
+def test_a_file_in_the_place_of_a_state_folder_is_kept_and_named(project, checking):
+    checking("echo says fine")
+    assert reported(project) == ["fine"]
+    state = project.dir / ".gpubench"
+    folders = [path for path in state.iterdir() if path.is_dir() and path.name != "kept"]
+    assert {"workspaces", "snapshots", "jobs"} <= {folder.name for folder in folders}
+    for folder in folders:
+        shutil.rmtree(folder)
+        folder.write_text(folder.name)
+    said = project.run("test").stderr
+    assert "says fine" in said
+    for folder in folders:
+        assert f"{folder} was no folder" in said
+        assert next(state.glob(f"kept/*/{folder.name}")).read_text() == folder.name
+
+
 def test_data_that_only_the_host_has_is_found_through_gpubench_dir(project, checking):
     checking('[ ! -e weights ]; cat "$GPUBENCH_DIR/weights"')
     project.dir.mkdir()
