@@ -84,10 +84,10 @@ get_nvcc() {
     pip_install 'cuda-toolkit[nvcc,cudart,cccl]==13.0.*'
 }
 
-get_cuobjdump() {
-    [[ -n $(cuda_programs cuobjdump) ]] && return
-    say "installing NVIDIA's cuobjdump wheel into .venv"
-    pip_install 'nvidia-cuda-cuobjdump==13.*'
+get_cuda_tool() {
+    [[ -n $(cuda_programs "$1") ]] && return
+    say "installing NVIDIA's $1 wheel into .venv"
+    pip_install "nvidia-cuda-$1==13.*"
 }
 
 # Takes services that a package has just brought along.
@@ -174,7 +174,10 @@ set_up_for_tests() {
     get_programs tcsh:tcsh zsh:zsh podman:podman runc:runc slirp4netns:slirp4netns
     get_sshd
     get_slurm
-    get_cuobjdump
+    get_programs gdb:gdb
+    get_cuda_tool cuobjdump
+    get_cuda_tool nvdisasm
+    get_from_conda cuda-gdb 'cuda-gdb=13'
     get_python39
     get_from_conda llama-server 'llama.cpp=*=cpu*'
 }

@@ -1,6 +1,7 @@
 """Tells the user of events as they happen."""
 
 from gpubench.contract.build import Built, Defined
+from gpubench.contract.debugging import CrashSite
 from gpubench.contract.events import Note, Progress
 from gpubench.contract.journal import Finished, Output
 from gpubench.contract.kernels import Began, Ended, Equipped, Placed, Reported
@@ -61,6 +62,8 @@ class Narrator:
                 self._terminal.status(self._title(), done, cases)
             case Ended():
                 self._ended(event)
+            case CrashSite(_, place, function, source):
+                self._say(f"crashed at {place}, in {function}\n  {source}", "red")
             case Finished():
                 self._end_line()
 

@@ -131,6 +131,11 @@ def _programs(processes: Sequence[ProcessRecord], every_test: bool) -> Drawing:
         )
     for process in processes:
         yield from _single_tests(process, every_test)
+    for process in processes:
+        if process.crashed_at:
+            yield f"{process.name} crashed at {process.crashed_at}"
+        if process.rerun:
+            yield f"to run it again: {process.rerun}"
     tests = Counter(status for p in processes if p.kind == "test" for status in _statuses(p))
     if tests:
         yield "tests: " + ", ".join(

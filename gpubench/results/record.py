@@ -77,6 +77,8 @@ class ProcessRecord(NamedTuple):
     caveats: tuple[str, ...] = ()
     output_tail: str = ""  # the end of its log, if it failed
     tests: tuple[SuiteTest, ...] = ()  # each of them, if it is pytest or ctest
+    crashed_at: str = ""  # as FILE:LINE, if that could be found
+    rerun: str = ""  # for a test that failed: the command that runs it alone
 
 
 class RevisionRecord(NamedTuple):
@@ -180,3 +182,4 @@ class Origin(NamedTuple):
 
     run: Run
     files: dict[str, str]  # text by file name, such as diffs
+    rerun_options: tuple[str, ...] = ()  # with which `gpubench test` runs a test as this run does

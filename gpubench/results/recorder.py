@@ -1,12 +1,14 @@
 """Builds a run's record and logs from its journal, live or long afterwards."""
 
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from gpubench.contract import codec
 from gpubench.contract.build import Built, Defined, Kernel
+from gpubench.contract.debugging import CrashSite
 from gpubench.contract.errors import BadInput, Failed, Problem
 from gpubench.contract.events import Note
 from gpubench.contract.journal import Finished, Output
@@ -43,6 +45,7 @@ _TAIL_CHARACTERS = 4000
 class Recorder:
     def __init__(self, origin: Origin, folder: Path) -> None:
         self._run, self._host, self._folder = origin.run, origin.run.hosts[0], folder
+        self._rerun_options = origin.rerun_options
         self._programs: dict[int, _Program] = {}
         self._kernels: dict[str, list[Kernel]] = {}
         self._defined: list[Defined] = []
@@ -66,9 +69,13 @@ class Recorder:
             case Defined():
                 self._defined.append(event)
             case Began():
-                self._programs[event.program] = _Program(event, self._host.shared)
+                self._programs[event.program] = _Program(
+                    event, self._host.shared, self._rerun(event)
+                )
             case Output(number, text):
                 self._log(self._programs[number].log(text) if number else "logs/build.log", text)
+            case CrashSite():
+                self._programs[event.program].crashed_at = event.place
             case Reported(number, report):
                 self._programs[number].take(report)
             case Delivered():
@@ -103,6 +110,11 @@ class Recorder:
             hosts=(self._host._replace(revisions=revisions),),
         )
 
+    def _rerun(self, began: Began) -> str:
+        """No command tests another revision than the working tree."""
+        words = ["gpubench", "test", began.name, *self._rerun_options]
+        return shlex.join(words) if began.kind == "test" and not began.revision else ""
+
     def _damage(self) -> Problem | None:
         damaged = next((program for program in self._programs.values() if program.damage), None)
         return Failed(f"{damaged.began.name}: {damaged.damage}").problem if damaged else None
@@ -132,8 +144,9 @@ def _amount(number: float, what: str) -> float:
 
 
 class _Program:
-    def __init__(self, began: Began, shared: bool) -> None:
-        self.began, self._shared = began, shared
+    def __init__(self, began: Began, shared: bool, rerun: str) -> None:
+        self.began, self._shared, self._rerun = began, shared, rerun
+        self.crashed_at = ""
         self.ended: Ended | None = None
         self.damage = ""
         self.tests: tuple[SuiteTest, ...] = ()
@@ -208,4 +221,6 @@ class _Program:
             caveats=ended.caveats,
             output_tail=self._tail if status == "failed" else "",
             tests=self.tests,
+            crashed_at=self.crashed_at,
+            rerun=self._rerun if status == "failed" else "",
         )

@@ -1,6 +1,7 @@
 """Runs a job's programs one at a time, on its card and on that card's terms, and journals each."""
 
 import itertools
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -32,6 +33,7 @@ from gpubench.contract.kernels import (
 
 # How long nvidia-smi's figure for the load can still hold a program that has ended.
 _ECHO_S = 1.5
+_REPEAT_PIECES = 2000
 _OVERLAPPED = "not corrected: the program cannot be paced, and overlapped another process's work"
 _IN_A_LULL = "not paced: the shared GPU was quiet before and after, but may not have been between"
 _GAPLESS = "the GPU's other work leaves no gaps, so this job takes paced turns with it"
@@ -61,6 +63,8 @@ class Launcher:
             self._job.emit(Note(text, warning=True))
             self._lease.share()
             self._announce()
+        if invocation.kind == "test" and ended.status == "failed":
+            self._tool.look_into(invocation, ended, self.placed.sharing, self._repeat)
         return ended
 
     def pass_over(self, invocation: Invocation, status: ProgramStatus, reason: str) -> Ended:
@@ -139,6 +143,19 @@ class Launcher:
             self._learn_of_gaps(reader.gaps_come)
         self._job.emit(ended)
         return ended
+
+    def _repeat(self, invocation: Invocation) -> str:
+        """What it writes is dropped: the run keeps the files of the attempt that it judged."""
+        if self._lease:
+            self._lease.require_room()
+        (out := self._job.folder.bin / "repeated").mkdir(parents=True, exist_ok=True)
+        pieces: deque[str] = deque(maxlen=_REPEAT_PIECES)
+        env, limit = self._environment(invocation, 0, 1, out), self._timeout_s(invocation)
+        with Watch(self._job, self._lease, restartable=True):
+            stream(
+                self._job, invocation.command, invocation.cwd, env, pieces.append, timeout_s=limit
+            )
+        return "".join(pieces)
 
     def _learn_of_gaps(self, come: bool) -> None:
         """So that each program does not wait in vain again."""

@@ -45,11 +45,13 @@ def run(job: Job, plan: KernelPlan) -> None:
             return
 
         from gpubench.agent.gpus import service
+        from gpubench.agent.kernels.crash_sites import CrashFinder
         from gpubench.agent.kernels.schedule import run_all
         from gpubench.agent.kernels.tools import tool_for
 
-        plan, tools, _, cards, driver = equipment
-        tool = tool_for(job, plan, tools)
+        plan, tools, archs, cards, driver = equipment
+        wrapped = plan.goal == "profile" or plan.running.sanitizer
+        tool = tool_for(job, plan, tools) if wrapped else CrashFinder(job, plan, tools, archs)
         service.watch(job)
         places = ready_to_run(job, equipment, folders, partly=True)
         run_all(job, plan, places, cards, driver, tool)

@@ -5,14 +5,16 @@ import os
 import re
 import shutil
 from pathlib import Path
-from typing import Optional
+from typing import Callable, Optional
 
 from gpubench.agent.jobs.supervisor import Job
+from gpubench.agent.kernels.programs import Invocation
 from gpubench.agent.process.commands import output_of
 from gpubench.agent.process.exits import signal_of
 from gpubench.contract.arch import version_key
 from gpubench.contract.errors import HostError
-from gpubench.contract.kernels import PROFILE_FIGURES, PROFILE_REPORT, KernelPlan
+from gpubench.contract.gpus import Sharing
+from gpubench.contract.kernels import PROFILE_FIGURES, PROFILE_REPORT, Ended, KernelPlan
 from gpubench.contract.toolchain import Toolchain
 
 _FOUND_ERRORS = 86
@@ -22,6 +24,9 @@ _SANITIZER_LINE = re.compile(r"={9}( .*(?<!=))?")
 # A tool's exit status is its own: compute-sanitizer exits 0 if the program made no CUDA call,
 # however that ended. So a shell between the two writes the program's to a file.
 _RECORDING_STATUS = ("/bin/sh", "-c", '"$@"; status=$?; echo $status >"$0"; exit $status')
+
+# Runs a program on the job's card, outside its results, and returns the end of its output.
+Repeat = Callable[[Invocation], str]
 
 
 class Tool:
@@ -45,6 +50,11 @@ class Tool:
     def program_returncode(self, returncode: int) -> Optional[int]:
         """Given the tool's. None if the program did not run to its end."""
         return returncode
+
+    def look_into(
+        self, test: Invocation, ended: Ended, sharing: Optional[Sharing], repeat: Repeat
+    ) -> None:
+        """After a test has failed: journals whatever more it can find out."""
 
 
 class _Wrapper(Tool):

@@ -57,6 +57,7 @@ class Prepared(NamedTuple):
     plan: KernelPlan
     spec: JobSpec
     against_commit: str = ""
+    rerun_options: tuple[str, ...] = ()
 
 
 class KernelPreview(NamedTuple):
@@ -105,7 +106,7 @@ def prepare(
             other = planning.counterpart(old, label, revision, request.peers)
             sync.send(remote, old, dry_run, mirror=False)
         plan = plan._replace(revisions=(revision, other), labels=(WORKING_TREE, label))
-    plan = plan._replace(revisions=tuple(_as_asked(each, request) for each in plan.revisions))
+    plan = plan._replace(revisions=tuple(as_asked(each, request) for each in plan.revisions))
     projects = [t.cmake for each in plan.revisions for t in each.targets if t.cmake]
     if projects and not dry_run:
         from gpubench.workflows.kernels import build_tools
@@ -119,10 +120,26 @@ def prepare(
         spec = jobs.start_on_sync(remote, spec)
     synced = sync.send(remote, tree, dry_run)
     remote.emit(synced)
-    return Prepared(tree, known, synced, plan, spec, commit)
+    return Prepared(tree, known, synced, plan, spec, commit, _rerun_options(remote, request))
 
 
-def _as_asked(revision: Revision, request: KernelRequest) -> Revision:
+def _rerun_options(remote: Remote, request: KernelRequest) -> tuple[str, ...]:
+    """Those of `gpubench test` that can bear on a test's result."""
+    running = request.running
+    options = {
+        "--host": [remote.host.name] if len(remote.project.hosts) > 1 else [],
+        "--arch": request.archs,
+        "--gpu": request.gpus,
+        "-D": [f"{name}={value}" for name, value in request.defines.items()],
+        "--env": [f"{name}={value}" for name, value in request.env.items()],
+        "--tool": [running.sanitizer] if running.sanitizer else [],
+        "--timeout": [f"{running.timeout_s:g}s"] if running.timeout_s else [],
+    }
+    words = [word for flag, values in options.items() for value in values for word in (flag, value)]
+    return (*words, "--", *request.arguments) if request.arguments else tuple(words)
+
+
+def as_asked(revision: Revision, request: KernelRequest) -> Revision:
     """The command line comes before a target's own `arch` and `env`."""
 
     def asked(target: Target) -> Target:
@@ -156,7 +173,7 @@ def _plan(remote: Remote, request: KernelRequest, revisions: tuple[Revision, ...
 
 
 def preview(remote: Remote, request: KernelRequest) -> KernelPreview:
-    _, _, synced, plan, _, commit = prepare(remote, request, dry_run=True)
+    _, _, synced, plan, _, commit, _ = prepare(remote, request, dry_run=True)
     targets = plan.revisions[0].targets
     return KernelPreview(remote.host.name, plan.goal, synced, plan.building.archs, targets, commit)
 

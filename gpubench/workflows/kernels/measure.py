@@ -75,4 +75,6 @@ def origin_of(remote: Remote, prepared: Prepared) -> Origin:
     working = working._replace(commit=source.commit, branch=source.branch, diff=diff)
     host = record.HostRecord(remote.host.name, prepared.synced.dir, revisions=(working, *others))
     files = {diff: source.diff} if diff else {}
-    return Origin(collect.blank_run(remote, prepared.spec, plan.goal, host), files)
+    return Origin(
+        collect.blank_run(remote, prepared.spec, plan.goal, host), files, prepared.rerun_options
+    )

@@ -9,6 +9,7 @@ from gpubench.config.node import suggestion
 from gpubench.contract.build import Revision, Target
 from gpubench.contract.errors import BadInput
 from gpubench.contract.kernels import Goal
+from gpubench.workflows.kernels import selection
 from gpubench.workflows.tree.scan import Tree
 
 
@@ -34,7 +35,7 @@ def revision_of(
             where=str(tree.root / "kernels"),
             fix=f"put sources in kernels/NAME/, or have `gpubench init` write {target_files.FILE}",
         )
-    chosen = [_trimmed(target, goal, peers) for target in _named(known, names)]
+    chosen = [_trimmed(target, goal, peers) for target in _named(known, names, goal == "test")]
     if goal != "build":
         idle = [t.name for t in chosen if not (t.tests if goal == "test" else t.benches)]
         if idle and (names or len(idle) == len(chosen)):
@@ -71,12 +72,18 @@ def target_name(text: str) -> str:
     return text.removeprefix("kernels/").rstrip("/")
 
 
-def _named(known: dict[str, Target], names: Sequence[str]) -> list[Target]:
-    wanted = dict.fromkeys(map(target_name, names))
-    for name in wanted:
-        if name not in known:
-            raise BadInput(f"there is no target {name}", fix=suggestion(name, known))
-    return [known[name] for name in wanted or known]
+def _named(known: dict[str, Target], names: Sequence[str], or_programs: bool) -> list[Target]:
+    """A bench is not to be named alone: it needs its target's tests."""
+    wanted: dict[str, list[str]] = {}
+    for name in map(target_name, names) if names else known:
+        target = name.partition("/")[0] if or_programs else name
+        if target not in known:
+            raise BadInput(f"there is no target {target}", fix=suggestion(target, known))
+        wanted.setdefault(target, []).append(name)
+    return [
+        known[target] if target in parts else selection.only(known[target], *parts)
+        for target, parts in wanted.items()
+    ]
 
 
 def _trimmed(target: Target, goal: Goal, peers: bool) -> Target:

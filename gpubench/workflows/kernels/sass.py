@@ -56,6 +56,7 @@ def sass(remote: Remote, request: KernelRequest, name: str, pattern: str, ptx: b
                 raise error.problem._replace(what=f"in {against}, {error}").error() from None
             plan = plan._replace(revisions=revisions, labels=(WORKING_TREE, against))
             sync.send(remote, trees[1], mirror=False)
+        plan = plan._replace(revisions=tuple(building.as_asked(r, asked) for r in plan.revisions))
         codes = _fetch(remote, prepared._replace(plan=plan), ListingPlan(plan, name, pattern, ptx))
         new, *old = (
             _listings([code for code in codes if code.revision == number], tree, pattern, ptx)
