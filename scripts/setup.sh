@@ -90,6 +90,14 @@ get_cuda_tool() {
     pip_install "nvidia-cuda-$1==13.*"
 }
 
+get_cmake() {
+    get_programs cmake:cmake ninja:ninja-build
+    compgen -G "$venv/wheels/cmake-*.whl" >/dev/null && return
+    say "downloading CMake's and ninja's wheels into .venv/wheels, for a host that has neither"
+    "$venv/bin/python" -m pip download --quiet --disable-pip-version-check --only-binary :all: \
+        --dest "$venv/wheels" cmake ninja >&2
+}
+
 # Takes services that a package has just brought along.
 turn_off() {
     local name
@@ -178,6 +186,7 @@ set_up_for_tests() {
     get_cuda_tool cuobjdump
     get_cuda_tool nvdisasm
     get_from_conda cuda-gdb 'cuda-gdb=13'
+    get_cmake
     get_python39
     get_from_conda llama-server 'llama.cpp=*=cpu*'
 }

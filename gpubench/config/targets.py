@@ -10,7 +10,6 @@ from gpubench.config.entries import programs_of
 from gpubench.config.flags import UNSAFE, flags_of, paths_of
 from gpubench.config.globs import matching
 from gpubench.config.node import Fields, Node
-from gpubench.config.own_builds import cmake_of, folder_with
 from gpubench.config.programs import SOURCES, has_main, names_program, sources_run_by
 from gpubench.contract.build import Binary, Program, Target
 from gpubench.contract.errors import BadInput
@@ -125,13 +124,15 @@ def _described(
 def _with_own_build(
     target: Target, key: str, fields: Fields, root: Path, files: Collection[str]
 ) -> Target:
-    allowed = (key,) if key == "make" else (key, "flags")
+    from gpubench.config.own_builds import cmake_of, folder_with
+
+    allowed = (key,) if key == "make" else (key, "flags", "include")
     for other in (*_FOR_NVCC, *_OWN_BUILDS):
         if other in fields and other not in allowed:
             raise fields[other].error(f"has no effect beside `{key}`", "remove one of them")
     if key == "make":
         return target._replace(make=fields["make"].text())
-    target = target._replace(flags=flags_of(fields["flags"]), include=())
+    target = target._replace(flags=flags_of(fields["flags"]), include=paths_of(fields["include"]))
     if key == "extension":
         return target._replace(extension=folder_with("setup.py", fields[key], files))
     ctest = Program(f"{target.name}/ctest", framework="ctest")

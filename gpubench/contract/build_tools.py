@@ -5,7 +5,7 @@ from typing import NamedTuple
 from gpubench.contract.calls import NOTHING, Call
 from gpubench.contract.site import Site
 
-# For ctest's --output-junit, and for ninja's `cleandead`.
+# For ctest's --output-junit, and for all that CMake may ask of ninja.
 OLDEST_CMAKE, OLDEST_NINJA = "3.21", "1.10"
 
 

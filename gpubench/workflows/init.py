@@ -1,5 +1,6 @@
 """`gpubench init`."""
 
+import json
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from gpubench.config import hosts, targets
 from gpubench.config.guessing.build_file import build_file
 from gpubench.config.guessing.guesses import guesses
-from gpubench.config.guessing.sources import Sources
+from gpubench.config.guessing.sources import Sources, folder_of, outermost, within
 from gpubench.contract.errors import BadInput
 from gpubench.workflows.command_line import CommandLine
 from gpubench.workflows.tree.scan import paths_in
@@ -56,6 +57,9 @@ def _plan(root: Path) -> tuple[dict[str, bytes], tuple[GuessedTarget, ...]]:
     if os.path.lexists(root / targets.FILE):
         return {_HOSTS: example[_HOSTS], targets.FILE: b""}, ()
     files = set(paths_in(root, _excluded(root)))
+    signs = (path for path in files if path.endswith(("/CMakeCache.txt", "/pyvenv.cfg")))
+    local = outermost(map(folder_of, signs))
+    files = {path for path in files if not any(within(path, folder) for folder in local)}
     in_folders = {path for path in files if path.startswith("kernels/") and path.count("/") > 1}
     sources = Sources(root, files)
     compiled = in_folders.intersection(sources.named("*.cu", "*.cpp", "*.cc", "*.c", "*.py"))
@@ -66,7 +70,9 @@ def _plan(root: Path) -> tuple[dict[str, bytes], tuple[GuessedTarget, ...]]:
         return example, ()
     described = os.fsencode(build_file(found, convention))
     guessed = tuple(GuessedTarget(each.name, each.found, bool(each.benches)) for each in found)
-    return {_HOSTS: example[_HOSTS], targets.FILE: described}, guessed
+    exclude = f"exclude: {json.dumps([f'/{each}/' for each in local])}  # made on this machine\n"
+    hosts_file = (exclude.encode() if local else b"") + example[_HOSTS]
+    return {_HOSTS: hosts_file, targets.FILE: described}, guessed
 
 
 def _excluded(root: Path) -> tuple[str, ...]:

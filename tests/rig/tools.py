@@ -34,6 +34,8 @@ def find(name):
         return next(
             map(Path, glob.glob(f"/usr/lib*/{name}") + glob.glob(f"/usr/lib/*/{name}")), None
         )
+    if name == "wheels":  # of CMake and ninja
+        return next((wheel.parent for wheel in _VENV.glob("wheels/cmake-*.whl")), None)
     folders = [
         *os.get_exec_path(),
         "/usr/sbin",

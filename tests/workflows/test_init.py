@@ -43,13 +43,15 @@ def test_a_makefile_and_the_programs_that_it_does_not_build(project):
     project.write("dev/a.cu", '#include "common.h"\n#include "part.cu"\n' + MAIN)
     project.write("dev/common.h", "#include <cublas_v2.h>\n")
     project.write("dev/part.cu")
+    project.write("dev/b.cu", "#include <nccl.h>\n" + MAIN)
     project.write("dev/shared.cu")
     project.write("third_party/x/CMakeLists.txt", "project(x)")
     found = guessed(project)
     assert [*found] == ["dev", "project"]
     made = found["project"]
     assert (made.make, made.tests[0].args, made.benches[0].path) == ("make", ("check",), "bench_x")
-    assert (found["dev"].sources, found["dev"].libs) == (["dev/shared.cu", "dev/a.cu"], ("cublas",))
+    assert found["dev"].sources == ["dev/shared.cu", "dev/a.cu", "dev/b.cu"]
+    assert found["dev"].libs == ("cublas",)
 
 
 def test_a_folder_named_kernels_may_belong_to_the_projects_own_build(project):
@@ -60,12 +62,22 @@ def test_a_folder_named_kernels_may_belong_to_the_projects_own_build(project):
     assert (found.name, found.benches[0].format) == ("mine", "nvbench")
 
 
-def test_the_suggested_expression_reads_what_the_printf_prints(project):
-    project.write("a.cu", 'int main() { printf("\\nblock (%4d) | time %.4f ms\\n", 32, t); }')
+@pytest.mark.parametrize(
+    ("format", "printed", "case"),
+    [
+        (r'"\nblock (%4d) | time %.4f ms\n"', "block (  32) | time 0.125 ms", "block (  32)"),
+        (
+            '"took (%f) s, %.1f GB/s. size: "\n "%ld"',
+            "took (0.125) s, 9.0 GB/s. size: 64",
+            "size: 64",
+        ),
+    ],
+)
+def test_the_suggested_expression_reads_what_the_printf_prints(project, format, printed, case):
+    project.write("a.cu", f"int main() {{ printf({format}); }}")
     assert init(CommandLine((), project.root), project.root).guessed[0].bench_to_check
     pattern = re.search(r"rows: '(.*)'", (project.root / targets.FILE).read_text())[1]
-    row = re.search(pattern, "block (  32) | time 0.1250 ms")
-    assert (row["case"], row["time"]) == ("block (  32", "0.1250")
+    assert re.search(pattern, printed).group("case", "time") == (case, "0.125")
 
 
 def test_it_says_what_it_guessed_and_targets_lists_it(project):
@@ -76,3 +88,12 @@ def test_it_says_what_it_guessed_and_targets_lists_it(project):
     assert (listed["built_by"], listed["tests"]) == ("cmake", ["scale/ctest"])
     assert re.search(r"scale +cmake +ctest", project.run("targets").stdout)
     assert not project.dir.exists()
+
+
+def test_a_build_folder_of_the_laptops_is_left_out(project):
+    copy_example(project, "cmake", described=False)
+    project.write("out/debug/CMakeCache.txt")
+    (project.root / "hosts.yaml").unlink()
+    command_line = CommandLine((), project.root)
+    init(command_line, project.root)
+    assert list(command_line.project().exclude) == ["/out/debug/"]

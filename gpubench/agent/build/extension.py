@@ -127,7 +127,7 @@ def _run(
     made_names = {made.name for made in build.folder.glob("modules/**/*.so")}
     paths = [str(path) for each in made_names for path in _untracked(build, source, each)]
     if not paths:
-        fix = "`extension` is the folder of a setup.py that has `ext_modules`"
+        fix = "it needs `ext_modules`; and a module that was built on the laptop must not be synced"
         raise Failed(f"the setup.py of {name} built no module", evidence=messages, fix=fix)
     modules = {f"{FILE} {inputs.name(p)}": inputs.content(p, status_of(p)) for p in paths}
     earlier = {path: each for path, each in kept.kernels.items() if path in build.manifest}

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.contract.errors import Failed
-from gpubench.contract.files import split_package
 
 if TYPE_CHECKING:
     from gpubench.agent.hostfiles.locate import Locator
@@ -21,7 +20,7 @@ class HostPaths:
         self._job = job
 
     def include_flags(self, folders: Sequence[str]) -> list[str]:
-        return [f"-I{path}" for folder in folders for path in self._resolve(folder)]
+        return [f"-I{path}" for folder in folders for path in self.resolve(folder)]
 
     def library_flags(self, entries: Sequence[str]) -> list[str]:
         """A shared library is found again when the program runs."""
@@ -31,7 +30,7 @@ class HostPaths:
 
     def _library(self, entry: str) -> Iterator[str]:
         if entry.startswith("-L"):
-            for folder in self._resolve(entry[2:]):
+            for folder in self.resolve(entry[2:]):
                 yield from (f"-L{folder}", *_run_path(folder))
         elif entry.startswith("-Wl,"):
             yield "-Xlinker=" + re.sub(r"(?<=[,=])~(?=/)", os.path.expanduser("~"), entry[4:])
@@ -39,8 +38,8 @@ class HostPaths:
             yield f"-Xcompiler={entry}"
         elif entry.startswith("-"):
             yield entry
-        elif "/" in entry or split_package(entry):
-            for path in self._resolve(entry):
+        elif "/" in entry or _in_package(entry):
+            for path in self.resolve(entry):
                 folder, name = os.path.split(path)
                 shared = _SHARED.fullmatch(name)
                 # nvcc goes by the ending of a file's name, and knows none such as `.1`.
@@ -51,8 +50,9 @@ class HostPaths:
         else:
             yield entry if entry.endswith(".a") else f"-l{entry}"
 
-    def _resolve(self, path: str) -> list[str]:
-        if not split_package(path):
+    def resolve(self, path: str) -> list[str]:
+        """A package may lie in several folders."""
+        if not _in_package(path):
             return [os.path.expanduser(path)]
         try:
             return [match.path for match in self._locator.find(path)]
@@ -65,6 +65,14 @@ class HostPaths:
         from gpubench.agent.hostfiles.locate import Locator
 
         return Locator(self._job.site, self._job.env)
+
+
+def _in_package(path: str) -> bool:
+    if ":" not in path:  # a build with nothing to do is mostly imports
+        return False
+    from gpubench.contract.files import split_package
+
+    return split_package(path) is not None
 
 
 def _run_path(folder: str) -> list[str]:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Optional
 
 from gpubench.agent.build import observed, tracer
 from gpubench.agent.build.cache import Cache
+from gpubench.agent.build.host_paths import HostPaths
 from gpubench.agent.build.inputs import ABSENT, FILE, LISTING, Inputs, status_of
 from gpubench.agent.build.nvcc import FIXED_VARIABLES
 from gpubench.agent.build.toolchain import variables_for
@@ -87,6 +88,11 @@ class TracedBuild:
         self.env |= variables_for(toolchain, archs, self.env) | FIXED_VARIABLES
         self.env |= {"TMPDIR": str(self._temporary), "PYTHONDONTWRITEBYTECODE": "1"}
         self.env["PWD"] = str(self.folder)
+        self.paths = HostPaths(job)
+        if found := [
+            str(self.root / p) for each in target.include for p in self.paths.resolve(each)
+        ]:
+            self.env["CPATH"] = os.pathsep.join(filter(None, [*found, self.env.get("CPATH")]))
         self.tracer = self._preloadable()
 
     def report(self, step: BuildStep, name: str, **details: Any) -> None:

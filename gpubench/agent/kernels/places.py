@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple, Optional
 
 from gpubench.agent.build.builder import Product, archs_of, building
 from gpubench.agent.build.make import holding_mirror, make
-from gpubench.agent.build.own_builds import OwnBuild, build_own
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.tree import workspaces
 from gpubench.agent.tree.mirror import against_site
@@ -23,13 +22,14 @@ from gpubench.contract.kernels import KernelPlan
 from gpubench.contract.toolchain import Toolchain
 
 if TYPE_CHECKING:
+    from gpubench.agent.build.own_builds import OwnBuild
     from gpubench.agent.kernels.programs import BuiltTarget
 
 
 class BuiltRevision(NamedTuple):
     products: dict[str, Product]
     failures: dict[str, Problem]  # by the name of a target, a binary or the library
-    own: dict[str, OwnBuild]  # by target
+    own: dict[str, "OwnBuild"]  # by target
 
     def require(self) -> None:
         if self.failures:
@@ -54,6 +54,8 @@ def build_targets(
     if any(t.make or (t.uses_mirror and plan.goal != "build") for t in revision.targets):
         folders.enter_context(holding_mirror(mirrored, snapshot))
     for target in (target for target in revision.targets if target.has_own_build):
+        from gpubench.agent.build.own_builds import build_own
+
         assert tools
         subject = target, snapshot, tools, archs_of(target, archs), settings
         try:

@@ -20,6 +20,7 @@ from gpubench.storage.removal import remove
 
 _MOST_IDLE = 8
 _MOST_NAMED = 3
+_CACHES = {"__pycache__", ".pytest_cache"}
 
 
 class Workspace(Checkout):
@@ -70,7 +71,7 @@ class Workspace(Checkout):
         for folder in folders:
             with suppress(OSError):
                 if (self.root / folder).stat().st_ctime_ns >= since_ns:
-                    names = set(os.listdir(self.root / folder)) - {"__pycache__"}
+                    names = set(os.listdir(self.root / folder)) - _CACHES
                     paths = (os.path.join(folder, name) for name in names)
                     found += [p for p in paths if p not in manifest and p not in folders]
         return sorted(p for p in found if (self.root / p).lstat().st_ctime_ns >= since_ns)
@@ -81,7 +82,7 @@ class Workspace(Checkout):
             self.empty(keeper)
             for folder, _, files in os.walk(self.root, topdown=False):
                 with suppress(OSError):
-                    if os.path.basename(folder) == "__pycache__":
+                    if os.path.basename(folder) in _CACHES:
                         remove(Path(folder))
                     elif not files:
                         os.rmdir(folder)

@@ -11,6 +11,7 @@ from gpubench.config.programs import has_main
 _COMPILED = ("*.cu", "*.cpp", "*.cc")
 _A_BENCH = re.compile(r"bench|perf|profil|timing", re.I)
 _FORMATS = {"nvbench::": "nvbench", "benchmark::benchmark": "google-benchmark"}
+_NOT_IN_THE_TOOLKIT = {"cudnn", "nccl"}
 _MOST_BENCHES = 3
 
 
@@ -83,7 +84,9 @@ def _cmake(sources: Sources, folder: str) -> Guess:
         else:
             unchecked.append({"name": name, "program": name, **sources.rows_of(programs[name])})
     title = re.search(r"(?i:project)\s*\(\s*([\w.+-]+)", texts[_inside(folder, "CMakeLists.txt")])
-    found = f"{_inside(folder, 'CMakeLists.txt')}: CMake builds it, and ctest runs its tests"
+    found = f"{_inside(folder, 'CMakeLists.txt')}: CMake builds it"
+    has_tests = re.search(r"add_test|_tests\s*\(|enable_testing|include\s*\(\s*CTest", whole, re.I)
+    found += ", and ctest runs its tests" if has_tests else ", and it seems to have no tests"
     found += f", with {' '.join(options)}" if options else ""
     return Guess(
         title[1] if title else _name(sources, folder), found, keys, unchecked[:_MOST_BENCHES]
@@ -162,7 +165,10 @@ def _standalone(sources: Sources, others: Sequence[str], makes: Sequence[str]) -
         programs = [path for path in files if has_main(sources.root / path)]
         included = {posixpath.basename(name) for name in sources.included_by(files)}
         shared = [p for p in files if p not in programs and posixpath.basename(p) not in included]
-        libraries, pattern = sources.libraries_of(files), _inside(folder, "*.cu")
+        # One that the toolkit lacks would keep the programs that do not need it from linking.
+        needed = set.intersection(*(sources.libraries_of([path]) for path in programs))
+        libraries = sorted(needed | (sources.libraries_of(files) - _NOT_IN_THE_TOOLKIT))
+        pattern = _inside(folder, "*.cu")
         keys = {"sources": shared, "libs": libraries, "test": [pattern]}
         found = f"{pattern}: standalone programs ({len(programs)}), each a test by its exit status"
         bench = {"program": pattern, **sources.rows_of(programs)}

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -11,8 +12,10 @@ _OTHERS |= {"site-packages", "node_modules", "CMakeFiles"}
 _INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)', re.M)
 _LIBRARY_HEADER = re.compile(r"(cublasLt|cublas|cudnn|cufft|curand|cusparse|nccl|nvrtc)(_v2)?\.h")
 _STRING = re.compile(r'"((?:[^"\\\n]|\\.)*)"')
-_PRINTED_TIME = re.compile(r"(.*?)%[\d.]*l?[fg](\)? ?)(ns|us|ms|s)\b")
+_PRINTED_TIME = re.compile(r"(.*?)%[\d.]*l?[fg](\)? ?)(ns|us|ms|s)\b(.*)")
 _CONVERSION = re.compile(r"%[-\d.]*[lzh]*[a-z]")
+_LABELLED_NUMBER = re.compile(r"\w+\W*%\d*[lzh]*[diu]\)?")
+_ANY_ROW = (r"(?P<case>.*) (?P<time>[\d.]+) ms", "ms")
 
 
 class Sources:
@@ -43,19 +46,17 @@ class Sources:
                 pending += [beside] if beside in self._all and beside not in seen else []
         return names
 
-    def libraries_of(self, paths: Iterable[str]) -> list[str]:
+    def libraries_of(self, paths: Iterable[str]) -> set[str]:
         found = map(_LIBRARY_HEADER.fullmatch, self.included_by(paths))
-        return sorted({header[1] for header in found if header})
+        return {header[1] for header in found if header}
 
     def rows_of(self, paths: Iterable[str]) -> dict[str, str]:
-        """A bench entry's keys, from the first printf that seems to print a time."""
-        for literal in (each for path in paths for each in _STRING.findall(self.text(path))):
-            if found := _PRINTED_TIME.match(literal.removeprefix("\\n").split("\\n")[0]):
-                *labels, lead = (_literally(text) for text in _CONVERSION.split(found[1]))
-                case = "(?P<case>" + "".join(rf"{label} *\S+" for label in labels) + ")"
-                time = rf"{lead} *(?P<time>[\d.]+){_literally(found[2])}{found[3]}"
-                return {"rows": (case if labels else "") + time, "unit": found[3]}
-        return {"rows": r"(?P<case>.*) (?P<time>[\d.]+) ms", "unit": "ms"}
+        """A bench entry's keys, from the printf of a time that most of these files have."""
+        formats = (_STRING.findall(re.sub(r'"\s+"', "", self.text(path))) for path in paths)
+        lines = (line for each in formats for text in each for line in text.split("\\n"))
+        rows = Counter(_rows(found) for found in map(_PRINTED_TIME.fullmatch, lines) if found)
+        expression, unit = max(rows, key=rows.__getitem__, default=_ANY_ROW)
+        return {"rows": expression, "unit": unit}
 
     def _read(self, path: str) -> str:
         return (self.root / path).read_text(errors="replace")
@@ -74,5 +75,19 @@ def outermost(folders: Iterable[str]) -> list[str]:
     return [each for each in every if not any(within(each, o) for o in every if o != each)]
 
 
-def _literally(text: str) -> str:
-    return re.sub(r"([][().*+?|^${}])", r"\\\1", text)
+def _rows(printed: re.Match[str]) -> tuple[str, str]:
+    """The case is what is printed before the time, or else the first whole number after it."""
+    before, gap, unit, after = printed.groups()
+    cut = max((each.end() for each in _CONVERSION.finditer(before)), default=0)
+    cut += before[cut:].startswith(")")
+    time = rf"{_matching(before[cut:]).rstrip()} *(?P<time>[\d.]+){_matching(gap)}{unit}"
+    if cut:
+        return f"(?P<case>{_matching(before[:cut])}){time}", unit
+    later = _LABELLED_NUMBER.search(after)
+    return time + (f".*(?P<case>{_matching(later[0])})" if later else ""), unit
+
+
+def _matching(text: str) -> str:
+    """The expression for a part of a format."""
+    *labels, rest = (re.sub(r"([][().*+?|^${}])", r"\\\1", t) for t in _CONVERSION.split(text))
+    return "".join(rf"{label.rstrip()} *\S+" for label in labels) + rest

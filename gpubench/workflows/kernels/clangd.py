@@ -53,8 +53,9 @@ def write_database(tree: Tree, targets: Iterable[Target]) -> None:
     ]
     stored.write_atomically(root / LINK, json.dumps(entries, indent=1).encode())
     stored.save(stamp, described)
-    with suppress(OSError):
-        (root / FILE).symlink_to(LINK)
+    if entries:  # an empty one would hide the one in a CMake project's own build folder
+        with suppress(OSError):
+            (root / FILE).symlink_to(LINK)
 
 
 def _cuda_options(stand_ins: Path) -> list[str]:

@@ -10,6 +10,7 @@ import re
 import shutil
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Optional
 
@@ -18,7 +19,7 @@ from gpubench.agent.build.cmake.tools import FoundTool
 from gpubench.agent.build.nvcc import explained
 from gpubench.agent.build.traced import OWN, TracedBuild
 from gpubench.contract.build import CMakeProject
-from gpubench.contract.errors import Error, Failed
+from gpubench.contract.errors import BadInput, Error, Failed
 from gpubench.contract.events import Progress
 from gpubench.contract.manifest import key_of
 from gpubench.storage import stored
@@ -43,8 +44,9 @@ class Configured(NamedTuple):
 
 
 def configure(
-    build: TracedBuild, project: CMakeProject, cmake: FoundTool, ninja: FoundTool
+    build: TracedBuild, project: CMakeProject, cmake: FoundTool, ninja: FoundTool, need: str = ""
 ) -> Configured:
+    """`need` is a reason to run it though nothing has changed."""
     record = build.folder / OWN / "configured.json"
     last = stored.load_cached(record, Configured)
     while True:
@@ -52,7 +54,7 @@ def configure(
         given = {name: value for name, value in build.target.defines.items() if name in known}
         command = _command(build, project, cmake, ninja, given)
         settings = key_of(command, cmake, ninja, read_content(_BEFORE_PROJECT))
-        reason = _reason(build, last, settings)
+        reason = need or _reason(build, last, settings)
         if last and not reason:
             build.report("configure", build.target.name)
             return last
@@ -118,11 +120,19 @@ def _command(
     return [
         *(cmake.path, "--no-warn-unused-cli", "-Wno-dev", "-Wno-deprecated"),
         *(f"-D{name}={value}" for name, value in ours.items() if value),
-        *(option.replace("=~/", f"={Path.home()}/", 1) for option in project.options),
+        *(_with_host_path(build, option) for option in project.options),
         *(f"-D{name}={value}" for name, value in given.items()),
         *("-G", "Ninja", "-S", os.path.normpath(build.root / project.source)),
         *("-B", str(build.folder)),
     ]
+
+
+def _with_host_path(build: TracedBuild, option: str) -> str:
+    """A value such as `~/deps` or `torch:share/cmake`. One that names nothing is just text."""
+    name, equals, value = option.partition("=")
+    with suppress(BadInput, Failed):
+        return name + equals + ";".join(build.paths.resolve(value))
+    return option
 
 
 def _reason(build: TracedBuild, last: Optional[Configured], settings: str) -> str:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from gpubench.contract.arch import Arch
 
-RULES = "CMakeFiles/rules.ninja"
+_RULES = "CMakeFiles/rules.ninja"
+CMAKES_OWN = ("build.ninja", _RULES)
 STEP_SCRIPT = ".gpubench/step.sh"
 THROUGH_STEP = re.compile(r'test "\$GPUBENCH_TRACE" \|\| \{ .*? exit; \}; ')
 
@@ -21,6 +22,7 @@ _WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'[^']*'|\S)+""")
 _ARCH_OPTION = re.compile(
     r"""["']?(?:-arch|-gencode|-code|--gpu-architecture|--generate-code|--gpu-code)(=|["']?$)"""
 )
+_FOR_HOST_CODE = {"-g": "-g", "-G": "-O0"}
 
 
 class Additions(NamedTuple):
@@ -40,7 +42,7 @@ def rewritten(build: str, rules: str, additions: Additions) -> str:
             _adjust(found[2], values, additions)
         return "\n".join([head, *(f"  {name} = {value}" for name, value in values.items()), ""])
 
-    return _STATEMENT.sub(statement, build.replace(f"include {RULES}\n", rules))
+    return _STATEMENT.sub(statement, build.replace(f"include {_RULES}\n", rules))
 
 
 def _through_step(rule: str) -> str:
@@ -57,11 +59,13 @@ def _adjust(rule: str, values: dict[str, str], additions: Additions) -> None:
         _append(values, "LANGUAGE_COMPILE_FLAGS", _own_archs(values, additions.archs))
         return
     elif kind in ("C_COMPILER", "CXX_COMPILER"):
-        added = []
+        # A build for a debugger is one throughout.
+        added = [_FOR_HOST_CODE[flag] for flag in additions.nvcc_flags if flag in _FOR_HOST_CODE]
     else:
         return
     # With no build type nothing would be optimised, and Release would turn the tests' asserts off.
-    if rule.endswith("_") and not re.search(r"(^| )-O", values.get("FLAGS", "")):
+    chosen = re.search(r"(^| )-[OG]", " ".join([values.get("FLAGS", ""), *added]))
+    if rule.endswith("_") and not chosen:
         added.insert(0, "-O3")
     for name, value in additions.macros.items():
         own = re.compile(rf"""["']?-D["']?{name}\b""")

@@ -6,7 +6,7 @@ ninja rebuilds what is missing. So a step whose inputs have changed loses its ou
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -19,7 +19,9 @@ from gpubench.agent.build.nvcc import explained
 from gpubench.agent.build.trace import UnknownInput, read_trace
 from gpubench.agent.build.traced import LOW_PRIORITY, OWN, Dependencies, TracedBuild
 from gpubench.agent.jobs.streaming import Lines, stream
+from gpubench.agent.process import commands
 from gpubench.contract.build import Kernel
+from gpubench.contract.errors import Failed
 from gpubench.contract.events import Note, Progress
 from gpubench.contract.manifest import key_of
 from gpubench.storage import stored
@@ -59,7 +61,7 @@ class Ninja:
         self._failures: list[tuple[str, str]] = []
 
     def run(self, targets: Sequence[str]) -> None:
-        self._start_clean()
+        """Call `tidy` first."""
         for number in range(_MOST_PASSES):
             inputs = self._build.inputs()
             outdated = self._remove_outdated(inputs, first=not number)
@@ -75,20 +77,28 @@ class Ninja:
             if output not in self._ran and not step.outdated and self._has_outputs(step):
                 self._report(step)
 
-    def _start_clean(self) -> None:
-        """Of an output without a record, as after Ctrl-C, nothing is known."""
-        for subject in self._running.glob("*/subject"):
-            for output in _subject(subject)[2]:
-                self._remove(output)
+    def tidy(self) -> bool:
+        """Removes the outputs of which nothing is known, and those that nothing makes any more.
+
+        Returns whether a generated file went, which CMake itself may write from now on.
+        """
+        for subject in self._running.glob("*/subject"):  # it failed, or was interrupted
+            self._remove(_subject(subject)[2])
         discard(self._running)
         self._running.mkdir()
-        log = self._build.folder / ".ninja_log"
-        lines = os.fsdecode(log.read_bytes()).splitlines()[1:] if log.exists() else []
-        recorded = {self._path(each) for step in self._steps.values() for each in step.outputs}
-        for fields in (line.split("\t") for line in lines):
-            if fields[4:] and self._path(fields[3]) not in recorded:
-                self._remove(fields[3])
         shutil.copy(Path(__file__).with_name("step.sh"), self._build.folder / STEP_SCRIPT)
+        command = [*self._command, "-t", "targets", "all"]
+        listing = commands.run(command, self._build.env, cwd=self._build.folder, timeout_s=600)
+        if listing.returncode:
+            raise Failed("ninja cannot read what CMake wrote", evidence=listing.stderr.strip())
+        rules = (line.rpartition(": ") for line in listing.stdout.splitlines())
+        made = {self._path(output) for output, _, rule in rules if rule != "phony"}
+        dead = [step for step in self._steps.values() if self._path(step.outputs[0]) not in made]
+        for step in dead:
+            self._remove(step.outputs)
+            self._record_of(self._steps.pop(step.outputs[0])).unlink()
+        self._remove(made - {self._path(o) for step in self._steps.values() for o in step.outputs})
+        return any(step.kind == "make" for step in dead)
 
     def _remove_outdated(self, inputs: Inputs, first: bool) -> bool:
         found = False
@@ -100,8 +110,7 @@ class Ninja:
                 reason = "not cached last time"
             else:
                 continue
-            for output in step.outputs:
-                self._remove(output)
+            self._remove(step.outputs)
             self._save(step._replace(outdated=reason))
             found = True
         return found
@@ -181,7 +190,10 @@ class Ninja:
 
     def _save(self, step: _Step) -> None:
         self._steps[step.outputs[0]] = step
-        stored.save(self._records / f"{key_of(step.outputs[0])}.json", step)
+        stored.save(self._record_of(step), step)
+
+    def _record_of(self, step: _Step) -> Path:
+        return self._records / f"{key_of(step.outputs[0])}.json"
 
     def _path(self, name: str) -> str:
         return os.path.normpath(self._build.folder / name)
@@ -193,9 +205,12 @@ class Ninja:
     def _has_outputs(self, step: _Step) -> bool:
         return all(os.path.lexists(self._path(output)) for output in step.outputs)
 
-    def _remove(self, output: str) -> None:
-        if not os.path.isdir(path := self._path(output)):
-            Path(path).unlink(missing_ok=True)
+    def _remove(self, outputs: Iterable[str]) -> None:
+        """Never a file of the tree, though a project may generate one that it also tracks."""
+        for path in map(self._path, outputs):
+            tracked = path.removeprefix(f"{self._build.root}/") in self._build.manifest
+            if not (tracked or os.path.isdir(path)):
+                Path(path).unlink(missing_ok=True)
 
 
 def _subject(path: Path) -> tuple[_Kind, str, tuple[str, ...]]:

@@ -47,3 +47,8 @@ def test_without_a_build_type_code_is_optimised_and_keeps_its_asserts():
 def test_a_macro_replaces_the_projects_own_and_stays_text():
     found = flags("-DTILE=1 -DTILES=2", "CXX_COMPILER__t_Debug", TILE="f($x, 1)")
     assert found == "-DTILES=2 '-DTILE=f($$x, 1)'"
+
+
+def test_a_build_for_a_debugger_reaches_host_code_too():
+    text = rewritten("build a.o: CXX_COMPILER__t_ a.cpp\n", "", Additions([], ["-g", "-G"], {}))
+    assert text.endswith("FLAGS = -g -O0\n")

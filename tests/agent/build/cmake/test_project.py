@@ -75,6 +75,7 @@ def test_only_what_changed_is_built_again(project):
     project.write("src/other.c", "int other = 2;\n")
     assert rebuilt(project) == {"src/other.c": "src/other.c changed", "p/show": "objects changed"}
     assert rebuilt(project) == {}
+    assert not (project.root / "compile_commands.json").is_symlink()
     edit(project, "CMakeLists.txt", "project(p C)", "project(p C) # a comment")
     assert rebuilt(project) == {"p": "CMakeLists.txt changed"}
     (program,) = project.dir.glob(".gpubench/workspaces/*.built/*/show")
@@ -118,11 +119,26 @@ def test_what_cmake_and_ninja_would_miss_is_rebuilt(make_project):
     # One name is the project's option, and the other a macro.
     assert seen(project, "-D", "GIVEN=3", "-D", "MACRO=3") == "3222231"
     assert seen(project) == "2222211"
+    # CMake itself takes over a file that a custom command made.
+    written = 'file(WRITE ${PROJECT_BINARY_DIR}/made.h "#define MADE 4") #'
+    edit(project, "CMakeLists.txt", "add_custom_command", written)
+    assert seen(project) == "2242211"
     edit(project, "CMakeLists.txt", "(show ", "(renamed ")
     (gone,) = processes(project.json("test", expect=1))
     assert gone["reason"].endswith("the programs that CMake built: renamed")
     edit(project, "CMakeLists.txt", "configure_file", "# configure_file")
     assert "config.h: No such file" in project.run("build", expect=1).stderr
+
+
+def test_headers_and_options_may_name_a_package_of_the_hosts_python(project):
+    fill(project).hosts(env={"PYTHONPATH": str(project.home)})
+    (project.home / "dep").mkdir()
+    (project.home / "include").rename(project.home / "dep/headers")
+    (project.home / "dep/number").write_text("7")
+    edit(project, "CMakeLists.txt", "read.txt", "${FILE}")
+    options = "'-DFILE=dep:number', '-DURL=https://example.org', '-DTEXT=no:such'"
+    project.write("kernels/build.yaml", TARGET % options + "    include: ['dep:headers']\n")
+    assert seen(project) == "1711111"
 
 
 def test_a_step_that_was_interrupted_runs_again(project):
