@@ -1,6 +1,6 @@
 """What several commands have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Annotated, TypeVar
 
 import typer
@@ -44,6 +44,15 @@ def terminal(context: typer.Context, as_json: bool) -> Terminal:
     screen: Terminal = context.obj
     screen.as_json = as_json
     return screen
+
+
+def refuse_others(context: typer.Context, action: str, beside: Collection[str]) -> None:
+    """A run keeps the plan that it began with, so most options would be ignored in silence."""
+    allowed = {action, "host", "as_json", *beside}
+    for option in context.command.params:
+        source = context.get_parameter_source(option.name or "")
+        if option.name not in allowed and source and source.name == "COMMANDLINE":
+            raise BadInput(f"{option.opts[0]} does not go with --{action}")
 
 
 def host_named(*places: str | None) -> str | None:

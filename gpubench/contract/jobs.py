@@ -14,7 +14,18 @@ JOB_FORMAT = 2
 
 # `profile` is of a kernel, and `trace` of a server. `launch` builds a recipe's kernels.
 JobKind = Literal[
-    "build", "test", "bench", "profile", "sass", "debug", "exec", "launch", "load", "trace", "ab"
+    "build",
+    "test",
+    "bench",
+    "profile",
+    "tune",
+    "sass",
+    "debug",
+    "exec",
+    "launch",
+    "load",
+    "trace",
+    "ab",
 ]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from gpubench.contract.kernels import ProgramStatus
-from gpubench.render import figures, serving, words
+from gpubench.render import figures, serving, tuning, words
 from gpubench.render.defines import parameters
 from gpubench.render.parts import Fact, Heading
 from gpubench.render.patches import patch_lines
@@ -101,6 +101,8 @@ def _of_host(host: HostRecord) -> Drawing:
 def results(shown: RunWithFigures, every_test: bool) -> Drawing:
     if shown.run.serving and shown.serving:
         yield from serving.draw(shown.run.serving, shown.serving, shown.folder)
+    if shown.run.tuning and shown.tuning:
+        yield from tuning.draw(shown.run.hosts[0], shown.run.tuning, shown.tuning, every_test)
     tables = iter(shown.tables)
     for host in shown.run.hosts:
         for revision in host.revisions:

@@ -31,6 +31,9 @@ def of_run(shown: RunWithFigures) -> str:
     if run.serving and shown.serving:
         rows = _of_a_server(run.serving, shown.serving)
         doubts += caveats(run.serving, shown.serving)
+    if shown.tuning:
+        points = filter(None, (shown.tuning.today, *shown.tuning.points))
+        rows = (point._asdict() for point in points)
     records = [
         *(_framed(run.hosts[0], row, doubts) for row in rows),
         *(_framed(host, row, doubts) for host, row in _of_kernels(shown)),

@@ -19,6 +19,7 @@ from gpubench.contract.patches import Patch
 from gpubench.contract.suites import SuiteTest
 from gpubench.contract.toolchain import Toolchain
 from gpubench.contract.traces import LaunchSite
+from gpubench.contract.tuning import Cause, Criterion
 
 FORMAT = 1
 
@@ -109,6 +110,29 @@ class HostRecord(NamedTuple):
     patches: tuple[Patch, ...] = ()  # pushed files that were in place
 
 
+class PointRecord(NamedTuple):
+    """One combination of a search's parameters."""
+
+    number: int
+    values: dict[str, str]  # none for today's
+    kernels: tuple[Kernel, ...] = ()
+    search: tuple[ProcessRecord, ...] = ()
+    final: tuple[ProcessRecord, ...] = ()  # its tests, and the benches that its verdict rests on
+    confirmed: bool = False  # all of those have run, and none failed
+    cause: Cause | None = None  # why it is out
+    reason: str = ""
+    evidence: str = ""
+
+
+class TuningRecord(NamedTuple):
+    target: str
+    space: dict[str, tuple[str, ...]]
+    budget_s: float | None = None
+    conditions: str = ""  # equal for searches that can take over each other's points
+    criteria: tuple[Criterion, ...] = ()
+    points: tuple[PointRecord, ...] = ()
+
+
 class TrialRecord(NamedTuple):
     """One server, measured. In `ab`, one launch."""
 
@@ -169,6 +193,7 @@ class Run(NamedTuple):
     problem: Problem | None = None
     hosts: tuple[HostRecord, ...] = ()
     serving: Serving | None = None
+    tuning: TuningRecord | None = None
 
     @property
     def ending(self) -> str:

@@ -11,6 +11,7 @@ RUNNERS: dict[JobKind, str] = {
     "profile": _KERNELS,
     "sass": "gpubench.agent.kernels.listing:run",
     "debug": "gpubench.agent.interactive.debugger:debug",
+    "tune": "gpubench.agent.tuning.runner:tune",
     "exec": "gpubench.agent.interactive.execute:execute",
     "launch": "gpubench.agent.servers.launch.library:build",
     "load": "gpubench.agent.load.runner:load",

@@ -122,6 +122,7 @@ class Launcher:
                     reader.output,
                     reports=reader.reports,
                     timeout_s=self._timeout_s(invocation),
+                    overdue=invocation.overdue,
                 )
             if lease and not lease.sharing and (watch.displaced or lease.has_company()):
                 reason = "another process arrived on the GPU, so it runs again"
@@ -203,7 +204,7 @@ class Launcher:
             **invocation.env,
             **self.variables(),
             "GPUBENCH_CASES": "\n".join(filters.cases),
-            "GPUBENCH_VARIANTS": "\n".join(filters.variants),
+            "GPUBENCH_VARIANTS": "\n".join(invocation.only_variants or filters.variants),
             "GPUBENCH_PROCESS": str(process),
             "GPUBENCH_PROCESSES": str(processes),
             "GPUBENCH_PROFILE": "1" if self._plan.goal == "profile" else "",

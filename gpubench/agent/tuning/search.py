@@ -45,7 +45,7 @@ class Trials(Protocol):
     def confirm(self, point: Point) -> None: ...
 
 
-class Search:
+class Tuner:
     def __init__(
         self,
         axes: Sequence[Sequence[str]],

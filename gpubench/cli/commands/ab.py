@@ -114,11 +114,7 @@ def _await(
 
 
 def _refuse_others(context: typer.Context, action: str) -> None:
-    """A run keeps the plan that it began with, so most options would be ignored in silence."""
-    allowed = {action, "subject", "host", "as_json"}
+    allowed = {"subject"}
     if action == "resume":
         allowed |= {"replace", "replace_service", "force", "detach", "api_key_env"}
-    for option in context.command.params:
-        source = context.get_parameter_source(option.name or "")
-        if option.name not in allowed and source and source.name == "COMMANDLINE":
-            raise BadInput(f"{option.opts[0]} does not go with --{action}")
+    options.refuse_others(context, action, allowed)

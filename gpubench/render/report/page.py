@@ -9,7 +9,7 @@ from gpubench import __version__
 from gpubench.contract.build import library_of
 from gpubench.render import comparison, resources, runs, words
 from gpubench.render.parts import Diff, Fact, Heading
-from gpubench.render.report import commits, kernels, servers, verdicts
+from gpubench.render.report import commits, kernels, servers, tuning, verdicts
 from gpubench.render.report.layout import Block, Folded, Log, Pens, Section
 from gpubench.render.report.timings import timings
 from gpubench.render.terminal import printable
@@ -46,6 +46,8 @@ def _sections(report: Report) -> Iterator[Section]:
     yield kernels.against_size(timed, pens)
     yield servers.against_latency(field, pens)
     for shown in () if report.comparison else report.runs:
+        if shown.run.tuning and shown.tuning:
+            yield tuning.section(shown.run.tuning, shown.tuning, pens)
         if shown.run.serving and shown.serving:
             yield verdicts.of_variants(shown.run.serving, shown.serving)
     yield Section("Figures", "", tuple(_tables(report)))
@@ -67,6 +69,7 @@ def _title(report: Report) -> str:
     run = report.runs[-1].run
     processes = [p for host in run.hosts for revision in host.revisions for p in revision.processes]
     names = [run.serving.server] if run.serving else [process.target for process in processes]
+    names += [run.tuning.target] if run.tuning else []
     subject = words.some(list(dict.fromkeys(names))) or run.kind
     return f"{subject} on {words.some([host.name for host in run.hosts])}"
 

@@ -11,6 +11,7 @@ from gpubench.results.record import FORMAT, Run, RunStatus
 from gpubench.results.serving import Findings, findings
 from gpubench.results.sessions import SessionTally
 from gpubench.results.store import Store
+from gpubench.results.tuning import Standings, standings
 from gpubench.workflows.command_line import CommandLine
 
 
@@ -28,6 +29,7 @@ class RunWithFigures(NamedTuple):
     run: Run
     format: int = FORMAT
     serving: Findings | None = None
+    tuning: Standings | None = None
     checks: SessionTally | None = None  # of all its sessions under load; `serving` has them apart
 
 
@@ -65,7 +67,10 @@ def with_figures(store: Store, run: Run) -> RunWithFigures:
     )
     serving = findings(run.serving) if run.serving else None
     checks = sessions.overall(run.serving) if run.serving and serving and serving.checks else None
-    return RunWithFigures(str(store.folder(run.id)), tables, run, serving=serving, checks=checks)
+    tuning = standings(run.hosts[0], run.tuning) if run.tuning else None
+    return RunWithFigures(
+        str(store.folder(run.id)), tables, run, serving=serving, tuning=tuning, checks=checks
+    )
 
 
 def for_others(run: Run) -> RunWithFigures:

@@ -19,6 +19,7 @@ from gpubench.results.record import Origin, Run
 from gpubench.results.recorder import Recorder
 from gpubench.results.serving_recorder import ServingRecorder
 from gpubench.results.store import Store
+from gpubench.results.tuning_recorder import TuningRecorder
 from gpubench.workflows.hosts import download, jobs
 from gpubench.workflows.hosts.remote import Remote
 
@@ -65,7 +66,7 @@ def store(
     finished: Finished | None = None
     damaged = False
     with _recoverably(), runs.draft() as folder:
-        recorder = (ServingRecorder if origin.run.serving else Recorder)(origin, folder)
+        recorder = _recorder(origin, folder)
 
         def take(event: object) -> None:
             nonlocal finished, damaged
@@ -102,6 +103,12 @@ def store(
         with suppress(Error):  # the run is safe; the host merely keeps its copy
             remote.call(MARK_COLLECTED, JobRef(remote.site, run.id))
     return run
+
+
+def _recorder(origin: Origin, folder: Path) -> Recorder | ServingRecorder | TuningRecorder:
+    if origin.run.tuning:
+        return TuningRecorder(origin, folder)
+    return (ServingRecorder if origin.run.serving else Recorder)(origin, folder)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from gpubench.agent.tuning.scoreboard import AS_IT_IS, Scoreboard
-from gpubench.agent.tuning.search import Search
+from gpubench.agent.tuning.search import Tuner
 from gpubench.contract.events import Note
 from gpubench.contract.tuning import Outlook
 
@@ -84,7 +84,7 @@ class Model:
 
     def search(self, budget_s=None):
         emit, board = self.events.append, Scoreboard()
-        return Search(self.axes, self, board, emit, lambda: self.now, budget_s).run()
+        return Tuner(self.axes, self, board, emit, lambda: self.now, budget_s).run()
 
 
 def loss(model, finalists):

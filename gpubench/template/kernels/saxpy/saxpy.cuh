@@ -8,7 +8,7 @@
 // One element a thread.
 void saxpy_naive(float a, const float* x, const float* y, float* out, int n, cudaStream_t stream);
 
-// Four elements a thread, moved 16 bytes at a time.
+// Each thread moves VECTORS vectors of 16 bytes.
 void saxpy_wide(float a, const float* x, const float* y, float* out, int n, cudaStream_t stream);
 
 // In float64, to judge the others by.

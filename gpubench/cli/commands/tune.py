@@ -1,0 +1,108 @@
+from typing import Annotated, NoReturn
+
+import typer
+
+from gpubench.cli import completion, options
+from gpubench.cli import kernel_options as kernel
+from gpubench.config import parameters, units
+from gpubench.contract.errors import BadInput
+from gpubench.render import tune_results
+from gpubench.render.terminal import Terminal
+from gpubench.render.tuning_progress import TuningNarrator
+from gpubench.workflows.hosts.remote import Work
+from gpubench.workflows.kernels import tune as search
+
+PANEL = "Kernels"
+
+Name = Annotated[
+    str,
+    typer.Argument(
+        metavar="NAME", help="A target with a bench.", autocompletion=completion.of("targets")
+    ),
+]
+Params = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--param", metavar="NAME=A,B", help="A macro's values. Default: the target's `tune`."
+    ),
+]
+Budget = Annotated[
+    str | None,
+    typer.Option("--budget", metavar="DURATION", help="For all of it. Default: try every point."),
+]
+Save = Annotated[
+    bool, typer.Option("--save", help="Have later builds for this kind of card use the winner.")
+]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on from the last search of this code.")]
+Attach = Annotated[bool, typer.Option("--attach", help="Follow a detached search, and store it.")]
+Stop = Annotated[bool, typer.Option("--stop", help="End a detached search, and store it.")]
+Processes = Annotated[
+    int | None, typer.Option("--processes", min=2, help="Runs of each finalist. Default: 5.")
+]
+Timeout = Annotated[
+    str | None,
+    typer.Option(
+        "--timeout", metavar="DURATION", help="For each process. Default: until it seems to hang."
+    ),
+]
+
+
+def command(
+    context: typer.Context,
+    name: Name,
+    params: Params = None,
+    budget: Budget = None,
+    save: Save = False,
+    resume: Resume = False,
+    host: options.Host = None,
+    cases: kernel.Cases = None,
+    variants: kernel.Variants = None,
+    processes: Processes = None,
+    defines: kernel.Defines = None,
+    env: kernel.Env = None,
+    archs: kernel.Archs = None,
+    gpus: kernel.Gpus = None,
+    duty: kernel.Duty = None,
+    when_idle: kernel.WhenIdle = False,
+    patience: kernel.Patience = None,
+    timeout: Timeout = None,
+    jobs: kernel.Jobs = None,
+    detach: kernel.Detach = False,
+    attach: Attach = False,
+    stop: Stop = False,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """Search a target's compile-time parameters for the fastest that is right.
+
+    For example: `gpubench tune gemm --param TILE=16,32,64 --param STAGES=2,3 --save`
+    """
+    screen = options.terminal(context, as_json)
+    if attach or stop:
+        options.refuse_others(context, "stop" if stop else "attach", {"name", "save"})
+        _carry_out(screen, host, lambda remote: search.attach(remote, name, stop, save))
+    if save and detach:
+        fix = f"`gpubench tune {name} --attach --save` saves the winner afterwards"
+        raise BadInput("--save cannot go with --detach", fix=fix)
+    asked = kernel.request("bench", [name], archs, jobs, False, gpus, timeout)
+    asked = kernel.beside_others(kernel.with_values(asked, defines, env), duty, when_idle, patience)
+    asked = asked.running_with(
+        cases=tuple(cases or ()), variants=tuple(variants or ()), processes=processes
+    )
+    space: dict[str, tuple[str, ...]] = {}
+    for macro, values in (
+        options.parsed("--param", text, parameters.choices) for text in params or ()
+    ):
+        space[macro] = tuple(dict.fromkeys(space.get(macro, ()) + values))
+    budget_s = None if budget is None else options.parsed("--budget", budget, units.seconds)
+    request = search.TuneRequest(
+        asked._replace(detach=detach, dry_run=dry_run), space, budget_s, save, resume
+    )
+    _carry_out(screen, host, lambda remote: search.tune(remote, request))
+
+
+def _carry_out(screen: Terminal, host: str | None, work: Work) -> NoReturn:
+    with options.connect(screen, host) as remote:
+        remote.emit = TuningNarrator(screen)
+        result, problem = work(remote)
+        screen.finish(result, tune_results.draw, problem)
