@@ -44,7 +44,7 @@ def draw(fleet: Fleet, alone: Callable[[Any], Drawing]) -> Drawing:
     if all(isinstance(result, RunWithFigures) for result in results.values()):
         yield from _tests(results)
         yield from _figures(results)
-    elif not all(_summary(result) for result in results.values()):
+    elif any(isinstance(each, Build) or not _summary(each) for each in results.values()):
         for host, result in results.items():
             yield Heading(host)
             yield from alone(result)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 
 from gpubench.agent.gpus import choice, smi
 from gpubench.agent.interactive import console
@@ -15,8 +16,9 @@ from gpubench.contract.site import VISIBLE_DEVICES
 
 
 def execute(job: Job, plan: ExecPlan) -> None:
-    if plan.tree and plan.tree != Mirror(job.site, job.emit).synced_tree():
-        job.emit(MirrorBehind(plan.tree))
+    with suppress(Error):  # what is wrong with the mirror's ledger is for a sync to say
+        if plan.tree and plan.tree != Mirror(job.site, lambda event: None).synced_tree():
+            job.emit(MirrorBehind(plan.tree))
     command = plan.arguments or (job.env.get("SHELL") or "/bin/sh",)
     if status := _cannot_start(job, command[0]):
         job.emit(Exited(status))

@@ -8,8 +8,8 @@ from gpubench.agent.process.commands import output_of
 
 
 def single_tests(run: Invocation) -> list[Invocation]:
-    """Each is named TARGET/TEST, and has its own folder and variables. Fixtures are not run."""
-    listing = output_of([*run.command, "--show-only=json-v1"], run.env)
+    """Each is named TARGET/TEST, and has its own folder and variables. No fixture is added."""
+    listing = output_of([*run.command, "-FA", ".*", "--show-only=json-v1"], run.env)
     tests = []
     for test in json.loads(listing)["tests"] if listing else ():
         properties = {each["name"]: each["value"] for each in test.get("properties", ())}

@@ -54,10 +54,15 @@ def working_tree(remote: Remote, dry_run: bool = False) -> Tree:
 
 def glance(remote: Remote) -> Tree | None:
     """The working tree, for a command that sends none. Its faults are for a sync to name."""
-    project = remote.project
-    with suppress(BadInput):
-        return scan(project.root, project.exclude, project.hasher(), lambda event: None)
-    return None
+    project, hasher = remote.project, remote.project.hasher()
+    try:
+        tree = scan(project.root, project.exclude, hasher, lambda event: None)
+    except BadInput:
+        return None
+    if project.state.is_dir():
+        with suppress(OSError):  # it only spares the next command the reading
+            hasher.save()
+    return tree
 
 
 def sync(remote: Remote, dry_run: bool, make_current: bool) -> Synced:

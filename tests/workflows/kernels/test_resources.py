@@ -4,6 +4,7 @@ import re
 
 from gpubench.contract.build import Kernel, library_of
 from gpubench.results.resources import ResourceChange, changes
+from tests.rig import records
 
 SOURCE = """
 namespace cub { template <int N> __global__ void Sweep(int* p) {
@@ -63,6 +64,20 @@ def test_runs_are_compared_only_where_both_built_the_same():
     old = [kernel("k", 32), kernel("k", 40, "b.cu"), kernel("gone", 8), kernel("x", 8, "c.cu")]
     new = [kernel("k", 40), kernel("k", 40, "b.cu"), kernel("k", 64, arch="sm_90")]
     assert changes(old, new) == (ResourceChange(old[2], None), ResourceChange(old[0], new[0]))
+
+
+def test_compare_and_the_report_show_them_too(project):
+    for registers in (32, 40):
+        kernels = (kernel("steady", 8), kernel("mine", registers), kernel("cub::Sweep", registers))
+        records.store(project.root, records.bench(records.revision({"n=1": 10}, kernels=kernels)))
+    shown = project.run("compare", "last~1", "last").stdout
+    assert re.search(r"mine +sm_120 +32 → 40", shown)
+    assert "steady" not in shown
+    assert "1 more kernel of CUB changed" in shown
+    project.run("report", "last~1", "last", "-o", "page.html")
+    own, folded = (project.root / "page.html").read_text().split("1 kernel of libraries")
+    assert "32 → 40" in own
+    assert ("cub::Sweep" in own, "cub::Sweep" in folded) == (False, True)
 
 
 def test_overloads_and_runs_without_sources_are_paired_by_name():
