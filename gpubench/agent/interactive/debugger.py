@@ -7,18 +7,20 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from gpubench.agent.build.make import run_shell
 from gpubench.agent.gpus import lease, service
 from gpubench.agent.gpus.watch import Watch
 from gpubench.agent.interactive import console
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.kernels import runner
+from gpubench.agent.kernels.ctest_commands import single_tests
 from gpubench.agent.kernels.launcher import Launcher
-from gpubench.agent.kernels.programs import Invocation, environment, invocations
+from gpubench.agent.kernels.programs import BuiltTarget, Invocation, invocations
+from gpubench.agent.kernels.schedule import prepare
 from gpubench.agent.kernels.tools import Tool
 from gpubench.agent.process.commands import output_of
+from gpubench.contract.build import Program
 from gpubench.contract.debugging import DebugPlan
-from gpubench.contract.errors import BadInput, HostError, Refused
+from gpubench.contract.errors import BadInput, Failed, HostError, Refused
 from gpubench.contract.events import Note
 from gpubench.contract.jobs import Exited
 from gpubench.contract.toolchain import find_tool
@@ -39,11 +41,8 @@ def debug(job: Job, plan: DebugPlan) -> None:
             what = f"GPU {held.gpu.number} is shared"
             raise Refused(what, where=job.site.name, evidence=_STALL, fix=_FORCE)
         launcher = Launcher(job, equipment.plan, held, equipment.driver, Tool())
-        if script := place.target.prepare:
-            env = {**environment(job, place), **launcher.variables()}
-            with Watch(job, held):
-                run_shell(job, script, place.cwd, env, f"`prepare` of {place.target.name}")
-        program = _the_one(list(invocations(job, place)), plan.name)
+        prepare(job, place, launcher, held)
+        program = _the_one(job, place, plan.name)
         # What it writes there is kept, like all that a program writes beside itself.
         (out := job.folder.bin / place.tree / "out").mkdir(parents=True, exist_ok=True)
         env = {**program.env, **launcher.variables(), "GPUBENCH_OUT": str(out)}
@@ -54,7 +53,7 @@ def debug(job: Job, plan: DebugPlan) -> None:
         command = [debugger, "-q", *(word for line in settings for word in ("-iex", line))]
         command += ["--args", *program.command, *plan.arguments]
         with Watch(job, held, restartable=not forced) as watch:
-            status = console.run(job, command, place.cwd, env, plan.window)
+            status = console.run(job, command, program.cwd, env, plan.window)
     if held and watch.displaced:
         what = f"the debugger was ended, because another process arrived on GPU {held.gpu.number}"
         raise Refused(what, where=job.site.name, evidence=_STALL, fix=_FORCE)
@@ -74,7 +73,20 @@ def _debugger(job: Job, has_gpu: bool) -> str:
     return gdb
 
 
-def _the_one(programs: list[Invocation], name: str) -> Invocation:
+def _the_one(job: Job, place: BuiltTarget, name: str) -> Invocation:
+    """Only the host knows the names of a CMake project's tests and programs."""
+    programs = []
+    for each in invocations(job, place):
+        programs += single_tests(each) if each.program.framework == "ctest" else [each]
+    entries = {program.name for program in place.target.tests + place.target.benches}
+    if place.target.cmake and name not in entries:
+        bare = place.target._replace(
+            tests=(Program(name, path=name.partition("/")[2]),), benches=()
+        )
+        named = [each for each in programs if each.name == name]
+        programs = named or invocations(job, place._replace(target=bare))
+    if programs and programs[0].refusal:
+        raise Failed(f"{name} cannot be started: {programs[0].refusal}")
     if len({program.command for program in programs}) != 1:
         raise BadInput(
             f"{name} stands for {len(programs)} commands",

@@ -59,5 +59,6 @@ def _one_program(revision: Revision, name: str) -> tuple[str, Revision]:
                 fix=f"name one, as in `gpubench debug {likely[0].name}`" if likely else "",
             )
         name = likely[0].name
-    target = selection.only(target, name)
+    if not target.cmake or name in {each.name for each in target.tests + target.benches}:
+        target = selection.only(target, name)
     return name, Revision(revision.tree, (target,), revision.library if target.has_scripts else ())

@@ -80,3 +80,24 @@ def test_a_target_with_several_tests_asks_for_one(project):
     write(project, {"args": ["other"]})
     assert "gpubench debug t/test1" in project.run("debug", "t", expect=2).stderr
     assert "t/test2" in project.run("debug", "t/test2", "--dry-run").stdout
+
+
+def test_a_ctest_test_has_its_crashs_line_an_output_and_a_debugger(project):
+    for name in ("cmake", "ninja", "gdb"):
+        tools.need(name)
+    lists = """
+        cmake_minimum_required(VERSION 3.16)
+        project(p C)
+        enable_testing()
+        add_executable(tool tool.c)
+        target_compile_options(tool PRIVATE -g)
+        add_test(NAME first COMMAND tool one)
+        add_test(NAME second COMMAND tool one two)
+    """
+    project.write("CMakeLists.txt", lists)
+    project.write("tool.c", "int main(int count) {\n  return count > 2 ? *(volatile int*)0 : 0;\n}")
+    project.write("kernels/build.yaml", "targets: {p: {cmake: {source: .}}}")
+    assert "crashed at tool.c:2" in project.run("test", expect=1).stdout
+    assert [output["name"] for output in project.json("build")["outputs"]] == ["p/tool"]
+    shown = project.run("debug", "p/second", input="break main\nrun\n").stdout
+    assert "main (count=3)" in shown

@@ -1,3 +1,4 @@
+from tests.rig import tools
 from tests.rig.terminal import Keyboard
 from tests.rig.waiting import wait_until
 
@@ -17,3 +18,16 @@ def test_a_shell_is_on_the_login_node_unless_it_locks_a_card(cluster, login):
         keys.type("exit 4\r")
         assert keys.wait() == 4
     wait_until(lambda: list(cluster.jobs()) == [other], "the allocation to be given back")
+
+
+def test_a_debugger_runs_in_an_allocation_that_ends_when_the_laptop_dies(cluster, login, nvcc):
+    tools.need("gdb")
+    login.write("main.cpp", "int main() {}")
+    login.write("kernels/build.yaml", "targets: {t: {sources: [main.cpp], test: [{}]}}")
+    with Keyboard(login, "debug", "t") as keys:
+        keys.expect(r"\(gdb\) ")
+        keys.type("show environment SLURM_JOB_ID\r")
+        assert [keys.expect(r"SLURM_JOB_ID = (\d+)\r")[1]] == list(map(str, cluster.jobs()))
+        keys.process.kill()
+        wait_until(lambda: not cluster.jobs(), "the allocation to be given back")
+    wait_until(lambda: not login.processes(), "everything to end")
