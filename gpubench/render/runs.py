@@ -10,13 +10,12 @@ from gpubench.render import figures, serving, tuning, words
 from gpubench.render.defines import parameters
 from gpubench.render.parts import Fact, Heading
 from gpubench.render.patches import patch_lines
+from gpubench.render.single_tests import draw_single_tests, statuses_of
 from gpubench.render.tables import status_cell, table
 from gpubench.render.terminal import Drawing
 from gpubench.results.record import HostRecord, ProcessRecord, RevisionRecord
 from gpubench.workflows.runs.browse import RunListing, RunWithFigures
 from gpubench.workflows.runs.collect import Detached
-
-_MOST_TESTS = 20
 
 
 def draw_listing(listing: RunListing) -> Drawing:
@@ -132,33 +131,14 @@ def _programs(processes: Sequence[ProcessRecord], every_test: bool) -> Drawing:
             ((p.name, status_cell(p.status), p.reason, p.log * every_test) for p in listed),
         )
     for process in processes:
-        yield from _single_tests(process, every_test)
+        yield from draw_single_tests(process, every_test)
     for process in processes:
         if process.crashed_at:
             yield f"{process.name} crashed at {process.crashed_at}"
         if process.rerun:
             yield f"to run it again: {process.rerun}"
-    tests = Counter(status for p in processes if p.kind == "test" for status in _statuses(p))
+    tests = Counter(status for p in processes if p.kind == "test" for status in statuses_of(p))
     if tests:
         yield "tests: " + ", ".join(
             f"{tests[status]} {status}" for status in get_args(ProgramStatus)
         )
-
-
-def _single_tests(process: ProcessRecord, every_test: bool) -> Drawing:
-    """At the end of a command, those that failed come first."""
-    listed = [test for test in process.tests if every_test or test.status != "passed"]
-    shown = listed if every_test else sorted(listed, key=lambda t: t.status)[:_MOST_TESTS]
-    if shown:
-        yield table(
-            (f"test of {process.name}", "status", "reason"),
-            ((test.name, status_cell(test.status), test.reason) for test in shown),
-        )
-    if len(shown) < len(listed):
-        yield f"and {len(listed) - len(shown):,} more, which `gpubench show` lists"
-
-
-def _statuses(process: ProcessRecord) -> list[ProgramStatus]:
-    """A run of pytest or ctest counts as its tests, and as itself if they do not explain it."""
-    statuses = [test.status for test in process.tests]
-    return statuses if process.status in statuses else [*statuses, process.status]

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -20,7 +19,7 @@ def with_torch(project):
     venv, (packages,) = project.home / "venv", VENV.glob("lib/python*/site-packages")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     (own,) = venv.glob("lib/python*/site-packages")
-    (own / "more.pth").write_text(f"{packages}\n{sysconfig.get_path('purelib')}\n")
+    (own / "more.pth").write_text(f"{packages}\n{Path(pytest.__file__).parents[1]}\n")
     (venv / "bin/ninja").symlink_to(VENV / "bin/ninja")
     return {"python": str(venv / "bin/python")}
 

@@ -36,7 +36,12 @@ def test_each_test_has_its_result(python_only):
         "tests/test_ops.py::TestGroup::test_card": ("skipped", "no card"),
     }
     assert result["run"]["hosts"][0]["toolchain"] is None
-    assert "tests: 2 passed, 1 failed, 1 skipped" in python_only.run("show").stdout
+    assert "passed  tests/test_ops.py::test_env" in python_only.run("show").stdout
+    ran = python_only.run("test", expect=1)
+    assert "among the sources" not in ran.stderr
+    assert "failed  tests/test_ops.py::test_size[2]: AssertionError: too large" in ran.stdout
+    assert "skipped tests/test_ops.py::TestGroup::test_card: no card" in ran.stdout
+    assert "tests: 2 passed, 1 failed, 1 skipped" in ran.stdout
 
 
 def test_arguments_after_the_dashes_reach_the_tests(python_only):
