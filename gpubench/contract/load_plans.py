@@ -36,6 +36,8 @@ class ProfilePlan(NamedTuple):
     workload: Workload
     folder: str = ""  # where the server writes traces; empty for one of the job's choosing
     from_its_cwd: bool = False  # a relative `folder` starts at the server's working folder
+    force: bool = False
+    members: "tuple[ProfilePlan, ...]" = ()  # of a group: those traced, in place of `server`
 
 
 class AbVariant(NamedTuple):

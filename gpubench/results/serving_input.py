@@ -79,7 +79,7 @@ def _conditions(run: Run, serving: Serving) -> dict[str, str]:
         "host": host.name,
         "GPUs": ", ".join(sorted(set(serving.gpus))),
         "driver": host.driver,
-        "pushed patches": ", ".join(f"{p.path} ({p.patched[:8]})" for p in host.patches),
+        "patches": ", ".join(f"{p.path} ({p.patched[:8]})" for p in host.patches),
         "server": serving.server,
         "command": serving.command,
         "prompts": from_file if workload.prompts_file else generated,

@@ -91,7 +91,7 @@ def _beside_the_service(job: Job, plan: AbPlan) -> bool:
     if job.site.service is None or plan.consent.replace_service:
         return False
     port = port_of(job.site.service.url)
-    return all(variant.launch.recipe.port != port for variant in plan.variants)
+    return all(port not in variant.launch.recipe.ports for variant in plan.variants)
 
 
 def _take_over(job: Job, earlier: JobFolder) -> dict[TrialBegan, list[object]]:

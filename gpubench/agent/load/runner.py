@@ -85,11 +85,12 @@ def observers_of(
     job: Job, client: Client, server: LocatedServer, workload: Workload, folder: Path
 ) -> Observers:
     """Failed transcripts go below `folder`."""
-    named = [Endpoints(client.url, engine_named(server.engine), client.api_key)]
+    engines = [(client.url, server.engine, client.api_key)]
+    if (ours := server.ours) and (members := state.members_of(job, ours)):  # a router has none
+        engines = [(m.url, m.engine, key_for(job, ours._replace(name=m.name))) for m in members]
+    named = [Endpoints(url, engine_named(name), key) for url, name, key in engines if name]
     check = workload.check and partial(users_check.run, job, workload.check, workload.timeout_s)
-    return Observers(
-        named if server.engine else (), SessionExaminer(client, job.folder.path, folder, check)
-    )
+    return Observers(named, SessionExaminer(client, job.folder.path, folder, check))
 
 
 def approach(job: Job, server: LocatedServer) -> Client:
@@ -151,8 +152,9 @@ def cause_of_death(job: Job, ref: ServerRef) -> Optional[Error]:
 
 
 def ending_of(job: Job, ref: ServerRef) -> Optional[Problem]:
-    """Why a server that ought to be running is not."""
-    server = state.server_in(state.folder_of(ref))
+    """Why a server that ought to be running is not. A member ends with its group."""
+    folder = state.folder_of(ref)
+    server = state.server_in(folder.group or folder)
     if server.state in ("stopping", "stopped"):
         return Failed(f"{ref.name} was stopped by another command").problem
     if server.state == "exited":

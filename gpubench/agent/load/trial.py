@@ -17,7 +17,7 @@ from gpubench.agent.tree import workspaces
 from gpubench.contract.errors import Error, Failed, Problem
 from gpubench.contract.load import TrialBegan, TrialEnded, TrialServing
 from gpubench.contract.load_plans import AbPlan, LocatedServer
-from gpubench.contract.patches import Patched
+from gpubench.contract.patches import Patch, Patched
 from gpubench.contract.server_state import Permissions
 from gpubench.contract.servers import LaunchRequest, ServerRef, StopCommand
 
@@ -58,7 +58,7 @@ class Trial:
         script = runner.script_of(ref)
         job.emit(TrialServing(server.url, server.engine, server.startup_s, script, server.versions))
         if server.patches:
-            job.emit(Patched(server.patches))
+            job.emit(Patched(tuple(map(self._as_its_own, server.patches))))
         measure = self._attempt if self._plan.command else self._load
         try:
             well = measure(ref, server.url)
@@ -67,6 +67,10 @@ class Trial:
             return (runner.cause_of_death(job, ref) or error).problem
         crash = None if well else runner.cause_of_death(job, ref)
         return crash.problem if crash else runner.ending_of(job, ref)
+
+    def _as_its_own(self, patch: Patch) -> Patch:
+        held_for = f"{patch.held_for} with {self._variant.name}"
+        return patch._replace(held_for=held_for) if patch.source else patch
 
     def _load(self, ref: ServerRef, url: str) -> bool:
         job, plan = self._job, self._plan

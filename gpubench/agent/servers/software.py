@@ -104,8 +104,12 @@ def of_stranger(endpoints: Endpoints) -> Software:
 
 
 def patches_in(software: Optional[Software], patches: Iterable[Patch]) -> tuple[Patch, ...]:
-    """Leaves out only those that are known to be another environment's."""
-    return tuple(p for p in patches if not (software and _is_foreign(p.path, software.folders)))
+    """Leaves out only pushed ones that are known to be another environment's."""
+    return tuple(
+        patch
+        for patch in patches
+        if patch.source or not (software and _is_foreign(patch.path, software.folders))
+    )
 
 
 def _is_foreign(path: str, folders: Sequence[str]) -> bool:

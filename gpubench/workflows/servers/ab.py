@@ -31,7 +31,13 @@ from gpubench.contract.load_plans import (
     AbVariant,
 )
 from gpubench.contract.server_state import Permissions
-from gpubench.contract.servers import CHECK_LAUNCH, DESCRIBE_SERVER, LaunchRequest, ServerRef
+from gpubench.contract.servers import (
+    CHECK_LAUNCH,
+    CHECK_PATCHES,
+    DESCRIBE_SERVER,
+    LaunchRequest,
+    ServerRef,
+)
 from gpubench.results import record
 from gpubench.results.record import Origin, Serving, Setting
 from gpubench.results.store import Store
@@ -183,6 +189,9 @@ def _plan(remote: Remote, request: AbRequest, dry_run: bool = False) -> AbPlan:
 def _check(remote: Remote, plan: AbPlan) -> tuple[str, ...]:
     """What would be stopped. One variant that cannot start is a row; all of them, an error."""
     remote.call(REQUIRE_SETTLED, plan.server)
+    for variant in plan.variants:
+        if variant.launch.diffs:
+            remote.call(CHECK_PATCHES, variant.launch)
     stops, errors = [], []
     apart = remote.site.on_slurm  # in its own allocation, it displaces nothing
     consent = Permissions(replace=True) if apart else plan.consent
@@ -207,7 +216,7 @@ def _forecast(remote: Remote, plan: AbPlan) -> Forecast:
     known = None
     with suppress(BadInput):  # it has never been launched
         known = remote.call(DESCRIBE_SERVER, ServerRef(remote.site, recipe.name)).startup_s
-    startup = known or recipe.traits.startup_s
+    startup = known or max(part.traits.startup_s for part in recipe.parts)
     tokens = (
         _answers_in_a_row(workload) * workload.output_len + 2 * len(plan.questions) * ANSWER_TOKENS
     )

@@ -17,6 +17,7 @@ from gpubench.contract.load_plans import (
     ProfilePlan,
     ServerQuery,
 )
+from gpubench.contract.servers import LIST_SERVER_NAMES
 from gpubench.results import record
 from gpubench.results.record import Origin, Serving, Setting
 from gpubench.results.store import Store
@@ -55,7 +56,9 @@ def preview(remote: Remote, server: str, sent: Traffic, force: bool) -> LoadPrev
 
 
 def locate(remote: Remote, server: str, force: bool) -> LocatedServer:
-    name = base_url(server) if re.search("[:/]", server) else server
+    group, is_path, _ = server.partition("/")
+    is_member = is_path and group in remote.call(LIST_SERVER_NAMES, None)
+    name = base_url(server) if re.search("[:/]", server) and not is_member else server
     return remote.call(LOCATE_SERVER, ServerQuery(remote.site, name, force))
 
 
@@ -77,7 +80,7 @@ def base_url(text: str) -> str:
 def _profile_plan(
     remote: Remote, server: str, sent: Traffic, force: bool, folder: str
 ) -> ProfilePlan:
-    plan = ProfilePlan(locate(remote, server, force), sent.workload, folder)
+    plan = ProfilePlan(locate(remote, server, force), sent.workload, folder, force=force)
     return remote.call(CHECK_PROFILE, plan)
 
 

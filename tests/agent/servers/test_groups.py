@@ -7,11 +7,24 @@ import pytest
 
 from gpubench.agent.network import probe
 from tests.rig.groups import Group
-from tests.rig.serving import SHORT
+from tests.rig.serving import SHORT, TRACE
 from tests.rig.unruly import Unruly
 from tests.rig.waiting import wait_until
 
 pytestmark = pytest.mark.slow
+
+RELAY = """
+import os, select, socket, socketserver, sys
+
+class Relay(socketserver.BaseRequestHandler):
+    def handle(self):
+        ends = [self.request, socket.create_connection(("127.0.0.1", int(sys.argv[1])))]
+        while data := (source := select.select(ends, [], [])[0][0]).recv(1 << 16):
+            ends[source is ends[0]].sendall(data)
+
+address = ("127.0.0.1", int(os.environ["GPUBENCH_PORT"]))
+socketserver.ThreadingTCPServer(address, Relay).serve_forever()
+"""
 
 
 def await_nothing_left(project):
@@ -37,7 +50,7 @@ def test_members_start_side_by_side_and_in_order_and_stop_in_reverse(project):
     gate.touch()
     wait_until(lambda: group.states() == ["ready"] * 4)
     whole, prefill, decode, router = group.listed().values()
-    assert router["started"] >= status_of(prefill)["ready"]
+    assert whole["started"] <= prefill["started"] < status_of(prefill)["ready"] <= router["started"]
     assert (whole["url"], whole["front"]) == (router["url"], "pd/router")
     forwarding = project.start("forward", "pd", "--port", 0)
     assert probe.request(forwarding.stdout.readline().split()[3] + "/v1/models").ok
@@ -112,6 +125,23 @@ def test_the_service_comes_back_when_a_member_dies(project):
     assert "pd/prefill was killed by SIGKILL" in group.listed()["pd"]["problem"]["what"]
 
 
+@pytest.mark.parametrize("supervised", [True, False])
+def test_a_member_that_dies_under_load_ends_it_with_that_cause(project, supervised):
+    """The front's requests would take an hour."""
+    journal = project.folder / "requests.jsonl"
+    group = Group(project, router={"args": {"tpot-ms": 30_000, "journal": str(journal)}})
+    launched = group.launch()
+    if not supervised:
+        (pid,) = (p for p, words in project.processes().items() if words.endswith("p:supervise"))
+        os.kill(pid, signal.SIGKILL)
+    load = project.start("load", "pd", "--warmup", 0)
+    wait_until(lambda: journal.exists() and journal.read_text(), "its first request")
+    os.kill(launched["members"][1]["pid"], signal.SIGKILL)
+    assert "pd/decode was killed by SIGKILL" in project.finish(load, 1, timeout_s=120).stderr
+    project.run("stop", "pd")
+    await_nothing_left(project)
+
+
 def test_ab_varies_a_member_and_puts_the_running_group_back(project):
     group = Group(project)
     group.launch()
@@ -121,3 +151,20 @@ def test_ab_varies_a_member_and_puts_the_running_group_back(project):
     assert len(good["measurements"][0]["samples"]) == 4
     assert "(pd/decode exited" in bad["problem"]["what"]
     assert (group.states(), group.listed()["pd"]["restores"]) == (["ready"] * 4, 1)
+
+
+def test_profile_traces_the_engines_while_the_front_takes_the_load(project):
+    """This front passes everything to `decode`, so `prefill` takes no step."""
+    command = ["python3", "paced_server.py"]
+    engine = {"recipe": None, "engine": "sglang", "command": command, "args": {"trace": str(TRACE)}}
+    group = Group(project, prefill=engine, decode=engine)
+    project.write("relay.py", RELAY)
+    group.launch(f"--set=router.command=[python3, relay.py, {group.ports['decode']}]")
+    for name in ("pd", "pd/decode"):
+        result = project.run("profile", name, "--output-len", 2, "--json")
+        serving = json.loads(result.stdout)["run"]["serving"]
+        assert [Path(trace["file"]).name[:7] for trace in serving["traces"]] == ["decode-"] * 2
+        assert ("prefill wrote no trace" in result.stderr) == (name == "pd")
+        assert serving["settings"][0]["trials"][0]["url"].endswith(f":{group.ports['router']}")
+    (setting,) = project.json("load", "pd/prefill", *SHORT)["run"]["serving"]["settings"]
+    assert setting["trials"][0]["url"].endswith(f":{group.ports['prefill']}")

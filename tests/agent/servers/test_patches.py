@@ -128,6 +128,7 @@ def test_a_bad_patch_stops_nothing_and_a_rollback_keeps_the_old_diff(project):
         (stranger, 3, "is in no package"),
     ]:
         assert cause in engine.launch("--replace", *flags, expect=status)["error"]["what"]
+    project.run("ab", "app", "--replace", "--vary", "patches=null,invalid.diff", expect=2)
     assert project.json("ps")["servers"][0]["pid"] == pid
 
     fatal = engine.diff("fix.diff", {MODEL: "raise ValueError('oh no')\n"})
@@ -166,7 +167,7 @@ def test_edits_to_pulled_files_become_a_diff_that_ab_compares(ssh_project):
     result = project.json("ab", "app", *vary, "--run", run)["run"]
     attempts = [each["trials"][0]["attempts"][0] for each in result["serving"]["settings"]]
     assert [attempt["figures"] for attempt in attempts] == [{"answer": 1}, {"answer": 3}]
-    assert "(by patches/fix.diff, for app" in project.run("show").stdout
+    assert "(by patches/fix.diff, for app with patches=patches/fix" in project.run("show").stdout
 
     (engine.root / MODEL).write_text("ANSWER = 'upgraded'\n")
     assert "has changed since it was pulled" in project.run("diff", expect=4).stderr

@@ -48,7 +48,7 @@ class GroupSupervisor(ServerSupervisor):
     def _begin_members(self) -> None:
         """All at once. Each waits by itself for those that it comes after."""
         staging.claim_code(self._folder)
-        values = secrets.read(self._folder.secrets)
+        values, started = secrets.read(self._folder.secrets), time.time()
         for launch in self._launch.parts:
             plan, member = launch.plan, ServerFolder(launch.plan.recipe.name, self._folder.number)
             library = str(self._folder.library) if plan.library else ""
@@ -56,7 +56,7 @@ class GroupSupervisor(ServerSupervisor):
             staging.begin(self, member, launch._replace(plan=plan), values)
             self._begun.append(member)
         self._merged = MergedLog(self._folder)
-        self._record(self._status._replace(started=time.time(), waiting_for=""))
+        self._record(self._status._replace(started=started, waiting_for=""))
 
     def _follow_members(self) -> None:
         statuses = {member.name: member.status() for member in self._begun}
