@@ -37,7 +37,7 @@ def login_refused(endpoint: Endpoint, evidence: str, asked: bool = False) -> Log
     if asked and endpoint.transport == "openssh":
         fix = (
             "run `gpubench doctor` in a terminal and answer there: later commands share that "
-            "login. For a password with nobody at the keyboard, set `password_env`"
+            "login. With nobody at the keyboard, give it the right key, or set `password_env`"
         )
     elif asked:
         fix = "run the command in a terminal; with `transport: openssh`, later ones share its login"

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from gpubench.contract.errors import HostError
 from gpubench.contract.events import Emit
+from gpubench.contract.frames import SILENCE_S
 from gpubench.contract.manifest import key_of
 from gpubench.transport import failures, keyboard, known_hosts
 from gpubench.transport.pipe import REMOTE_BOOTSTRAP, Endpoint, Pipe
@@ -62,7 +63,7 @@ class OpenSsh:
                 except failures.LoginRefused:
                     if not self._borrow():
                         raise
-        return ProcessPipe([*self.command(), REMOTE_BOOTSTRAP])
+        return ProcessPipe([*self.command(), REMOTE_BOOTSTRAP], stall_s=SILENCE_S)
 
     def command(self, *options: str) -> list[str]:
         """An ssh that uses the connection, or makes its own if the host allows no more sessions."""

@@ -10,7 +10,10 @@ _ERROR_BYTES = 4096
 
 
 class ProcessPipe:
-    def __init__(self, command: Sequence[str], cwd: str | None = None) -> None:
+    def __init__(
+        self, command: Sequence[str], cwd: str | None = None, stall_s: float | None = None
+    ) -> None:
+        """It is ended if it takes no data for `stall_s`."""
         # In a session of its own, Ctrl-C does not reach it, and the job can be ended in order.
         self._process = subprocess.Popen(
             command,
@@ -24,13 +27,17 @@ class ProcessPipe:
         assert self._process.stdin and self._process.stdout and self._process.stderr
         self._in, self._out = self._process.stdin, self._process.stdout
         self._err = self._process.stderr
-        self._errors = b""
+        self._errors, self._stall_s = b"", stall_s
+        os.set_blocking(self._in.fileno(), False)
 
     def write(self, data: bytes) -> None:
         rest = memoryview(data)
         try:
             while rest:
-                rest = rest[self._in.write(rest) :]
+                if not select.select([], [self._in], [], self._stall_s)[1]:
+                    self._process.terminate()
+                    raise TimeoutError
+                rest = rest[self._in.write(rest) or 0 :]
         except ValueError:
             raise BrokenPipeError("the pipe is closed") from None
 
