@@ -1,15 +1,15 @@
 """The entries under a target's `test` and `bench`: what each runs, and how it is judged."""
 
-import re
 from collections.abc import Collection
 from typing import Literal
 
-from gpubench.config import units
-from gpubench.config.node import Node
+from gpubench.config import rows, units
+from gpubench.config.node import Fields, Node
 from gpubench.config.programs import FRAMEWORKS, labelled
-from gpubench.contract.build import MICROSECONDS, Program, Target
+from gpubench.contract.build import Expression, Program, Target
 
-_PROGRAM_KEYS = ("name", "program", "args", "each", "fail", "timeout")
+_PROGRAM_KEYS = ("name", "program", "args", "each", "fail", "pass", "timeout")
+_BENCH_KEYS = ("rows", "unit", "rate_unit", "format", "case", "variant", "checks_itself")
 _FORMATS: tuple[Literal["nvbench", "google-benchmark"], ...] = ("nvbench", "google-benchmark")
 
 
@@ -21,11 +21,10 @@ def programs_of(
     for number, entry in enumerate(entries, 1):
         if isinstance(entry.value, str):
             entry = entry._replace(value={"program": entry})
-        fields = entry.fields(
-            *_PROGRAM_KEYS, *(("rows", "unit", "format") if kind == "bench" else FRAMEWORKS)
-        )
-        if "format" in fields and "rows" in fields:
-            raise fields["rows"].error("has no effect beside `format`", "remove one of them")
+        fields = entry.fields(*_PROGRAM_KEYS, *(_BENCH_KEYS if kind == "bench" else FRAMEWORKS))
+        _check_keys(fields)
+        expressions = rows.expressions(fields)
+        first = expressions[0] if expressions else Expression("")
         numbered = str(number) if len(entries) > 1 else ""
         for label, program in labelled(target, entry, fields, kind, numbered, files):
             if label in programs:
@@ -35,18 +34,23 @@ def programs_of(
                 args=program.args + fields["args"].texts(),
                 each=fields.get("each", Node.line, ""),
                 fail=fields.get("fail", Node.pattern, ""),
-                rows=_rows(fields["rows"], "unit" in fields) if "rows" in fields else "",
-                unit=fields.get("unit", lambda unit: unit.choice(MICROSECONDS), "us"),
+                passes=fields.get("pass", Node.pattern, ""),
+                expressions=expressions,
+                rows=first.match,
+                unit=first.unit or "us",
+                case=fields.get("case", Node.line, ""),
+                variant=fields.get("variant", Node.line, ""),
+                checks_itself=fields.get("checks_itself", Node.boolean, False),
                 timeout_s=fields["timeout"].parsed(units.seconds) if "timeout" in fields else None,
                 format=fields["format"].choice(_FORMATS) if "format" in fields else "",
             )
     return tuple(programs.values())
 
 
-def _rows(node: Node, has_unit: bool) -> str:
-    groups = re.compile(node.pattern()).groupindex
-    if "time" not in groups:
-        raise node.error("has no group named time", r"for example: 'took (?P<time>[\d.]+)'")
-    if not has_unit and "unit" not in groups:
-        raise node.error("needs a `unit` beside it", f"choose from {', '.join(MICROSECONDS)}")
-    return node.pattern()
+def _check_keys(fields: Fields) -> None:
+    if "format" in fields and "rows" in fields:
+        raise fields["rows"].error("has no effect beside `format`", "remove one of them")
+    for key in ("case", "variant", "checks_itself"):
+        if key in fields and not ("format" in fields or "rows" in fields):
+            fix = "a bench with the harness names its own cases and variants, and checks them"
+            raise fields[key].error("needs `rows` or `format` beside it", fix)

@@ -40,7 +40,8 @@ def labelled(
     first, *others = [key for key in ("program", *FRAMEWORKS) if key in entry.mapping()] or [""]
     if others:
         raise entry.error(f"has both `{first}` and `{others[0]}`", "make them two entries")
-    name = fields.get("name", Node.line, "")
+    subject = " ".join(fields[key].line() for key in ("case", "variant") if key in fields)
+    name = fields.get("name", Node.line, subject)
     for framework in (each for each in FRAMEWORKS if each == first):
         if framework == "ctest" and not target.cmake:
             raise fields["ctest"].error("needs a target with `cmake`")

@@ -36,6 +36,15 @@ HARNESS_LIBRARY = "libgpubench.so"
 MICROSECONDS = {"ns": 1e-3, "us": 1.0, "µs": 1.0, "ms": 1e3, "s": 1e6}
 
 
+class Expression(NamedTuple):
+    """One of an entry's `rows`; see rows.py."""
+
+    match: str
+    unit: str = ""
+    rate_unit: str = ""
+    variant: str = ""
+
+
 class Program(NamedTuple):
     """A test or a bench. It is one of our binaries, a Python script, or a path that exists."""
 
@@ -46,12 +55,26 @@ class Program(NamedTuple):
     args: tuple[str, ...] = ()
     each: str = ""  # a glob, expanded on the host: one run per match, as the last argument
     fail: str = ""  # a line of output that matches this fails the program
-    rows: str = ""  # a bench without the harness: a line that matches this is a time
+    passes: str = ""  # and so does the lack of one that matches this
+    expressions: tuple[Expression, ...] = ()  # read the figures of a bench without the harness
+    rows: str = ""  # with `unit`, the first of them, for readers of `--dry-run --json`
     unit: str = "us"
+    case: str = ""  # goes before the names of its cases
+    variant: str = ""  # and of its variants
+    checks_itself: bool = False
     timeout_s: Optional[float] = None
     format: Literal["", "nvbench", "google-benchmark"] = ""  # of the JSON that a bench writes
     framework: Literal["", "pytest", "ctest"] = ""  # it runs many tests, and reports on each
     one_of_many: bool = False  # in a folder of programs, whose other tests say nothing about it
+
+    @property
+    def is_read(self) -> bool:
+        """Whether it is a bench without the harness, whose figures are read from what it writes."""
+        return bool(self.expressions or self.format)
+
+    @property
+    def needs_a_test(self) -> bool:
+        return self.is_read and not self.checks_itself
 
 
 class Binary(NamedTuple):

@@ -102,6 +102,8 @@ class Delivered(NamedTuple):
     program: int
     content: str
     cases: tuple[str, ...] = ()
+    variant: str = SOLE_VARIANT
+    case: str = ""  # goes before the name of each
 
 
 class ResultDoubts(NamedTuple):

@@ -43,14 +43,22 @@ def tally(comparison: Comparison) -> str:
 def _table(rows: Sequence[Row], confidence: float) -> Drawing:
     notes = Footnotes()
     span = f">{confidence:.0%} interval"
+    units = list(dict.fromkeys(row.rate_unit for row in rows if row.rate_unit))
+    rates = (f">{side} {unit}" for unit in units for side in "AB")
+    ratio = ">time B / A" if units else ">B / A"
     yield table(
-        ("case", "variant", ">A µs", ">B µs", ">B / A", span, "verdict", "note"),
+        ("case", "variant", ">A µs", ">B µs", *rates, ratio, span, "verdict", "note"),
         [
             (
                 "" if at and row.case == rows[at - 1].case else row.case,
                 row.variant,
                 words.significant(row.a_us, 4),
                 words.significant(row.b_us, 4),
+                *(
+                    words.significant(rate, 4) if unit == row.rate_unit else ""
+                    for unit in units
+                    for rate in (row.a_rate, row.b_rate)
+                ),
                 "" if row.ratio is None else f"{row.ratio:.3f}",
                 interval(row.low, row.high),
                 ("failed", "bold red") if row.broken else verdict_cell(row.verdict),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from gpubench.contract.units import GB_PER_S, TFLOP_PER_S
 from gpubench.render import words
 from gpubench.render.footnotes import Footnotes
 from gpubench.render.tables import Cell, table
@@ -11,7 +12,7 @@ from gpubench.results.record import HostRecord
 
 _HEADINGS = (
     *("case", "variant", ">time µs", ">spread", ">speed-up"),
-    *(">GB/s", ">of peak", ">TFLOP/s", "note"),
+    *(">GB/s", ">of peak", ">TFLOP/s"),
 )
 
 
@@ -22,8 +23,10 @@ def card(host: HostRecord) -> str:
 def draw(rows: Sequence[Figure]) -> Drawing:
     notes = Footnotes()
     contested = any(row.speedup and not row.baseline for row in rows)
+    own_units = (unit for row in rows for unit in row.rates if unit not in (GB_PER_S, TFLOP_PER_S))
+    units = list(dict.fromkeys(own_units))
     yield table(
-        _HEADINGS,
+        (*_HEADINGS, *(f">{unit}" for unit in units), "note"),
         [
             (
                 *names,
@@ -32,6 +35,7 @@ def draw(rows: Sequence[Figure]) -> Drawing:
                 words.significant(row.gb_per_s),
                 _share(row.bandwidth_share),
                 words.significant(row.tflop_per_s),
+                *(words.significant(row.rates.get(unit)) for unit in units),
                 _note(row, notes),
             )
             for names, row in zip(_names(rows), rows, strict=True)
@@ -54,10 +58,15 @@ def draw_side_by_side(hosts: Mapping[str, Sequence[Figure]]) -> Drawing:
     rows = sorted(merged.values(), key=lambda row: cases.index(row.case))
 
     def cells(row: Figure | None) -> tuple[Cell, ...]:
-        return (*_time(row), _note(row, notes)) if row else ("", "", "")
+        if row is None:
+            return "", "", "", ""
+        time, spread = _time(row)
+        rate = f"{words.significant(row.rate)} {row.rate_unit}" if row.rate and not time else ""
+        return time, rate, spread, _note(row, notes)
 
+    headings = ((f">{host} µs", f">{host}", ">spread", "note") for host in hosts)
     yield table(
-        ["case", "variant", *(h for host in hosts for h in (f">{host} µs", ">spread", "note"))],
+        ["case", "variant", *(heading for own in headings for heading in own)],
         [
             [*names, *(cell for column in columns for cell in cells(column.get(row[:4])))]
             for names, row in zip(_names(rows), rows, strict=True)

@@ -22,6 +22,7 @@ class Measure(NamedTuple):
     judged: bool = True  # False if a warning rules out a verdict
     reads_high: bool = False  # by an unknown amount
     clock: str = ""  # what kind of time it is, where a tool has several
+    rates: dict[str, Estimate] = {}  # noqa: RUF012 - by unit; they decide where a time is lacking
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -43,12 +44,15 @@ class Row(NamedTuple):
     variant: str
     a_us: float | None
     b_us: float | None
-    ratio: float | None = None  # B's time over A's
+    ratio: float | None = None  # B's time over A's; without times, A's rate over B's
     low: float | None = None  # with `high`, its interval
     high: float | None = None
     verdict: Verdict | None = None  # of B; None where there can be none, and `notes` says why
     broken: bool = False  # it failed in B
     notes: tuple[str, ...] = ()
+    a_rate: float | None = None
+    b_rate: float | None = None
+    rate_unit: str = ""
 
 
 class Comparison(NamedTuple):
@@ -118,14 +122,24 @@ def _row(a: Measure | None, b: Measure | None) -> Row:
     assert known
     times = (each.estimate.value if each and each.estimate else None for each in (a, b))
     row = Row(known.target, known.case, known.variant, next(times), next(times))
+    of_a, of_b = (each.rates if each else {} for each in (a, b))
+    unit = next((unit for unit in of_b if unit in of_a), next(iter(of_b or of_a), ""))
+    a_rate, b_rate = (each[unit].value if unit in each else None for each in (of_a, of_b))
+    row = row._replace(a_rate=a_rate, b_rate=b_rate, rate_unit=unit)
     if not (a and b):
         side = "A" if a else "B"
         note = f"{side}: {known.absence}" if known.failed else f"only in {side}"
         return row._replace(broken=bool(b and b.failed), notes=(note,))
-    if not (a.estimate and b.estimate):
-        notes = _by_side((a.absence,) * (not a.estimate), (b.absence,) * (not b.estimate))
-        return row._replace(broken=b.failed, notes=notes)
-    ratio = statistics.ratio(a.estimate, b.estimate)
+    lacks = [() if each.estimate or each.rates else (each.absence,) for each in (a, b)]
+    if any(lacks):
+        return row._replace(broken=b.failed, notes=_by_side(*lacks))
+    if a.estimate and b.estimate:
+        ratio = statistics.ratio(a.estimate, b.estimate)
+    elif a_rate and b_rate:  # the inverse of the rates' ratio is that of the times
+        ratio = statistics.ratio(of_b[unit], of_a[unit])
+    else:
+        kinds = ("a time" if each.estimate else next(iter(each.rates)) for each in (a, b))
+        return row._replace(notes=(f"unlike figures: {' against '.join(kinds)}",))
     row = row._replace(ratio=ratio.ratio, notes=_by_side(a.warnings, b.warnings))
     if a.clock and b.clock and a.clock != b.clock:
         return row._replace(notes=(*row.notes, f"unlike times: {a.clock} against {b.clock}"))

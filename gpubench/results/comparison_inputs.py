@@ -9,7 +9,7 @@ from gpubench.contract.kernels import SOLE_VARIANT
 from gpubench.results import statistics
 from gpubench.results.case_names import identity, numbered, on_card
 from gpubench.results.comparison import ComparisonInput, Measure
-from gpubench.results.figures import Figure, Observation, figures, observations
+from gpubench.results.figures import Figure, Observation, figures, observations, rates, times
 from gpubench.results.importers import Imported
 from gpubench.results.record import HostRecord, RevisionRecord, Run
 
@@ -51,6 +51,7 @@ def of_file(label: str, imported: Imported) -> ComparisonInput:
             f"{case.status}: {case.reason}".removesuffix(": "),
             failed=case.status == "failed",
             clock=case.clock,
+            rates={unit: statistics.estimate([samples]) for unit, samples in case.rates.items()},
         )
         for case in imported.cases
     )
@@ -99,8 +100,8 @@ def _measure(row: Figure, seen: Sequence[Observation]) -> Measure:
     if row.status != "passed":
         absence = f"{row.status}: {row.reason}"
         return Measure(row.target, row.case, row.name, None, absence, row.status == "failed")
-    estimate = statistics.estimate([each.variant.samples_us for each in seen])
-    timed = [each for each in seen if each.variant.samples_us]
+    estimate = statistics.estimate(times(seen)) if row.median_us else None
+    timed = [each for each in seen if each.variant.judged]
     caveats = {code for each in timed for code in each.variant.caveats + each.process.caveats}
     return Measure(
         row.target,
@@ -110,6 +111,7 @@ def _measure(row: Figure, seen: Sequence[Observation]) -> Measure:
         warnings=row.warnings,
         judged=caveats.isdisjoint(RULE_OUT_A_VERDICT),
         reads_high=CORRECTED in caveats,
+        rates={unit: statistics.estimate(samples) for unit, samples in rates(seen).items()},
     )
 
 

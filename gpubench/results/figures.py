@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gpubench.contract.kernels import REPORTED, ProgramStatus
+from gpubench.contract.units import GB_PER_S, TFLOP_PER_S
 from gpubench.results.case_names import numbered
 from gpubench.results.record import CaseRecord, ProcessRecord, RevisionRecord, VariantRecord
 from gpubench.results.statistics import summarize
@@ -40,6 +41,14 @@ class Figure(NamedTuple):
     warnings: tuple[str, ...] = ()
     speedup_warnings: tuple[str, ...] = ()  # the baseline's, which the speed-up inherits
     checks: tuple[str, ...] = ()  # those that it passed in every process
+    rate: float | None = None  # the first that it printed; without a time, it is judged by this
+    rate_unit: str = ""
+    rates: dict[str, float] = {}  # noqa: RUF012 - all that it printed, by unit
+
+    @property
+    def cost(self) -> float | None:
+        """Lower is better, and in proportion to the time. None if it has no figure."""
+        return self.median_us or (self.rate and 1 / self.rate)
 
     @property
     def name(self) -> str:
@@ -77,7 +86,7 @@ def _cases(process: ProcessRecord) -> list[CaseRecord]:
     for case in process.cases:
         groups: list[list[VariantRecord]] = [[]]
         for variant in case.variants:
-            if variant.samples_us and any(each.name == variant.name for each in groups[-1]):
+            if variant.judged and any(each.name == variant.name for each in groups[-1]):
                 groups.append([])
             groups[-1].append(variant)
         cases += [case._replace(variants=tuple(group)) for group in groups]
@@ -96,10 +105,35 @@ def figures(revision: RevisionRecord) -> list[Figure]:
 
 
 def _over(baseline: Figure | None, row: Figure) -> Figure:
-    if not (baseline and baseline.median_us and row.median_us):
+    """Of the entries that are variants of one case, each takes itself for the baseline."""
+    if baseline is None:
+        return row
+    row = row._replace(baseline=row is baseline)
+    if not (speedup := time_ratio(baseline, row)):
         return row
     doubts = tuple(text for text in baseline.warnings if text not in row.warnings)
-    return row._replace(speedup=baseline.median_us / row.median_us, speedup_warnings=doubts)
+    return row._replace(speedup=speedup, speedup_warnings=doubts)
+
+
+def time_ratio(a: Figure, b: Figure) -> float | None:
+    """A's time over B's, which a rate that both have also gives."""
+    if a.median_us and b.median_us:
+        return a.median_us / b.median_us
+    return next((b.rates[unit] / a.rates[unit] for unit in b.rates if unit in a.rates), None)
+
+
+def times(seen: Sequence[Observation]) -> list[tuple[float, ...]]:
+    """The samples of each process that has any."""
+    return [each.variant.samples_us for each in seen if each.variant.samples_us]
+
+
+def rates(seen: Sequence[Observation]) -> dict[str, list[tuple[float, ...]]]:
+    """Likewise, by unit."""
+    found: dict[str, list[tuple[float, ...]]] = {}
+    for each in seen:
+        for unit, samples in each.variant.rates.items():
+            found.setdefault(unit, []).append(samples)
+    return found
 
 
 def _figure(key: Key, seen: Sequence[Observation], failures: Sequence[ProcessRecord]) -> Figure:
@@ -112,26 +146,33 @@ def _figure(key: Key, seen: Sequence[Observation], failures: Sequence[ProcessRec
     # Likewise without the harness, where a process that fails as a whole is the only check.
     if mishaps and variant.method == REPORTED and not all(each.cases for each in mishaps):
         return row._replace(status="failed", reason=mishaps[0].reason)
-    timed = [each for each in seen if each.variant.samples_us]
+    timed = [each for each in seen if each.variant.judged]
     if not timed:
         return row._replace(reason="checked, not timed") if variant.status == "passed" else row
     process, _, variant = timed[0]
-    summary = summarize([each.variant.samples_us for each in timed])
+    printed = {unit: summarize(samples) for unit, samples in rates(timed).items()}
+    medians, unit = {unit: each.median for unit, each in printed.items()}, next(iter(printed), "")
+    summary = summarize(times(timed)) if times(timed) else printed[unit]
+    time_us = summary.median if times(timed) else None
     warnings = [text for each in timed for text in (*each.variant.warnings, *each.process.warnings)]
     mishaps += [each.process for each in timed if each.process.status != "passed"]
     warnings += [f"{each.name} did not end well: {each.reason}" for each in mishaps]
     if summary.spread > _NOISY:
         warnings.append(f"the spread is above {_NOISY:.0%}")
-    bytes_per_s = variant.bytes / summary.median * 1e6 if variant.bytes else None
+    gb_per_s = variant.bytes / time_us / 1e3 if variant.bytes and time_us else medians.get(GB_PER_S)
+    tflop_per_s = variant.flops / time_us / 1e6 if variant.flops and time_us else None
     peak = process.peak_bytes_per_s if variant.on == "gpu" else None
     return row._replace(
         status="passed",
         reason="",
-        median_us=summary.median,
+        median_us=time_us,
         spread=summary.spread if summary.samples > 1 else None,
-        gb_per_s=bytes_per_s and bytes_per_s / 1e9,
-        bandwidth_share=bytes_per_s / peak if bytes_per_s and peak else None,
-        tflop_per_s=variant.flops / summary.median / 1e6 if variant.flops else None,
+        gb_per_s=gb_per_s,
+        bandwidth_share=gb_per_s * 1e9 / peak if gb_per_s and peak else None,
+        tflop_per_s=tflop_per_s or medians.get(TFLOP_PER_S),
+        rate=medians.get(unit),
+        rate_unit=unit,
+        rates=medians,
         samples=summary.samples,
         processes=summary.processes,
         warnings=tuple(dict.fromkeys(warnings)),

@@ -4,11 +4,13 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from gpubench.contract.build import MICROSECONDS
 from gpubench.contract.errors import BadInput
+from gpubench.contract.units import GB_PER_S
 from gpubench.results.case_names import numbered
 from gpubench.results.statistics import Estimate, estimate
 
@@ -19,6 +21,7 @@ HOW_TO_WRITE = "write it with nvbench's `--json FILE` or Google Benchmark's `--b
 _THREW = "Unexpected error"  # nvbench records an exception, a CUDA error too, as a skip
 _PLACE = ("family_index", "per_family_instance_index")
 _FITS = ("BigO", "RMS")  # of a curve to a family of cases
+_ITEMS_PER_S = "items/s"
 
 
 class ImportedCase(NamedTuple):
@@ -34,6 +37,9 @@ class ImportedCase(NamedTuple):
     device_number: str = ""
     clock: str = ""
     """Which of the tool's measurements this is. Unlike ones do not compare."""
+    rates: dict[str, tuple[float, ...]] = {}  # noqa: RUF012
+    """The bandwidth and the items a second that the tool worked out, by unit."""
+    peak_bytes_per_s: float | None = None
 
 
 class Imported(NamedTuple):
@@ -124,7 +130,12 @@ def _nvbench_state(name: str, state: Json) -> ImportedCase:
         else:
             deviation = _number(values, f"{prefix}/stdev/relative", name)
             figure = Estimate(time, deviation, int(_number(values, f"{measure}/sample_size", name)))
-        return ImportedCase(name, "passed", samples_us=(time,), estimate=figure, clock=prefix)
+        bandwidth = f"{measure}/bw/global/bytes_per_second"
+        rates = _rates([values], bandwidth, f"{measure}/bw/item_rate")
+        share = _positive(values, f"{measure}/bw/global/utilization")
+        peak = (_positive(values, bandwidth) / share or None) if share else None
+        case = ImportedCase(name, "passed", samples_us=(time,), estimate=figure, clock=prefix)
+        return case._replace(rates=rates, peak_bytes_per_s=peak)
     return ImportedCase(name, "skipped", "the file has no time for it")
 
 
@@ -169,8 +180,14 @@ def _google_run(name: str, rows: list[Json]) -> ImportedCase:
             raise ValueError(f"{name} has the unknown time unit {unit!r}")
         return _number(row, "real_time", name) * MICROSECONDS[unit]
 
-    if samples := tuple(time(row) for row in rows if not row.get("aggregate_name")):
-        return ImportedCase(name, "passed", samples_us=samples, estimate=estimate([samples]))
+    def rates(rows: list[Json]) -> dict[str, tuple[float, ...]]:
+        return _rates(rows, "bytes_per_second", "items_per_second")
+
+    if repetitions := [row for row in rows if not row.get("aggregate_name")]:
+        samples = tuple(map(time, repetitions))
+        return ImportedCase(
+            name, "passed", "", samples, estimate([samples]), rates=rates(repetitions)
+        )
 
     # --benchmark_report_aggregates_only. An aggregate's `iterations` counts the repetitions.
     aggregates = {str(row["aggregate_name"]): row for row in rows}
@@ -181,7 +198,22 @@ def _google_run(name: str, rows: list[Json]) -> ImportedCase:
     if figure.value and (deviation := aggregates.get("stddev")):
         count = int(_number(deviation, "iterations", name))
         figure = Estimate(figure.value, time(deviation) / figure.value, count)
-    return ImportedCase(name, "passed", samples_us=(figure.value,), estimate=figure)
+    return ImportedCase(name, "passed", "", (figure.value,), figure, rates=rates([centre]))
+
+
+def _rates(rows: list[Json], bytes_key: str, items_key: str) -> dict[str, tuple[float, ...]]:
+    found = {
+        GB_PER_S: tuple(_positive(row, bytes_key) / 1e9 for row in rows),
+        _ITEMS_PER_S: tuple(_positive(row, items_key) for row in rows),
+    }
+    return {unit: samples for unit, samples in found.items() if all(samples)}
+
+
+def _positive(parent: Json, key: str) -> float:
+    """0 for what is missing or infinite, which does not spoil the time beside it."""
+    with suppress(ValueError):
+        return _number(parent, key, "")
+    return 0.0
 
 
 def _objects(parent: Json, key: str) -> list[Json]:

@@ -52,6 +52,12 @@ class VariantRecord(NamedTuple):
     checks: tuple[str, ...] = ()  # those that it passed; see docs/reference/harness.md
     seed: int | None = None  # of its fresh inputs, or of those on which it failed
     tolerances: dict[str, dict[str, float | None]] = {}  # noqa: RUF012
+    rates: dict[str, tuple[float, ...]] = {}  # noqa: RUF012 - the samples that it printed, by unit
+
+    @property
+    def judged(self) -> tuple[float, ...]:
+        """Its times, or without them the samples of its first rate. Empty if it has no figure."""
+        return self.samples_us or next(iter(self.rates.values()), ())
 
 
 class CaseRecord(NamedTuple):

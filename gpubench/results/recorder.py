@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -178,21 +179,30 @@ class _Program:
         except BadInput as error:
             self.damage = error.problem.what
             return
-        for case in (case for case in cases if selects(delivered.cases, case.name)):
+        for case in cases:
+            name = f"{delivered.case} {case.name}".strip()
+            if not selects(delivered.cases, name):
+                continue
+            self._peak = case.peak_bytes_per_s or self._peak
             outcome = {"status": case.status, "reason": case.reason, "method": REPORTED}
-            subject = {"event": "result", "case": case.name, "variant": SOLE_VARIANT}
+            outcome |= {"on": "gpu"} if case.peak_bytes_per_s else {}
+            subject = {"event": "result", "case": name, "variant": delivered.variant}
             # A benchmark that the compiler has removed reads 0, and is no figure.
             if case.status == "passed" and not all(case.samples_us):
                 outcome |= {"status": "skipped", "reason": "its time is 0"}
-            self.take({**subject, **outcome, "samples_us": list(case.samples_us)})
+            figures = codec.encode({"samples_us": case.samples_us, "rates": case.rates})
+            contends = delivered.variant != SOLE_VARIANT
+            self.take({**subject, **outcome, **figures, "baseline": contends})
             if case.status == "failed":
                 self.damage = self.damage or f"{case.name}: {case.reason}"
 
     def _add(self, report: dict[str, Any]) -> None:
         variant = codec.decode(VariantRecord, {**report, "name": report["variant"]})
         if variant.status != "passed":
-            variant = variant._replace(samples_us=())
-        for sample in variant.samples_us:
+            variant = variant._replace(samples_us=(), rates={})
+        if not all(variant.rates.values()):
+            raise ValueError("a rate has no samples")
+        for sample in chain(variant.samples_us, *variant.rates.values()):
             _amount(sample, "a sample")
         for name, number in (("bytes", variant.bytes), ("flops", variant.flops)):
             _amount(number or 1, name)

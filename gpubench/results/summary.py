@@ -38,7 +38,7 @@ def summarize(run: Run) -> RunSummary:
             tuple(
                 name_of(key)
                 for key, seen in observations(revision).items()
-                if any(each.variant.samples_us for each in seen)
+                if any(each.variant.judged for each in seen)
             ),
         )
         for host_number, host in enumerate(run.hosts)

@@ -166,7 +166,7 @@ class Builder:
                     objects = self.compile(target, binary.sources) + common
                     flags, compiler = self._link_flags([target]), self._compiler_for(target)
                     links.append(_Link(binary.name, objects, flags, compiler))
-                if any(p.binary and not (p.rows or p.format) for p in target.benches):
+                if any(p.binary and not p.is_read for p in target.benches):
                     # All but certain to be needed, so start it with the rest.
                     self._harness(self._compiler_for(target))
                 parts[target.name] = common

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from pathlib import Path
 from typing import Optional
 
@@ -12,7 +11,6 @@ from gpubench.agent.kernels.frameworks import Totals
 from gpubench.agent.kernels.programs import DELIVERY, Invocation
 from gpubench.agent.kernels.tools import Tool
 from gpubench.agent.process.exits import describe_exit
-from gpubench.contract.build import MICROSECONDS
 from gpubench.contract.events import Emit
 from gpubench.contract.journal import Output
 from gpubench.contract.kernels import (
@@ -24,9 +22,9 @@ from gpubench.contract.kernels import (
     RunSettings,
     selects,
 )
+from gpubench.contract.rows import TIME, OutputCheck, RowReader, without_colours
 
 _SKIP = 77
-_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 class Reader:
@@ -43,7 +41,8 @@ class Reader:
         # Whether the other processes on the GPU leave gaps, if the program has said so.
         self.gaps_come: Optional[bool] = None
         self._totals = Totals()
-        self._rows: dict[tuple[str, str], list[float]] = {}
+        self._check = OutputCheck(self._program)
+        self._rows = RowReader(self._program, invocation.name)
 
     def output(self, text: str) -> None:
         self._emit(Output(self._number, text))
@@ -58,6 +57,8 @@ class Reader:
         if returncode is None:
             ending = describe_exit(end.returncode)
             return "failed", f"{self._tool.name} {ending} without running it to its end"
+        if self._check.lack and not returncode:
+            return "failed", self._check.lack
         if verdict := self._totals.verdict(returncode):
             return verdict
         if returncode == _SKIP:
@@ -68,9 +69,9 @@ class Reader:
             return "passed", ""
         if self._program.format:
             return self._deliver(out / DELIVERY)
-        if self._program.rows and not self._rows:
-            return "failed", f"no line of its output matches `rows`: {self._program.rows}"
-        if not (self._rows or self.timed):
+        if self._rows.lack:
+            return "failed", f"{self._rows.lack}; try others with `gpubench bench --read last`"
+        if not (self._rows.rows or self.timed):
             return "failed", "it reported no times: use <gpubench/bench.cuh>, or give it `rows`"
         self._report_rows()
         return "passed", ""
@@ -78,40 +79,33 @@ class Reader:
     def _deliver(self, path: Path) -> tuple[ProgramStatus, str]:
         if not path.is_file():
             return "failed", f"it wrote no JSON: is it a program of {self._program.format}?"
-        self._emit(Delivered(self._number, path.read_text(errors="replace"), self._running.cases))
+        content, variant = path.read_text(errors="replace"), self._program.variant or SOLE_VARIANT
+        if selects(self._running.variants, variant) or not self._program.variant:
+            names = self._running.cases, variant, self._program.case
+            self._emit(Delivered(self._number, content, *names))
         return "passed", ""
 
     def _read_line(self, line: str) -> None:
-        line = _COLOURS.sub("", line)
+        line = without_colours(line)
         if self._tool.says(line):
             return
         self._last_line = line.strip()[:500] or self._last_line
         if not self._is_bench:
             self._totals.read(line.strip())
-        if self._program.fail and re.search(self._program.fail, line):
-            self._fault = self._fault or f"its output matches `fail`: {self._last_line}"
-        for row in re.finditer(self._program.rows, line) if self._program.rows else ():
-            self._read_row({name: text for name, text in row.groupdict().items() if text})
-
-    def _read_row(self, row: dict[str, str]) -> None:
-        try:
-            time = float(row["time"]) * MICROSECONDS[row.get("unit", self._program.unit)]
-        except (KeyError, ValueError):
-            time = math.nan
-        if 0 < time < math.inf:
-            case = row.get("case", self._program.name)
-            self._rows.setdefault((case, row.get("variant", SOLE_VARIANT)), []).append(time)
-        else:
-            self._fault = self._fault or f"`rows` found no positive time in: {self._last_line}"
+        self._check.read(line)
+        if self._is_bench:
+            self._rows.read(line)
+        self._fault = self._fault or self._check.fault or self._rows.fault
 
     def _report_rows(self) -> None:
         first_variant: dict[str, str] = {}
-        for (case, variant), samples in self._rows.items():
+        for (case, variant), samples in self._rows.samples().items():
             baseline = first_variant.setdefault(case, variant) == variant
             if selects(self._running.cases, case) and selects(self._running.variants, variant):
                 report = {"event": "result", "case": case, "variant": variant, "status": "passed"}
-                details = {"baseline": baseline, "method": REPORTED, "samples_us": samples}
-                self._emit(Reported(self._number, {**report, **details}))
+                details = {"baseline": baseline, "method": REPORTED}
+                figures = {"samples_us": samples.pop(TIME, []), "rates": samples}
+                self._emit(Reported(self._number, {**report, **details, **figures}))
 
     def _read_report(self, line: str) -> None:
         try:

@@ -121,6 +121,9 @@ def _objection(bench: Invocation, tests: set[ProgramStatus]) -> str:
     """No figure without a passed check. The harness makes its own; other benches need a test's."""
     if "failed" in tests:
         return "a test of its target failed"
-    if (bench.program.rows or bench.program.format) and "passed" not in tests:
-        return "it has no check of its own, and no test of its target has passed"
+    if bench.program.needs_a_test and "passed" not in tests:
+        return (
+            "it has no check of its own, and no test of its target has passed;"
+            " if it does check its results, give its entry `checks_itself: true`"
+        )
     return ""

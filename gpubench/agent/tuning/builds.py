@@ -151,7 +151,7 @@ def _replacing(revision: Revision, target: Target) -> Revision:
 
 def _without_tests(target: Target) -> Target:
     """Unless a bench has no check of its own."""
-    if any(bench.rows for bench in target.benches):
+    if any(bench.needs_a_test for bench in target.benches):
         return target
     used = {bench.binary for bench in target.benches}
     return target._replace(tests=(), binaries=tuple(b for b in target.binaries if b.name in used))

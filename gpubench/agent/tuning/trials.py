@@ -163,7 +163,7 @@ class HostTrials:
                 where=self._job.site.name,
                 fix="write the bench with the harness, choose an idle GPU, or pass --when-idle",
             )
-        if bench.program.rows and point not in self._vouched:
+        if bench.program.needs_a_test and point not in self._vouched:
             self._test(point)
             if point not in self._vouched:
                 raise _Out("unfit", "its bench has no check of its own, and no test has passed")

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from gpubench.cli import kernel_options as kernel
-from gpubench.cli import options
+from gpubench.cli import options, process
 from gpubench.config import units
 from gpubench.contract.errors import BadInput
 
@@ -26,6 +26,12 @@ FailSlower = Annotated[
     str | None,
     typer.Option(
         "--fail-slower", metavar="SHARE", help="With --against: exit 1 if slower by this, as in 3%."
+    ),
+]
+Read = Annotated[
+    str | None,
+    typer.Option(
+        "--read", metavar="LOG", help="Run nothing: show what `rows` reads from a file or a run."
     ),
 ]
 
@@ -53,11 +59,19 @@ def command(
     rebuild: kernel.Rebuild = False,
     watch: kernel.Watch = False,
     detach: kernel.Detach = False,
+    read: Read = None,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
     """Sync, build and test, then time the kernels and store the run."""
     screen = options.terminal(context, as_json)
+    if read is not None:
+        from gpubench.render import reading as drawing
+        from gpubench.render.progress import Narrator
+        from gpubench.workflows.kernels import reading
+
+        result = reading.read(process.command_line(), names or (), read, Narrator(screen))
+        screen.finish(result, drawing.draw, result.problem)
     request = kernel.request("bench", names, archs, jobs, rebuild, gpus, timeout)
     request = kernel.with_values(request, defines, env)
     request = kernel.beside_others(request, duty, when_idle, patience).running_with(

@@ -17,6 +17,7 @@ from gpubench.render.report.layout import (
 )
 from gpubench.render.report.plots import Line, Mark, Scale
 from gpubench.render.tables import table
+from gpubench.results.figures import time_ratio
 from gpubench.workflows.runs.history import History, Point, Step
 
 _Placed = tuple[int, Point]
@@ -37,15 +38,16 @@ def _blocks(history: History, pens: Pens) -> Iterator[Block]:
     def panel(case: str, points: list[_Placed]) -> Panel:
         lines, latest = {}, []
         for variant, own in grouped(points, lambda each: each[1].figure.name).items():
-            last = own[-1][1].figure.median_us
-            assert last
+            last = own[-1][1].figure
+            value, unit = (last.median_us, "") if last.median_us else (last.rate, last.rate_unit)
+            assert value
             marks = [
-                Mark(at, figure.median_us / last, bool(doubts), figure.spread)
+                Mark(at, ratio, bool(doubts), figure.spread)
                 for at, (_, figure, doubts) in own
-                if figure.median_us
+                if (ratio := time_ratio(figure, last))
             ]
             lines[variant] = Line(pens[variant], marks)
-            latest.append(f"{variant} {scales.rounded_time(last)}")
+            latest.append(f"{variant} {scales.figure(value, unit)}")
         return Panel(
             case,
             plots.steps(list(lines.values()), names, Scale("", scales.change)),

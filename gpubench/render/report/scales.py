@@ -12,6 +12,11 @@ def rounded_time(microseconds: float) -> str:
     return time(float(f"{microseconds:.3g}"))
 
 
+def figure(value: float, unit: str) -> str:
+    """A rate, or without a unit a time."""
+    return f"{number(float(f'{value:.3g}'))} {unit}" if unit else rounded_time(value)
+
+
 def number(value: float) -> str:
     for base, suffixes in ((1000, ("k", "M", "G")), (1024, ("Ki", "Mi", "Gi"))):
         for power in (3, 2, 1):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpubench.results.comparison import Comparison
-from gpubench.results.figures import figures, observations
+from gpubench.results.figures import figures, observations, rates, times
 from gpubench.results.record import RevisionRecord
 from gpubench.workflows.runs.report import Report
 
@@ -14,11 +14,12 @@ class Timing(NamedTuple):
     case: str
     variant: str
     side: str  # A or B, a host's name, or empty where there is only one
-    time_us: float | None
-    warnings: tuple[str, ...] = ()  # without a time, why there is none
+    value: float | None  # microseconds, unless it has a `unit`
+    warnings: tuple[str, ...] = ()  # without a value, why there is none
     spread: float | None = None
     limit_us: float | None = None  # to move its bytes at the card's peak bandwidth
-    samples_us: Sequence[Sequence[float]] = ()  # by process
+    samples: Sequence[Sequence[float]] = ()  # by process
+    unit: str = ""  # of a rate that comes without a time
 
     @property
     def name(self) -> str:
@@ -46,15 +47,16 @@ def timings(report: Report) -> list[Timing]:
 def _of_revision(revision: RevisionRecord, side: str) -> Iterator[Timing]:
     for figure, seen in zip(figures(revision), observations(revision).values(), strict=True):
         timing = Timing(figure.target, figure.case, figure.name, side, figure.median_us)
-        if figure.median_us is None:
+        if not figure.cost:
             yield timing._replace(warnings=(f"{figure.status}: {figure.reason}",))
             continue
-        yield timing._replace(
-            warnings=figure.warnings,
-            spread=figure.spread,
-            limit_us=figure.bandwidth_share and figure.median_us * figure.bandwidth_share,
-            samples_us=[each.variant.samples_us for each in seen if each.variant.samples_us],
-        )
+        timing = timing._replace(warnings=figure.warnings, spread=figure.spread)
+        if figure.median_us:
+            limit_us = figure.bandwidth_share and figure.median_us * figure.bandwidth_share
+            yield timing._replace(limit_us=limit_us, samples=times(seen))
+        else:
+            unit = figure.rate_unit
+            yield timing._replace(value=figure.rate, samples=rates(seen)[unit], unit=unit)
 
 
 def _of_rows(comparison: Comparison) -> Iterator[Timing]:

@@ -96,6 +96,8 @@ def _trimmed(target: Target, goal: Goal, peers: bool) -> Target:
         if goal != "test" and (peers or not PurePosixPath(bench.script).match("bench_peers*"))
     )
     tests = () if goal == "profile" else target.tests
+    if goal == "test":
+        tests += tuple(bench for bench in target.benches if bench.checks_itself)
     used = {program.binary for program in tests + benches}
     binaries = tuple(binary for binary in target.binaries if binary.name in used)
     return target._replace(tests=tests, benches=benches, binaries=binaries)

@@ -89,7 +89,7 @@ def _since(earlier: Sequence[Run], run: Run) -> RoundChanges:
 def _remembered(earlier: Sequence[Run], run: Run) -> list[Run]:
     """What the next round needs: the latest run with times, and the latest that ran anything."""
     runs = [each for each in (*earlier, run) if each.hosts[0].revisions[0].processes]
-    timed = [r for r in runs[:-1] if any(f.median_us for f in figures(r.hosts[0].revisions[0]))]
+    timed = [r for r in runs[:-1] if any(f.cost for f in figures(r.hosts[0].revisions[0]))]
     return timed[-1:] + runs[-1:]
 
 

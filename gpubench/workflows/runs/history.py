@@ -127,7 +127,7 @@ def _points(store: Store, own: Run, places: dict[str, _Place], emit: Emit) -> It
         ] + [f"--env {text}" for text in revision.env]
         apart += tuple(f"it ran with {text}" for text in dict.fromkeys(by_hand))
         for figure in figures(revision):
-            if figure.median_us and places.get(summary.name_of(Key(*figure[:4]))) == place:
+            if figure.cost and places.get(summary.name_of(Key(*figure[:4]))) == place:
                 yield Point(run.id, figure, figure.warnings + apart)
 
 
