@@ -5,6 +5,7 @@ from typing import Any
 
 from gpubench.contract.conversations import Message, Turn
 
+_ROLES = ("system", "developer", "user", "assistant", "tool")
 _SHAREGPT_ROLES = {
     **dict.fromkeys(("human", "user"), "user"),
     **dict.fromkeys(("gpt", "chatgpt", "bing", "bard", "assistant", "function_call"), "assistant"),
@@ -39,7 +40,8 @@ def turns(messages: Sequence[Message]) -> Iterator[Turn]:
     pending: list[Message] = []
     begun = False
     for message in messages:
-        role = message["role"]
+        if (role := message["role"]) not in _ROLES:
+            raise ValueError(f"`role` must be one of {', '.join(_ROLES)}, not {role!r:.40}")
         # A tool's result after a question answers a call that the record leaves out.
         asked_again = role in ("user", "tool") and _asks(pending)
         if asked_again or (role == "assistant" and _awaits_reply(pending)):

@@ -1,6 +1,7 @@
 """One entry of a prompts file: ours, ShareGPT's, or a request of an OpenAI batch."""
 
 import json
+import math
 from itertools import islice
 from typing import Any
 
@@ -68,7 +69,12 @@ def _flattened(value: Any) -> dict[str, Any]:
         rest = {key: item for key, item in body.items() if key not in _READ_HERE}
         extra = {**rest, **_object(body, "extra_body")}
         entry = {"custom_id": entry.get("custom_id"), **given, **rest, "extra_body": extra}
-    return {key: item for key, item in entry.items() if item is not None}
+    return {key: item for key, item in entry.items() if not _is_absent(item)}
+
+
+def _is_absent(value: Any) -> bool:
+    """pandas writes NaN into the columns that a row lacks."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def _validate(entry: dict[str, Any], text: Any, messages: Any) -> None:

@@ -35,6 +35,7 @@ def read(tmp_path, content, most=100):
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-32"),
         CLEAN.replace("64", "64.0"),
+        CLEAN.replace("null", 'NaN, "temperature": NaN'),
         CLEAN.replace('"output_len": 64', '"max_tokens": "64"'),
     ],
 )
@@ -162,3 +163,19 @@ def test_a_recorded_conversation_keeps_its_results_and_loses_its_replies(tmp_pat
         Turn(results=("42",), texts=("42",)),
         Turn((USER,)),
     )
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ({"messages": [USER, {**USER, "role": "User"}]}, "not 'User'"),
+        ({"messages": [SYSTEM]}, "needs a message of the user"),
+        ({"messages": [{**USER, "expect": {"tool": "f"}}]}, "`expect` must be"),
+        ({"messages": [USER], "expect": "a"}, "belongs in the message"),
+        ({"messages": [USER], "tools": [{"function": {}}]}, "`tools` must be"),
+    ],
+)
+def test_a_conversation_that_would_be_misread_is_refused(tmp_path, line, cause):
+    (tmp_path / "c").write_text(json.dumps(line))
+    with pytest.raises(BadInput, match=cause):
+        prompts.read(tmp_path / "c", 9, most_turns=0)

@@ -19,7 +19,7 @@ from gpubench.contract.errors import HostError, Problem
 from gpubench.contract.load import Measurement
 
 _TICK_S = 0.05
-_LOOK_S = 0.25  # between two looks at the server's state
+_LOOK_S = 0.5  # between two looks at the server's state
 _SPARE_DESCRIPTORS = 64
 
 
