@@ -9,6 +9,8 @@ from typing import NamedTuple
 from gpubench.results.statistics import CONFIDENCE, Processes
 
 _Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+# Square roots of small counts are only roughly normal, and the test would raise a few more alarms.
+_ALLOWANCE = 2
 
 
 class Share(NamedTuple):
@@ -70,7 +72,8 @@ def of_counts(a: Processes, b: Processes) -> float | None:
     middle = fmean(value for side in sides for runs in side for value in runs)
     rounding = (scaled(middle + step) - scaled(middle)) ** 2 / 12 / len(sides[0][0])
     variance = max(squares / freedom, rounding) * (1 / len(first) + 1 / len(second))
-    return _beyond(abs(fmean(first) - fmean(second)) / math.sqrt(variance), freedom)
+    t = abs(fmean(first) - fmean(second)) / math.sqrt(variance)
+    return min(1.0, _ALLOWANCE * _beyond(t, freedom))
 
 
 def significant(p_values: Sequence[float]) -> list[bool]:
