@@ -24,10 +24,10 @@ class EngineWatch:
         self._engines = engines
         self._readings: list[_Reading] = []
         self._over = threading.Event()
-        self._answered = True  # both before and after
+        self._answered = True  # both before and after, or the counters' growth is unknown
 
     def __enter__(self) -> "EngineWatch":
-        self._before = self._read((*_COUNTERS, "accept_length"))
+        self._before = self._read((*_COUNTERS, "accept_length"), needed=True)
         # The page of all metrics costs the server time, so it is polled only where it drafts.
         polled = ["queue", *(["accept_length"] if any(self._before["accept_length"]) else [])]
         threading.Thread(target=self._poll, args=(polled,), daemon=True).start()
@@ -37,7 +37,7 @@ class EngineWatch:
         self._over.set()
 
     def figures(self) -> EngineFigures:
-        after = self._read((*_COUNTERS, "accept_length"))
+        after = self._read((*_COUNTERS, "accept_length"), needed=True)
         grown = {name: sum(after[name]) - sum(self._before[name]) for name in _COUNTERS}
         queue = tuple(round(sum(each["queue"])) for each in self._readings if each["queue"])
         found = EngineFigures(self._accept_length(after, grown), queue=queue)
@@ -65,11 +65,11 @@ class EngineWatch:
             if not self._over.is_set():
                 self._readings.append(reading)
 
-    def _read(self, names: Sequence[str]) -> _Reading:
+    def _read(self, names: Sequence[str], needed: bool = False) -> _Reading:
         @cache
         def page(engine: Endpoints, path: str) -> str:
             answer = engine.page(path, _ANSWER_S)
-            if answer and not answer.status and "queue" not in names:
+            if needed and answer and not answer.ok and path not in engine.given_up:
                 self._answered = False
             return answer.body if answer and answer.ok else ""
 
