@@ -30,7 +30,6 @@ _OPERATORS: dict[type, str] = {
     ast.Gt: "gt",
     ast.GtE: "ge",
 }
-_STORES = frozenset({"aten::index_put_", "aten::copy_", "aten::fill_"})
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 # The costs of going from one call to the next.
@@ -136,12 +135,27 @@ def _steps(node: ast.AST, blocks: tuple[_Block, ...]) -> Iterator[_Step]:
     match node:
         case ast.Call(func=function):
             yield _Step(frozenset({_called(function)}), function.end_lineno or 0, blocks, True)
-        case ast.Subscript(ctx=context):
-            names = _STORES if isinstance(context, ast.Store) else frozenset({"aten::index"})
-            yield _Step(names, node.lineno, blocks, False)
+        case ast.Subscript():
+            yield from _indexing(node, blocks)
         case ast.BinOp(op=op) | ast.UnaryOp(op=op) | ast.AugAssign(op=op) | ast.Compare(ops=[op]):
             name = _OPERATORS.get(type(op), "") + ("_" if isinstance(node, ast.AugAssign) else "")
             yield _Step(frozenset({f"aten::{name}"}), node.lineno, blocks, False)
+
+
+def _indexing(node: ast.Subscript, blocks: tuple[_Block, ...]) -> Iterator[_Step]:
+    """Numbers and slices each make a view, and tensors then gather. A name may be either."""
+    parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    parts = [p for p in parts if not isinstance(p, ast.Constant) or isinstance(p.value, int)]
+    views = [{"aten::slice" if isinstance(part, ast.Slice) else "aten::select"} for part in parts]
+    stores = isinstance(node.ctx, ast.Store)
+    ways = {"view": [*views, {"aten::copy_", "aten::fill_"}] if stores else views}
+    if any(not isinstance(part, (ast.Slice, ast.Constant)) for part in parts):
+        if views.count({"aten::select"}) == 1:
+            views = [view for view in views if view != {"aten::select"}]
+        ways["gather"] = [*views, {"aten::index_put_" if stores else "aten::index"}]
+    for way, steps in ways.items():
+        inside = (*blocks, _Block(node, way, False))
+        yield from (_Step(frozenset(names), node.lineno, inside, False) for names in steps)
 
 
 def _is_conditional(node: ast.AST, field: str) -> bool:

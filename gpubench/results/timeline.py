@@ -21,6 +21,7 @@ _BATCH = 2000
 _BUILT_IN = re.compile(r"<built-in (?:method|function) (\w+)")
 _TYPES = {"c10::BFloat16": "bf16", "c10::Half": "fp16", "float": "fp32", "double": "fp64"}
 _TYPES |= {"long int": "int64", "int": "int32", "signed char": "int8", "unsigned char": "uint8"}
+_TYPES["TensorList"] = ""
 # A driver's call may repeat the runtime's, under the same correlation id.
 _IN_ORDER = f"""
     SELECT thread, start, length, kind, name, shapes, 0, 0, 0 FROM spans

@@ -98,6 +98,11 @@ def test_a_file_that_has_changed_or_is_gone_gives_the_function_and_no_line(tmp_p
         ("y = (a\n .float()\n .to(x))", "float to", [(2,), (3,)]),
         ("n = 2 * 3\ng()\nc[i] = a * b", "g aten::mul aten::index_put_", [(2,), (3,), (3,)]),
         ("g()\nself.layer(x)\nh()\nself.other(x)", "g Linear_0 h", [(1,), (2,), (3,)]),
+        (
+            "a = r[i]\nb = t[a, :n]\nc = k[b]",
+            "aten::select aten::select aten::slice aten::index",
+            [(1,), (2,), (2,), (3,)],
+        ),
         ("torch.ops.a.norm.default(x)\nfused[grid](x)", "norm fused", [(1,), (2,)]),
     ],
 )
