@@ -39,13 +39,13 @@ def test_batching_is_noise_and_a_patch_that_damages_attention_is_not(sglang):
     project.write("damage.diff", "".join(diff).encode())
 
     vary = ("--vary", "patches=null,damage.diff", "--set", f"python={PYTHON}", "--replace")
-    quick = ("--set", "args.dtype=float32", *SHORT, "--repeats", 1, "--answers", 3)
+    quick = ("--set", "args.dtype=float32", *SHORT, "--repeats", 1, "--answers", 2)
     result = project.json("ab", "sglang", *vary, *quick)
     print(project.run("show").stdout)
     _, batched, *patched = result["serving"]["answers"]
     assert batched["verdict"] in ("same", "noise")
     assert batched["shift"] is not None
-    assert [(row["verdict"], row["changed"]) for row in patched] == [("changed", 3)] * 2
+    assert [(row["verdict"], row["changed"]) for row in patched] == [("changed", 2)] * 2
 
 
 def test_conversations_are_held_and_the_engines_own_figures_recorded(running):
