@@ -27,6 +27,7 @@ class GroupSupervisor(ServerSupervisor):
         super().__init__(folder)
         self._begun: list[ServerFolder] = []
         self._merged: Optional[MergedLog] = None
+        self._mended_at = 0.0
         self._recipes = {member.name: member for member in self._recipe.members}
 
     def _serve(self) -> End:
@@ -75,8 +76,10 @@ class GroupSupervisor(ServerSupervisor):
             self._merged.catch_up(final)
         with suppress(OSError):
             self._folder.log.trim(self._recipe.log_bytes)
-        self._mend_records()
-        self._record(self._status)
+        if time.monotonic() - self._mended_at >= 1:
+            self._mended_at = time.monotonic()
+            self._mend_records()
+            self._record(self._status)  # again, if the disk was full
 
     def _finish(self, end: End) -> None:
         self._record(self._status._replace(end=end, waiting_for="", software=Software()))
