@@ -166,6 +166,11 @@ def test_another_revision_has_a_build_of_its_own(project):
     assert times == [[2111111], [1111111]]
 
 
+def test_tune_searches_an_option_of_the_projects_and_a_macro(project):
+    result = fill(project).json("tune", "p", "--param", "GIVEN=9,5", "--param", "MACRO=2")
+    assert result["best"] == {"GIVEN": 5, "MACRO": 2}
+
+
 def test_ctest_judges_each_test(project):
     project.write("kernels/build.yaml", "targets: {p: {cmake: .}}")
     project.write(
