@@ -35,7 +35,7 @@ def revision_of(
             where=str(tree.root / "kernels"),
             fix=f"put sources in kernels/NAME/, or have `gpubench init` write {target_files.FILE}",
         )
-    chosen = [_trimmed(target, goal, peers) for target in _named(known, names, goal == "test")]
+    chosen = [_trimmed(target, goal, peers) for target in _named(known, names, goal)]
     if goal != "build":
         idle = [t.name for t in chosen if not (t.tests if goal == "test" else t.benches)]
         if idle and (names or len(idle) == len(chosen)):
@@ -64,6 +64,11 @@ def counterpart(tree: Tree, label: str, working: Revision, peers: bool) -> Revis
     ]
     if not names:
         raise BadInput(f"{label} has no bench of {', '.join(wanted)}", fix="name a later revision")
+    # Of a folder of programs, only those that the working tree runs.
+    running = {bench.name for target in working.targets for bench in target.benches}
+    for name in names:
+        benches = [b.name for b in known[name].benches if b.name in running or not b.one_of_many]
+        known[name] = selection.with_its_tests(known[name], *benches) if benches else known[name]
     return revision_of(tree, known, names, "bench", peers)
 
 
@@ -72,16 +77,17 @@ def target_name(text: str) -> str:
     return text.removeprefix("kernels/").rstrip("/")
 
 
-def _named(known: dict[str, Target], names: Sequence[str], or_programs: bool) -> list[Target]:
-    """A bench is not to be named alone: it needs its target's tests."""
+def _named(known: dict[str, Target], names: Sequence[str], goal: Goal) -> list[Target]:
+    """For `test` and `bench`, a name may also be TARGET/PROGRAM."""
+    narrowed = selection.only if goal == "test" else selection.with_its_tests
     wanted: dict[str, list[str]] = {}
     for name in map(target_name, names) if names else known:
-        target = name.partition("/")[0] if or_programs else name
+        target = name.partition("/")[0] if goal in ("test", "bench") else name
         if target not in known:
             raise BadInput(f"there is no target {target}", fix=suggestion(target, known))
         wanted.setdefault(target, []).append(name)
     return [
-        known[target] if target in parts else selection.only(known[target], *parts)
+        known[target] if target in parts else narrowed(known[target], *parts)
         for target, parts in wanted.items()
     ]
 

@@ -22,6 +22,15 @@ def only(target: Target, *names: str) -> Target:
     return target._replace(tests=tests, benches=benches, binaries=binaries)
 
 
+def with_its_tests(target: Target, *names: str) -> Target:
+    """Benches, with every test but those that are other programs of their folder."""
+    benches = only(target, *names).benches
+    own = {bench.binary for bench in benches}
+    judged_alone = own <= {test.binary for test in target.tests if test.one_of_many and test.binary}
+    others = {t for t in target.tests if judged_alone and t.one_of_many and t.binary not in own}
+    return target._replace(tests=tuple(t for t in target.tests if t not in others), benches=benches)
+
+
 def _matching(programs: tuple[Program, ...], name: str) -> tuple[Program, ...]:
     whole = tuple(each for each in programs if name == each.name)
     return (

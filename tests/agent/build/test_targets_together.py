@@ -63,6 +63,8 @@ def test_what_does_not_compile_stops_nothing_else(project):
         ("bench", "dev/wrong"): "skipped",
     }
     assert [row["case"] for row in rows(result)] == ["dev/good"]
+    alone = outcomes(project.json("bench", "dev/good"))
+    assert alone == {("test", "dev/good"): "passed", ("bench", "dev/good"): "passed"}
     found = outcomes(project.json("test", "made", "one", expect=1))
     assert found == {("test", "made/test"): "failed", ("test", "one/test"): "passed"}
 
