@@ -1,6 +1,8 @@
 """Real nvcc and nvdisasm, for sm_120 and without a card."""
 
+import json
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -57,7 +59,10 @@ def test_machine_code_has_its_lines_its_counts_and_its_changes(project, nvcc, nv
     identity = ("-c", "user.name=test", "-c", "user.email=test@example.com")
     for words in (("init", "-q"), ("add", "."), (*identity, "commit", "-qm", "first")):
         subprocess.run([tools.need("git"), *words], cwd=project.root, check=True)
-    document = project.json("sass", "k")
+    (project.bin / "nvdisasm").symlink_to(nvdisasm)
+    done = project.run("sass", "k", "--json")
+    assert "this machine's" not in done.stderr
+    document = json.loads(done.stdout)
     assert_counted_and_placed(document)
 
     # It is the code of an ordinary build, as NVIDIA's own tool lists it.
@@ -85,6 +90,8 @@ def test_a_host_without_a_disassembler_uses_the_laptops_and_ptx_needs_none(
     assert "using this machine's nvdisasm" in done.stderr
     assert re.search(r"// kernels/k/k.cu:\d+  .*\n(.*\n)* +\w{4}  HMMA", done.stdout)
     assert "matrix_copy" not in done.stdout
+    shutil.copy(ssh_project.bin / "nvdisasm", ssh_project.client_bin)
+    assert "--ptx" in ssh_project.json("sass", "k", expect=3)["error"]["fix"]
     assert_counted_and_placed(ssh_project.json("sass", "k", "--ptx"))
     error = ssh_project.json("sass", "k", "nothing", "--ptx", expect=1)["error"]
     assert error["evidence"].split() == ["matrix", "matrix_copy"]
