@@ -103,9 +103,13 @@ class Builder:
         return products
 
     def attempt(
-        self, revision: Revision, into: Path
+        self, revision: Revision, into: Path, will_run: bool = True
     ) -> tuple[dict[str, Product], dict[str, Problem]]:
-        """Builds all that can be built. A failure has the name of a target or of a product."""
+        """Builds all that can be built. A failure has the name of a target or of a product.
+
+        What will not run is left in the cache, unless this build is about to evict from that: a new
+        link to it would have the next build read it all again.
+        """
         if revision.unlinked:
             return self._objects(revision, into), {}
         failures: dict[str, Problem] = {}
@@ -127,11 +131,14 @@ class Builder:
                 linking[link.name] = self._link(link)
         self._wait("linking", [future for future, _, _ in linking.values()])
 
+        compilers = [link.compiler for link in links] + [each for each, _, _ in [*self._compiles]]
+        placing = will_run or any(compiler.ran_nvcc for compiler in compilers)
         products = {}
         for name, (future, harnessed, inputs) in linking.items():
             with _noting(failures, name):
                 steps = tuple(made.entry for made in (*inputs, future.result()))
-                products[name] = Product(_placed(future.result(), into / name), harnessed, steps)
+                path = _placed(future.result(), into / name) if placing else future.result().path
+                products[name] = Product(path, harnessed, steps)
         return products, failures
 
     def _objects(self, revision: Revision, into: Path) -> dict[str, Product]:

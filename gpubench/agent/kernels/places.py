@@ -50,7 +50,8 @@ def build_targets(
     built = BuiltRevision({}, {}, {})
     if tools:
         with building(job, revision.tree, tools, archs, settings) as builder:
-            built = BuiltRevision(*builder.attempt(revision, job.folder.bin / revision.tree), {})
+            into, will_run = job.folder.bin / revision.tree, not settings.leaves_outputs
+            built = BuiltRevision(*builder.attempt(revision, into, will_run), {})
     if any(t.make or (t.uses_mirror and plan.goal != "build") for t in revision.targets):
         folders.enter_context(holding_mirror(mirrored, snapshot))
     for target in (target for target in revision.targets if target.has_own_build):

@@ -42,7 +42,9 @@ def test_a_path_stays_the_same_and_is_never_stale(two):
     program, library = paths.values()
     assert prints(program) == "1"
     untouched = library.stat().st_ino, library.stat().st_ctime_ns
+    cached = {path: path.stat().st_ctime_ns for path in two.dir.glob(".gpubench/cache/*/*/output")}
     assert str(program) in two.run("build").stdout
+    assert {path: path.stat().st_ctime_ns for path in cached} == cached != {}
 
     two.write("notes.md")
     value(two, 2)
