@@ -120,6 +120,22 @@ def test_ctrl_c_turns_the_profiler_off(project, paced):
     assert "stop_profile" in paths(server.requests())
 
 
+def test_the_profiler_is_turned_off_even_if_the_job_is_killed(project, paced):
+    def journals():
+        return project.dir.glob(".gpubench/jobs/*/journal.jsonl")
+
+    server = paced(trace=TRACE, tpot_ms=60)
+    project.hosts(service={"url": server.url, "engine": "sglang"})
+    process = project.start("profile", "service", "--force", "--output-len", 50, "--no-stacks")
+    wait_until(lambda: "recording" in "".join(map(Path.read_text, journals())), "the recording")
+    (guard,) = (pid for pid, words in project.processes().items() if "profiler_guard" in words)
+    os.kill(int(Path(f"/proc/{guard}/stat").read_text().split()[3]), signal.SIGKILL)
+    wait_until(lambda: "stop_profile" in paths(server.requests()), "the profiler's stop")
+    project.finish(process, expect=3)
+    (start,) = (each for each in server.requests() if each["path"] == "/start_profile")
+    assert start["body"]["with_stack"] is False
+
+
 def test_a_server_that_cannot_be_traced_says_why(project, paced):
     url = paced().url
     for engine, status, cause in (

@@ -10,6 +10,7 @@ from typing import Optional
 
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.load import runner, trace_folder, traced_sources
+from gpubench.agent.load.profiler_guard import ProfilerGuard
 from gpubench.agent.load.trace_folder import TraceWriter
 from gpubench.agent.network import probe
 from gpubench.agent.network.endpoints import Endpoints
@@ -52,6 +53,7 @@ class TracedServer:
         self._options = _start_options(folder, plan.workload) if told else {}
         self._before: _Files = {}
         self._may_be_on = False
+        self._guard = ProfilerGuard(job)
 
     def start(self) -> None:
         self._before, self._may_be_on = _traces_in(self.seen_at), True
@@ -64,6 +66,7 @@ class TracedServer:
                 evidence=self._client.quote(started.body) if started.status else "",
                 fix="see its log; another profile may be running, or profiling not configured",
             )
+        self._guard.arm(self._client.url + self._profiler.stop, self._client.api_key)
 
     def stop(self) -> None:
         if self._may_be_on:
@@ -72,6 +75,7 @@ class TracedServer:
                 answer = f"{self._profiler.stop} gave {stopped.describe()}"
                 whose = f"{self.member}'s" if self.member else "the"
                 self._job.emit(Note(f"{whose} profiler may still be on: {answer}", warning=True))
+        self._guard.dismiss()
 
     def collect(self) -> bool:
         """Whether it wrote a trace."""
@@ -132,7 +136,7 @@ def _start_options(folder: Path, workload: Workload) -> dict[str, object]:
         "record_shapes": True,
         # Its next step. Only a start that names one is refused while another profile runs.
         "start_step": 1,
-        # It stops by itself after these, should this job be killed.
+        # It stops by itself after these, should this job and its guard be killed.
         "num_steps": _SPARE_STEPS + workload.output_len * workload.concurrency[0],
     }
 
