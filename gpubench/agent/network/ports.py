@@ -19,20 +19,28 @@ class Listener(NamedTuple):
     address: str  # at which this machine reaches it
     inode: int
     uid: int  # of whoever opened it
+    is_loopback: bool = False  # other machines and containers cannot reach it
 
     def url(self, port: int) -> str:
-        return f"http://{f'[{self.address}]' if ':' in self.address else self.address}:{port}"
+        return url_of(self.address, port)
 
 
-def listeners(port: int) -> list[Listener]:
-    """Those for IPv4 first."""
+def url_of(address: str, port: int) -> str:
+    return f"http://{f'[{address}]' if ':' in address else address}:{port}"
+
+
+def listeners(port: int, seen_by: Optional[int] = None) -> list[Listener]:
+    """Those for IPv4 first. `seen_by` is a process, which may have a network of its own."""
     found = []
-    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
-        with suppress(FileNotFoundError), open(table) as file:
+    for table in ("tcp", "tcp6"):
+        with (
+            suppress(FileNotFoundError, ProcessLookupError),
+            open(f"/proc/{seen_by or ''}/net/{table}") as file,
+        ):
             for row in (line.split() for line in file if f":{port:04X} " in line):
                 address, _, local_port = row[1].partition(":")
                 if row[3] == _LISTENING and int(local_port, 16) == port:
-                    found.append(Listener(_address(address), int(row[9]), int(row[7])))
+                    found.append(_listener(address, int(row[9]), int(row[7])))
     return found
 
 
@@ -93,9 +101,10 @@ def accepts(url: str) -> bool:
     return True
 
 
-def _address(text: str) -> str:
+def _listener(text: str, inode: int, uid: int) -> Listener:
     words = [int(text[at : at + 8], 16) for at in range(0, len(text), 8)]
     address = ipaddress.ip_address(struct.pack(f"={len(words)}I", *words))
     if address.is_unspecified:
-        return "127.0.0.1" if address.version == 4 else "::1"
-    return str(getattr(address, "ipv4_mapped", None) or address)
+        return Listener("127.0.0.1" if address.version == 4 else "::1", inode, uid)
+    address = getattr(address, "ipv4_mapped", None) or address
+    return Listener(str(address), inode, uid, address.is_loopback)

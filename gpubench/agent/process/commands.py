@@ -23,7 +23,7 @@ def run(
     command: Sequence[str],
     env: Optional[Mapping[str, str]] = None,
     *,
-    timeout_s: float = _QUICK_S,
+    timeout_s: Optional[float] = _QUICK_S,
     cwd: Optional[Path] = None,
     input: Optional[str] = None,
 ) -> Completed:

@@ -32,10 +32,10 @@ def end(
         due = list(filter(is_alive, first)) or alive
         for process in alive if waited >= grace else due:
             if waited >= grace:
-                _send(process, signal.SIGKILL)
+                send(process, signal.SIGKILL)
             elif process.pid not in warned:
                 warned.add(process.pid)
-                _send(process, signal.SIGTERM)
+                send(process, signal.SIGTERM)
         time.sleep(0.01 if waited < 1 else 0.1)
     return alive
 
@@ -50,7 +50,12 @@ def end_descendants(spared: Collection[int] = (), but: Collection[int] = ()) -> 
     return end_programs(lambda: [p for p in descendants(os.getpid(), spared) if p.pid not in but])
 
 
-def _send(process: ProcessId, number: int) -> None:
-    if is_alive(process):
-        with suppress(ProcessLookupError, PermissionError):
-            os.kill(process.pid, number)
+def send(process: ProcessId, number: int) -> bool:
+    """False if it is another user's."""
+    try:
+        with suppress(ProcessLookupError):
+            if is_alive(process):
+                os.kill(process.pid, number)
+    except PermissionError:
+        return False
+    return True

@@ -6,6 +6,7 @@ from typing import Optional
 from gpubench.agent.context import Caller
 from gpubench.agent.process.process_tree import with_descendants
 from gpubench.agent.servers import draining, service
+from gpubench.agent.servers.containers import bypasses, ending
 from gpubench.agent.servers.status import damage, state
 from gpubench.agent.servers.store import artifacts, processes
 from gpubench.agent.servers.store.folder import ServerFolder
@@ -60,13 +61,20 @@ def stop(caller: Caller, request: StopCommand) -> StopReply:
             _settle(caller, folder)
         latest.mark_seen()
         _close_lost_records(folders)
+        for folder in folders:
+            _remove_containers(folder)
     if unsure:
         text = f"the supervisor of {ref.name} is gone, so a process that has forked away cannot be"
         caller.emit(Note(f"{text} found: look for one with `ps` or `nvidia-smi` on the host", True))
+    bypassed = [text for part in latest.parts if (text := bypasses.warning(part.path))]
+    if bypassed:
+        caller.emit(Note(f"{ref.name}: {bypassed[0]}", warning=True))
     if not (ref.launch or abandoned) and (under_way := reservation.reservation()):
         text = f"run {under_way.job} goes on with its next variant; `gpubench ab --stop` ends it"
         caller.emit(Note(text, warning=True))
-    return StopReply(state.server_in(latest), pids, bool(owing), jobs, none_left=not unsure)
+    return StopReply(
+        state.server_in(latest), pids, bool(owing), jobs, none_left=not (unsure or bypassed)
+    )
 
 
 def end(
@@ -93,6 +101,7 @@ def end(
     survivors = _end_unsupervised(caller, folder, recipe.port, grace_s)
     folder.mark_seen()
     _warn_if_killed(caller, folder)
+    _remove_containers(folder)
     if survivors:
         raise Failed(
             f"{folder.name} has processes that outlived SIGKILL",
@@ -101,9 +110,15 @@ def end(
         )
 
 
+def _remove_containers(folder: ServerFolder) -> None:
+    """On a cluster, only the node's own engine knows them."""
+    for part in () if folder.scheduler.spans_nodes else folder.parts:
+        ending.remove(part.path)
+
+
 def _warn_if_killed(caller: Caller, folder: ServerFolder) -> None:
-    ending, request = folder.status().end, folder.stop_request()
-    if ending and ending.overran and request:
+    end, request = folder.status().end, folder.stop_request()
+    if end and end.overran and request:
         text = f"{folder.name} was killed, as it had not finished after {request.grace_s:g} s;"
         advice = "--grace or the recipe's `grace` gives its requests longer"
         caller.emit(Note(f"{text} {advice}", warning=True))
@@ -113,7 +128,7 @@ def _end_unsupervised(
     caller: Caller, folder: ServerFolder, port: Optional[int], grace_s: float
 ) -> list[ProcessId]:
     known = processes.of(folder)
-    if not (known or (folder.members and not folder.status().end)):
+    if not (known or state.is_live(folder) or (folder.members and not folder.status().end)):
         return []
 
     def members() -> list[ProcessId]:
@@ -122,7 +137,7 @@ def _end_unsupervised(
         caller.sleep(0)
         return known
 
-    survivors, overran = draining.drain(members, port, lambda: grace_s)
+    survivors, overran = draining.drain(members, port, lambda: grace_s, folder.path)
     if not folder.launch_file.is_lost:
         artifacts.keep(folder)
     status = folder.status()

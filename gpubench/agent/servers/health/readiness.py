@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from gpubench.agent.network import ports, probe, pulse
 from gpubench.agent.network.endpoints import Endpoints
+from gpubench.agent.servers.containers import network
+from gpubench.agent.servers.containers.container import ServerContainer
 from gpubench.contract.recipe import Recipe
 from gpubench.contract.server_state import ProcessId
 
@@ -18,22 +20,24 @@ class Readiness(NamedTuple):
     lacking: str = ""  # empty if all is well
 
 
-def ready(recipe: Recipe, members: Sequence[ProcessId], secrets: Mapping[str, str]) -> Readiness:
-    verdict = listening(recipe, members)
+def ready(
+    recipe: Recipe, members: Sequence[ProcessId], secrets: Mapping[str, str], launch: Path
+) -> Readiness:
+    verdict = listening(recipe, members, launch)
     if verdict.lacking or not recipe.ready.http:
         return verdict
     path, key = recipe.ready.http, api_key(recipe, secrets)
     answer = probe.request(verdict.url + path, recipe.ready.body, _FIRST_ANSWER_S, key)
     if not answer.ok:
         return verdict._replace(lacking=f"{path}: {answer.describe()}")
-    return listening(recipe, members)  # the port may have changed hands meanwhile
+    return listening(recipe, members, launch)  # the port may have changed hands meanwhile
 
 
 def healthy(
     recipe: Recipe, members: Sequence[ProcessId], secrets: Mapping[str, str], log: Path
 ) -> Readiness:
     """For a server that has been ready. This never makes an engine generate."""
-    verdict = listening(recipe, members)
+    verdict = listening(recipe, members, log.parent)
     if verdict.lacking or not (recipe.engine or recipe.ready.http):
         return verdict
     key = api_key(recipe, secrets)
@@ -49,14 +53,23 @@ def healthy(
     return verdict._replace(lacking=pulse.silence(endpoints, log) if recipe.engine else "")
 
 
-def listening(recipe: Recipe, members: Sequence[ProcessId]) -> Readiness:
+def listening(recipe: Recipe, members: Sequence[ProcessId], launch: Path) -> Readiness:
     if not recipe.port:
         return Readiness()
+    containers = ServerContainer.of(launch)
+    container = network.holder(containers, recipe.port)
+    if container and (mapping := network.published(container, recipe.port)):
+        lacking = network.lack(container, mapping)
+        return Readiness(
+            "" if lacking else ports.url_of(network.address(mapping), recipe.port), lacking
+        )
+    if any(each.is_starting for each in containers):  # its relay may listen already
+        return Readiness(lacking="its container is starting")
     listeners = ports.listeners(recipe.port)
     if not listeners:
         return Readiness(lacking=f"nothing listens on port {recipe.port}")
     ours = ports.sockets_of(process.pid for process in members)
-    if any(listener.inode not in ours for listener in listeners):
+    if not container and any(listener.inode not in ours for listener in listeners):
         return Readiness(
             lacking=f"port {recipe.port} is held by a process that is not this server's"
         )

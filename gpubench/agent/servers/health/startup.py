@@ -68,7 +68,8 @@ class Startup:
     def _probe(self) -> None:
         while self._probed.lacking:
             time.sleep(min(1.0, 0.02 + self.elapsed_s / 50))
-            self._probed = readiness.ready(self._recipe, self._members(), self._secrets)
+            members, launch = self._members(), self._log.path.parent
+            self._probed = readiness.ready(self._recipe, members, self._secrets, launch)
 
     def _read(self) -> None:
         if self._log.size() < self._offset:

@@ -10,6 +10,8 @@ from gpubench.agent.environment import environment, in_allocation
 from gpubench.agent.gpus import choice, smi
 from gpubench.agent.network import ports
 from gpubench.agent.servers import service
+from gpubench.agent.servers.containers import network
+from gpubench.agent.servers.containers.container import ServerContainer
 from gpubench.agent.servers.status import state
 from gpubench.agent.servers.store import processes
 from gpubench.agent.servers.store.folder import ServerFolder
@@ -54,9 +56,12 @@ def check(caller: Caller, plan: ServerPlan, consent: Permissions) -> Capacity:
     if plan.site.on_slurm:  # the rest depends on the node that it will get
         return Capacity({}, tuple(stops))
     leaving = {process.pid for folder in old for process in processes.of(folder)}
+    containers = [each for f in old for part in f.parts for each in ServerContainer.of(part.path)]
+    leaving.update(process.pid for each in containers for process in each.processes())
     claims = _claims(others)
     for part in plan.parts:
-        _check_port(part, claims, leaving, stops_service)
+        if not network.holder(containers, part.recipe.port):
+            _check_port(part, claims, leaving, stops_service)
     surveys = {part.recipe.name: _survey(part) for part in plan.parts}
     for part, gpu, fellows in _cards(plan, surveys):
         needed = sum(each.memory or 0 for each in (part.recipe, *fellows))

@@ -8,6 +8,7 @@ from typing import Optional
 
 from gpubench.agent import secrets
 from gpubench.agent.environment import allocated_gpus, preamble
+from gpubench.agent.servers.containers import stubs
 from gpubench.agent.servers.patching.overlay import Overlay
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.agent.servers.store.places import cwd_of, plugins_of, snapshot_of, workspace_of
@@ -43,7 +44,9 @@ def _for_part(plan: ServerPlan, gpus: Mapping[str, int], folder: ServerFolder) -
     if recipe.patches:
         lines += Overlay(folder).exports()
     lines.append(f"cd {shlex.quote(str(cwd_of(plan, workspace)))} || exit")
-    command = f"exec {shlex.join(program(plan, workspace))}"
+    lines.append(stubs.path_line(folder.path))
+    words = stubs.in_place_of_full_paths(program(plan, workspace), folder.path)
+    command = f"exec {shlex.join(words)}"
     for value in recipe.args:
         command += " \\\n  " if value.text.startswith("--") and not value.secret else " "
         command += _word(value)

@@ -12,6 +12,8 @@ from gpubench.agent.context import Caller, Context
 from gpubench.agent.network import ports, pulse
 from gpubench.agent.process.process_tree import boot_id, is_alive
 from gpubench.agent.servers import service, software
+from gpubench.agent.servers.containers.container import ServerContainer
+from gpubench.agent.servers.containers.ending import any_running
 from gpubench.agent.servers.health import crashes, readiness
 from gpubench.agent.servers.health.readiness import Readiness
 from gpubench.agent.servers.status import damage, members
@@ -55,7 +57,13 @@ def _launched_names() -> list[str]:
 
 def is_live(folder: ServerFolder) -> bool:
     supervised = folder.supervised or any(member.supervised for member in folder.members)
-    return supervised or bool(processes.of(folder))
+    return supervised or bool(processes.of(folder)) or _has_a_container(folder)
+
+
+def _has_a_container(folder: ServerFolder) -> bool:
+    """An engine keeps one running when all the launch's processes are gone."""
+    parts = (part for part in folder.parts if ServerContainer.of(part.path))
+    return any(not part.scheduler.spans_nodes and any_running(part.path) for part in parts)
 
 
 def live() -> list[ServerFolder]:
@@ -165,7 +173,9 @@ def _by_itself(folder: ServerFolder, probing: bool) -> Server:
         lingering = supervised and end.outcome == "stopped" and status.family
         left = [] if supervised else processes.of(folder)
         detail = end.problem.what.removeprefix(f"{folder.name} ") if end.problem else ""
-        if end.cause == DRAINED:
+        if not supervised and _has_a_container(folder):
+            detail = "its container may be left: `gpubench stop` tries again"
+        elif end.cause == DRAINED:
             detail = "drained after a SIGTERM that gpubench did not send"
         return server._replace(
             state="stopping" if lingering else end.outcome,
@@ -182,7 +192,8 @@ def _by_itself(folder: ServerFolder, probing: bool) -> Server:
         return known
     if not supervised:
         left = processes.of(folder)
-        if not (left and (status.main is None or is_alive(status.main))):
+        runs = left and (status.main is None or is_alive(status.main))
+        if not (runs or _has_a_container(folder)):
             return _lost(server, folder, status, len(left))
     state: ServerState = "starting" if status.ready is None else "ready"
     detail, url = status.waiting_for, status.url

@@ -16,11 +16,14 @@ from gpubench.agent.process import helpers, process_tree
 from gpubench.agent.process.exits import reap
 from gpubench.agent.process.process_tree import boot_id
 from gpubench.agent.servers import draining
+from gpubench.agent.servers.containers import bypasses, ending, stubs
+from gpubench.agent.servers.containers.container import ServerContainer
 from gpubench.agent.servers.health import crashes, readiness
 from gpubench.agent.servers.health.startup import Startup
-from gpubench.agent.servers.launch import capacity, staging
+from gpubench.agent.servers.launch import capacity, script, staging
 from gpubench.agent.servers.patching import changes
 from gpubench.agent.servers.patching.overlay import Overlay
+from gpubench.agent.servers.status import state
 from gpubench.agent.servers.store import artifacts
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.agent.servers.store.places import snapshot_of
@@ -34,6 +37,7 @@ from gpubench.contract.site import Site
 
 _LAST_WORDS_S = 0.5  # for the traceback that follows a fatal line
 CRASH_GRACE_S = 0.5
+_BYPASS_LOOK_S = 0.1
 _RECENT_S = 120  # what was logged longer than this before a crash did not cause it
 
 
@@ -43,6 +47,7 @@ class ServerSupervisor:
         self._plan, self._recipe = self._launch.plan, self._launch.plan.recipe
         self._status = self._saved = folder.status()
         self._signalled = False
+        self._bypasses = bypasses.Bypasses(folder)
         self._stock = Stocktaking(folder, self._plan)
         self._overlay = Overlay(folder)
         self._sizes = deque([0], maxlen=_RECENT_S)  # of the log, once a second
@@ -104,6 +109,10 @@ class ServerSupervisor:
         if self._folder.stop_request():
             raise Interrupted("stopped")
         staging.fill_workspace(self, self._folder)
+        stubs.write(script.program(self._plan), self._folder.path)
+        for earlier in ServerFolder.named(self._folder.name):  # or their names would be taken
+            if ServerContainer.of(earlier.path) and not state.is_live(earlier):
+                ending.remove(earlier.path)
         if self._recipe.patches:
             self._patch()
         with self._folder.log.path.open("ab") as log:
@@ -123,9 +132,13 @@ class ServerSupervisor:
     def _watch(self, pid: int) -> End:
         folder = self._folder
         startup = Startup(self._recipe, folder.log, secrets.read(folder.secrets), self._members)
-        background, failure, counted = False, 0, 0.0
+        background, failure, counted, looked = False, 0, 0.0, 0.0
         while True:
             starting = self._status.ready is None
+            if starting and time.monotonic() - looked >= _BYPASS_LOOK_S:
+                looked = time.monotonic()
+                with suppress(OSError):
+                    self._bypasses.look(self._members())
             exits = reap()
             if folder.stop_request():
                 return End(time.time(), "stopped")
@@ -154,14 +167,18 @@ class ServerSupervisor:
     def _goes_on(self) -> bool:
         """Whether a program that has exited with 0 was a script that left the server running."""
         members, starting = self._members(), self._status.ready is None
+        if ending.is_kept(self._folder.path):
+            return True
         return bool(members) and (
-            starting or not readiness.listening(self._recipe, members).lacking
+            starting or not readiness.listening(self._recipe, members, self._folder.path).lacking
         )
 
     def _follow(self, startup: Startup) -> Optional[End]:
         verdict = startup.look()
         if self._recipe.patches and not verdict.lacking:
             verdict = verdict._replace(lacking=self._overlay.awaited_in(self._members()))
+        if verdict.lacking and (warning := bypasses.warning(self._folder.path)):
+            verdict = verdict._replace(lacking=f"{verdict.lacking}; {warning}")
         status = self._status._replace(waiting_for=verdict.lacking, suspicion=startup.suspicion)
         if not verdict.lacking:
             status = self._with_members(status._replace(ready=time.time(), url=verdict.url))
@@ -195,7 +212,9 @@ class ServerSupervisor:
         """The news goes out first: ending what is left can take a while."""
         self._record(self._status._replace(end=end, waiting_for="", family=tuple(self._members())))
         port = self._recipe.port if end.outcome == "stopped" or self._signalled else None
-        survivors, overran = draining.drain(self._members, port, lambda: self._grace_s(end))
+        survivors, overran = draining.drain(
+            self._members, port, lambda: self._grace_s(end), self._folder.path
+        )
         main, exits = self._status.main, reap()
         if end.outcome == "stopped":
             returncode = exits.get(main.pid) if main else None

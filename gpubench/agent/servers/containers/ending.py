@@ -1,0 +1,115 @@
+"""Ends a launch's containers, with time for their requests, and removes them."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Callable, Optional
+
+from gpubench.agent.process import termination
+from gpubench.agent.process.process_tree import is_alive
+from gpubench.agent.servers.containers import network
+from gpubench.agent.servers.containers.container import ServerContainer
+from gpubench.contract.errors import HostError
+from gpubench.contract.server_state import ProcessId
+
+_LAST_WORDS_S = 15.0  # for its client or keeper to finish the log
+
+
+def any_running(launch: Path) -> bool:
+    """One whose engine does not answer may be."""
+    try:
+        return any(container.is_running() for container in ServerContainer.of(launch))
+    except HostError:
+        return True
+
+
+def is_kept(launch: Path) -> bool:
+    """Whether a keeper has yet to tell how a detached container ended."""
+    records = (container.record for container in ServerContainer.of(launch))
+    return any(each.detached and each.keeper and is_alive(each.keeper) for each in records)
+
+
+def drain(launch: Path, port: Optional[int], left_s: Callable[[], float]) -> bool:
+    """Ends and removes them, first the one that has the port. Returns whether time ran out.
+
+    What fails here is left for `remove` to try again, and to tell.
+    """
+    containers, overran = ServerContainer.of(launch), False
+    front = network.holder(containers, port)
+    for container in sorted(containers, key=lambda each: each is not front):
+        with suppress(HostError):
+            if container.record.name or container.identify():
+                overran |= _end(container, left_s)
+            container.remove()
+    return overran
+
+
+def remove(launch: Path) -> None:
+    for container in ServerContainer.of(launch):
+        try:
+            container.remove()
+        except HostError as error:
+            raise HostError(
+                f"the container {container.name} may be left: {error}",
+                where=str(container.path),
+                evidence=error.problem.evidence,
+                fix="run `gpubench stop` again, or remove the container and then that file",
+            ) from None
+
+
+def _end(container: ServerContainer, left_s: Callable[[], float]) -> bool:
+    record, overran = container.record, False
+    if container.is_running():
+        if goes_on := _ask_to_end(container):
+            _wait(goes_on, left_s)
+            overran = goes_on()
+        if container.is_running():
+            container.ask("kill", record.id)
+    deadline = time.monotonic() + _LAST_WORDS_S
+    writers = list(filter(None, [record.keeper, record.caller]))
+    _wait(lambda: any(map(is_alive, writers)), lambda: deadline - time.monotonic())
+    return overran
+
+
+def _ask_to_end(container: ServerContainer) -> Optional[Callable[[], bool]]:
+    """Returns a test of whether it is still finishing; None if nothing in it would.
+
+    A container's first process ignores a signal that it has no handler for, as a shell around a
+    server does. Then the signal goes to the topmost processes that have one.
+    """
+    record, inside = container.record, container.processes()
+    number = record.stop_signal
+    handlers = _topmost(inside, lambda pid: int(_status(pid, "SigCgt"), 16) >> number - 1 & 1)
+    if not inside or inside[0] in handlers:
+        container.ask("kill", "--signal", str(number), record.id)
+        return container.is_running
+    for process in handlers:
+        if not termination.send(process, number):
+            kill = f"kill -{number} {_status(process.pid, 'NSpid')}"
+            container.ask("exec", "--user", "0", record.id, "sh", "-c", kill)
+    return (lambda: any(map(is_alive, handlers))) if handlers else None
+
+
+def _topmost(processes: Sequence[ProcessId], wanted: Callable[[int], object]) -> list[ProcessId]:
+    """`processes` has parents before their children."""
+    found: list[ProcessId] = []
+    covered: set[int] = set()
+    for process in processes:
+        if process.parent in covered:
+            covered.add(process.pid)
+        elif wanted(process.pid):
+            covered.add(process.pid)
+            found.append(process)
+    return found
+
+
+def _status(pid: int, field: str) -> str:
+    with suppress(OSError), open(f"/proc/{pid}/status", errors="replace") as lines:
+        return next((line.split()[-1] for line in lines if line.startswith(f"{field}:")), "0")
+    return "0"
+
+
+def _wait(goes_on: Callable[[], bool], left_s: Callable[[], float]) -> None:
+    while left_s() > 0 and goes_on():
+        time.sleep(0.1)

@@ -1,0 +1,34 @@
+"""What a host stores of a container that a launch has run."""
+
+import signal
+from typing import NamedTuple, Optional
+
+from gpubench.contract.server_state import ProcessId
+
+LABEL = "gpubench.container"
+
+
+class PublishedPort(NamedTuple):
+    host: str  # the address; empty for all
+    port: int
+    inner: int
+
+
+class ContainerRecord(NamedTuple):
+    """`containers/*.json` in the launch's folder, from before it exists until it is removed."""
+
+    client: tuple[str, ...]  # with its global options
+    env: dict[str, str]  # the client's, which may choose the engine; without the secrets
+    cwd: str
+    label: str = ""  # that only this container has
+    detached: bool = False
+    temporary: bool = False  # it was run with --rm
+    caller: Optional[ProcessId] = None  # the client that ran it
+    keeper: Optional[ProcessId] = None
+    # The rest is known once it has started.
+    id: str = ""
+    name: str = ""
+    main: Optional[ProcessId] = None  # if this machine shows it
+    stop_signal: int = int(signal.SIGTERM)
+    on_host_network: bool = False
+    ports: tuple[PublishedPort, ...] = ()

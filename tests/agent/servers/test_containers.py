@@ -1,0 +1,259 @@
+"""On real Podman. `docker` here is Podman as the client of a daemon; Docker itself is never run."""
+
+import os
+import shlex
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+import yaml
+
+from gpubench.agent.network import probe
+from gpubench.agent.servers.containers.command_line import parse
+from tests.rig.executables import BARE_PYTHON
+from tests.rig.paced_server import free_port
+from tests.rig.podman import IMAGE, Podman
+from tests.rig.unruly import await_end, supervisor
+from tests.rig.waiting import wait_until
+
+pytestmark = pytest.mark.slow
+
+SERVER = """
+    import http.server, os, signal, sys, threading, time
+
+    def wait_for(name):
+        while not os.path.exists(f"/signs/{name}"):
+            time.sleep(0.05)
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            print("asked for", self.path, flush=True)
+            if self.path == "/die":
+                print("RuntimeError: the weights are gone", flush=True)
+                os._exit(3)
+            if self.path == "/slow":
+                wait_for("finish")
+            self.send_response(200)
+            self.end_headers()
+
+    def drain(*_):
+        print("draining", flush=True)
+        threading.Thread(target=server.shutdown).start()
+
+    print("loading on", os.environ.get("CUDA_VISIBLE_DEVICES"), file=sys.stderr, flush=True)
+    wait_for("loaded")
+    server = http.server.ThreadingHTTPServer((sys.argv[1], int(sys.argv[2])), Handler)
+    server.daemon_threads = False
+    if "drains" in sys.argv:
+        signal.signal(signal.SIGTERM, drain)
+    server.serve_forever()
+    server.server_close()
+"""
+
+
+@pytest.fixture(scope="module")
+def engine():
+    with closing(Podman()) as podman:
+        yield podman
+
+
+class Boxed:
+    """The recipe `app`, on a host whose `setup` chooses the engine."""
+
+    def __init__(self, project, engine):
+        self.project, self.engine, self.port = project, engine, free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.signs = project.folder / "signs"
+        self.signs.mkdir()
+        (self.signs / "server.py").write_text(project.write("server.py", SERVER).read_text())
+        (self.signs / "loaded").touch()
+        project.stub("docker", 'exec podman --url "${TEST_ENGINE:?}" "$@"')
+        project.hosts(env=engine.env, setup=f"export TEST_ENGINE={engine.url}")
+
+    def line(self, client, options="", published=False, inner="{}", host="0.0.0.0"):
+        network, address = "--network host", f"127.0.0.1 {self.port}"
+        if published:
+            network, address = f"--network slirp4netns -p 127.0.0.1:{self.port}:80", f"{host} 80"
+        server = inner.format(f"{BARE_PYTHON} -IS /signs/server.py {address}")
+        mounts = f"{self.engine.mounts} -v {self.signs}:/signs"
+        return f"{client} run {options} {network} {mounts} {IMAGE} {server}"
+
+    def recipe(self, **keys):
+        recipe = {"port": self.port, "grace": "5m", "ready": {"timeout": "5m"}, **keys}
+        self.project.write("recipes/app.yaml", yaml.safe_dump(recipe))
+
+    def launch(self, *options, **keys):
+        self.recipe(**keys)
+        self.server = self.project.json("launch", "app", *options)["server"]
+
+    def listed(self):
+        (server,) = self.project.json("ps")["servers"]
+        return server
+
+    def await_log(self, text):
+        wait_until(lambda: text in Path(self.server["folder"], "server.log").read_text(), text)
+
+    def stop(self, *options, left=()):
+        done = self.project.run("stop", "app", *options)
+        assert self.engine.names() == list(left)
+        wait_until(lambda: not self.project.processes(), "the launch's processes to end")
+        return done
+
+
+@pytest.fixture
+def app(project, engine):
+    yield Boxed(project, engine)
+    engine.clear()
+
+
+def test_a_published_port_is_ready_only_once_the_server_behind_it_listens(app):
+    (app.signs / "loaded").unlink()
+    app.launch("--no-wait", command=app.line("docker", "--rm -it", published=True))
+    wait_until(lambda: "nothing listens on port 80 in the container" in app.listed()["detail"])
+    (app.signs / "loaded").touch()
+    wait_until(lambda: app.listed()["state"] == "ready")
+    assert probe.request(f"{app.url}/hello").ok
+    app.await_log("asked for /hello\n")
+    # It is its container's first process, which would ignore TERM for all of its grace.
+    assert "warning" not in app.stop().stderr
+
+
+def test_a_server_on_its_containers_own_loopback_is_told_of_that(app):
+    app.launch("--no-wait", command=app.line("podman", published=True, host="127.0.0.1"))
+    wait_until(lambda: "have the server listen on 0.0.0.0" in app.listed()["detail"])
+    app.stop()
+
+
+@pytest.mark.parametrize(
+    ("client", "options", "inner"),
+    [("docker", "-d", "{} drains"), ("podman", "", "sh -c '{} drains; echo over'")],
+)
+def test_a_request_in_flight_is_finished_and_its_name_is_free_for_the_next(
+    app, client, options, inner
+):
+    line = app.line(client, f"{options} --name mine", inner=inner)
+    app.project.write("serve.sh", f"set -e\n{line}\n")
+    app.launch(script="serve.sh")
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(probe.request, f"{app.url}/slow", timeout_s=300)
+        app.await_log("asked for /slow")
+        replacing = app.project.start("launch", "app", "--replace")
+        app.await_log("draining")
+        (app.signs / "finish").touch()
+        assert reply.result().ok
+    assert "warning" not in app.project.finish(replacing).stderr
+    assert app.engine.names() == ["mine"]
+    app.stop()
+
+
+@pytest.mark.parametrize("options", ["", "-d --rm"])
+def test_a_death_is_reported_with_its_cause_and_status(app, options):
+    app.launch(command=app.line("docker", options))
+    probe.request(f"{app.url}/die")
+    await_end(app.project)
+    server = app.listed()
+    assert (server["state"], server["returncode"]) == ("crashed", 3)
+    assert server["detail"].startswith("RuntimeError: the weights are gone")
+    wait_until(lambda: not app.engine.names())
+
+
+def test_a_detached_container_that_dies_at_once_still_has_its_log(app):
+    app.recipe(command=app.line("docker", "-d --rm", inner="sh -c 'echo Error: no model; exit 2'"))
+    error = app.project.json("launch", "app", expect=1)["error"]
+    assert error["what"].startswith("Error: no model (app exited with status 2")
+
+
+def test_it_is_gone_after_stop_though_every_process_of_the_launch_was_killed(app):
+    app.launch(command=app.line("docker", "--name mine", published=True))
+    for pid in [supervisor(app.project), *app.project.processes()]:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: not app.project.processes())
+    assert probe.request(app.url).ok
+    assert app.listed()["state"] == "ready"
+    assert "already running" in app.project.run("launch", "app", expect=4).stderr
+    app.stop()
+    assert app.listed()["state"] == "stopped"
+
+
+def test_a_stranger_with_its_name_is_left_alone(app):
+    app.engine.run(*shlex.split(app.line("", "-d --name mine", inner="sleep 600")))
+    app.recipe(command=app.line("docker", "--name mine"))
+    assert "already in use" in app.project.run("launch", "app", expect=1).stderr
+    app.stop(left=["mine"])
+    assert app.engine.run("ps", "--format={{.Names}}") == "mine\n"
+
+
+def test_a_client_may_be_named_by_its_full_path_and_is_killed_after_its_grace(app):
+    client = f"{app.engine.program} --url {app.engine.url}"
+    app.launch(command=shlex.split(app.line(client, "-d", inner="{} drains")))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(probe.request, f"{app.url}/slow", timeout_s=300)
+        app.await_log("asked for /slow")
+        assert "app was killed" in app.stop("--grace", "1s").stderr
+
+
+def test_a_script_that_passes_the_stubs_by_has_podmans_container_followed(app):
+    app.project.write("serve.sh", app.line(app.engine.program, "-d --name mine", published=True))
+    app.launch(script="serve.sh")
+    app.await_log("loading on")
+    assert "warning" not in app.stop().stderr
+
+
+def test_a_daemons_container_that_has_no_label_is_told_of_and_left(app):
+    client = f"{app.engine.program} --url {app.engine.url}"
+    app.project.write("serve.sh", app.line(client, "--name mine --sig-proxy=false"))
+    app.launch("--no-wait", script="serve.sh")
+    app.await_log("loading on")
+    assert "can neither follow nor stop" in app.listed()["detail"]
+    done = app.stop(left=["mine"])
+    assert "can neither follow nor stop" in done.stderr
+    assert "none is left" not in done.stdout
+
+
+def test_an_engine_that_does_not_answer_fails_the_stop_until_it_does(app):
+    app.launch(command=app.line("docker", "-d"))
+    working = (app.project.bin / "docker").read_text()
+    app.project.stub("docker", "echo cannot connect to the daemon >&2; exit 1")
+    error = app.project.json("stop", "app", expect=3)["error"]
+    assert "may be left" in error["what"]
+    assert error["evidence"] == "cannot connect to the daemon"
+    app.project.stub("docker", working)
+    app.stop()
+
+
+def test_all_gpus_means_those_of_the_recipe_and_secrets_are_in_no_record(app):
+    app.project.smi.add()
+    card = app.project.smi.add()
+    remove_gpus = 'for a; do shift; [ "$a" = --gpus=all ] || set -- "$@" "$a"; done'
+    app.project.stub("docker", f'{remove_gpus}; exec podman --url "${{TEST_ENGINE:?}}" "$@"')
+    app.project.env["TOKEN"] = "hf_very_secret"
+    env = {"HF_TOKEN": {"from_env": "TOKEN"}}
+    app.launch(command=app.line("docker", "--gpus=all -e HF_TOKEN"), gpus=[1], env=env)
+    app.await_log(f"loading on {card}\n")
+    (record,) = Path(app.server["folder"]).glob("containers/*.json")
+    assert "hf_very_secret" not in record.read_text()
+    app.stop()
+
+
+@pytest.mark.parametrize(
+    ("line", "client", "detached", "rest"),
+    [
+        ("docker run -itd --gpus all image -d", "docker", True, "image -d"),
+        ("docker run -p80:80 -e -d --rm image -d", "docker", False, "image -d"),
+        ("docker -H run container run -dp 80:80 image", "docker -H run", True, "image"),
+        ("podman --remote --root=/r run --detach=false i", "podman --remote --root=/r", False, "i"),
+        ("sudo -E -u me A=b /bin/docker run -d i", "sudo -E -u me A=b /bin/docker", True, "i"),
+    ],
+)
+def test_a_command_line_is_read_as_its_client_reads_it(line, client, detached, rest):
+    run = parse(line.split())
+    assert (run.client, run.is_detached, run.rest) == (client.split(), detached, rest.split())
+    assert run.command([], []) == line.split()
+
+
+@pytest.mark.parametrize("line", ["docker", "docker exec c run", "sudo ls docker run", "sudo -u"])
+def test_other_commands_are_passed_on(line):
+    assert parse(line.split()) is None
