@@ -2,10 +2,12 @@
 
 import csv
 import io
+import os
 
 import pytest
 
 from gpubench.config import tuned
+from tests.rig import tools
 from tests.rig.benches import Gate, harnessed, report, script, target
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("nvcc")]
@@ -194,6 +196,37 @@ def test_a_real_kernel_is_tuned_through_a_python_bench(project):
     assert sum('"source": "kernels/k/other.cpp' in text for text in records) == 1
     found = project.json("tune", "k", "--param", "PASSES=8", "--param", "CALLS=1,99")
     assert found["best"] == {"PASSES": 8, "CALLS": 1}
+
+
+def test_a_budget_ends_a_compile_that_would_never_end(project):
+    os.mkfifo(pipe := project.folder / "pipe")
+    stuck = f'#if A == 2\n#include "{pipe}"\n#endif\n'
+    project.write("main.cpp", f'#include <stdio.h>\n{stuck}int main() {{ puts("1"); }}\n')
+    bench = {"rows": r"(?P<time>\d+)", "unit": "ms"}
+    target(project, sources=["main.cpp"], test=[{}], bench=[bench])
+    found = project.json("tune", "k", "--param", "A=1,2", "--budget", "10s", "--jobs", "2")
+    assert statuses(found) == {1: "best"}
+    assert not project.processes()
+
+
+def test_a_cmake_project_is_tuned_by_its_own_cache_variable(project):
+    tools.need("cmake")
+    project.write(
+        "CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.18)
+        project(k C)
+        set(A 0 CACHE STRING "")
+        add_executable(main main.c)
+        target_compile_definitions(main PRIVATE TIME=9-${A})
+        """,
+    )
+    project.write("main.c", '#include <stdio.h>\nint main() { printf("%d\\n", TIME); }\n')
+    bench = {"program": "main", "rows": r"(?P<time>\d+)", "unit": "ms"}
+    target(project, cmake={"source": "."}, test=["main"], bench=[bench])
+    found = project.json("tune", "k", "--param", "A=1,6", "--processes", "2")
+    times = [row["time_us"] for row in (found["tuning"]["today"], *found["tuning"]["points"])]
+    assert times == pytest.approx([9000, 3000, 8000])
 
 
 def test_a_parameter_that_can_have_no_effect_is_named(project):

@@ -8,8 +8,8 @@ Point = tuple[str, ...]  # a value for each parameter
 AS_IT_IS: Point = ()
 
 _OVERALL = 0
-# How much processes are taken to differ, until some points have been timed twice.
-_ASSUMED_NOISE, _LEAST_REPEATS = 0.05, 2
+# How much processes are taken to differ at least, until there are enough repeats to tell.
+_ASSUMED_NOISE, _LEAST_REPEATS = 0.05, 4
 # A point is dropped once it is this many standard deviations behind.
 _CLEARLY = 2.5
 # No verdict would tell points apart that are closer than this.
@@ -85,4 +85,5 @@ class Scoreboard:
             mean = fmean(row[column] for row in rows)
             squares += sum((row[column] - mean) ** 2 for row in rows)
             repeats += len(rows) - 1
-        return math.sqrt(squares / repeats) if repeats >= _LEAST_REPEATS else _ASSUMED_NOISE
+        seen = math.sqrt(squares / max(repeats, 1))
+        return seen if repeats >= _LEAST_REPEATS else max(seen, _ASSUMED_NOISE)

@@ -81,8 +81,9 @@ class Tuner:
         """One process for each point, while the budget lasts."""
         board = self._board
         while batch := self._next_batch():
-            # The first point is waited for, whatever it takes.
-            within_s = self._for_survey_s() - self._mean("point") if board.tried else math.inf
+            within_s = self._for_survey_s() - self._mean("point")
+            if len(batch) == 1 and not board.tried:  # there is to be one, whatever it takes
+                within_s = math.inf
             with self._timing("batch"):
                 built = self._build(batch, within_s=within_s)
             self._seconds.setdefault("build", []).append(self._seconds["batch"][-1] / len(batch))
@@ -100,23 +101,32 @@ class Tuner:
             waves = _WAVES_A_BATCH if tried and trials.side_by_side else 1
             return self._proposals.anywhere(count * waves)
         if "batch" in self._seconds:
-            count = min(count, self._affordable(self._for_survey_s()))
+            count = min(count, self._affordable(self._for_survey_s())) if tried else 1
         return self._proposals.promising(count)
 
     def _narrow(self) -> None:
         """Times those again that luck may have put in the wrong order."""
         board = self._board
+        if len(leader := board.contenders(_FINALISTS)) == 1 < len(board.ranking()):
+            self._time_again(leader, times=2)  # to see whether its lead is beyond the noise
         for number, share in enumerate(_ROUNDS):
             most = max(_FINALISTS + 1, round(share * len(board.tried)))
             field = board.contenders(most)
             field += [] if number else board.specialists(field)[:most]
-            if len(field) <= (_FINALISTS if number else 1) or board.is_settled:
+            if (
+                len(field) <= (_FINALISTS if number else 1)
+                or board.is_settled
+                or not self._has_time_for_one()
+            ):
                 return
             self._emit(Note(f"timing the {len(field)} closest points again"))
-            for group in self._groups(field):
-                for point in self._build(group) if self._has_time_for_one() else ():
-                    if self._has_time_for_one():
-                        self._time(point)
+            self._time_again(field)
+
+    def _time_again(self, points: list[Point], times: int = 1) -> None:
+        for group in self._groups(points):
+            for point in self._build(group) * times if self._has_time_for_one() else ():
+                if point not in self._board.out and self._has_time_for_one():
+                    self._time(point)
 
     def _finals(self) -> list[Point]:
         """A leader that fails makes room for the next."""
@@ -207,7 +217,7 @@ class Tuner:
         return self._left_s() - self._finals_s() > self._mean("point") + self._mean("build")
 
     def _for_survey_s(self) -> float:
-        if self._board.is_empty:  # there is nothing to keep time for
+        if self._board.tried and self._board.is_empty:  # there is nothing to keep time for
             return self._left_s()
         return (1 - _FOR_ROUNDS) * self._budget_s - self._spent_s() - self._finals_s()
 

@@ -71,7 +71,7 @@ def steps(lines: Sequence[Line], names: Sequence[str], up: Scale) -> Markup:
     with canvas.canvas(160, bottom_pt=44) as axes:
         places = range(len(names))[:: -math.ceil(len(names) / 10)]
         axes.set_xticks(places, [canvas.label(names[at], 10) for at in places], fontsize=8)
-        for text in axes.get_xticklabels():
+        for text in axes.get_xticklabels() if max(map(len, names)) > 4 else ():
             text.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
         axes.set_xlim(-0.5, len(names) - 0.5)
         return _with_lines(axes, lines, up)

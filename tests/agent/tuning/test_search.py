@@ -107,6 +107,18 @@ def test_clear_losers_get_one_process_and_close_points_more():
     assert model.looks[best] > 1
 
 
+def test_a_lead_that_came_by_luck_is_found_out():
+    model = Model(1, noise=0.002)
+    lucky, honest = model.by_truth()[60], model.time
+
+    def time(point, processes):
+        first = point == lucky and not model.looks[point]
+        return [each / 3 if first else each for each in honest(point, processes)]
+
+    model.time = time
+    assert loss(model, model.search()) < 0.02
+
+
 def test_the_best_point_for_each_case_is_among_the_finalists():
     model = Model(0, noise=0.002)
     model.optima = [(0, 0, 0), (4, 4, 3), (0, 4, 0)]
