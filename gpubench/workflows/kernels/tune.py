@@ -155,10 +155,12 @@ def _resumed(
     host, earlier = _latest(store, record)
     kept: list[PointRecord] = []
     points = []
+    # There may be more memory by now, or a longer time limit.
+    again = {"unfit", "hung"} if plan.kernels.running.timeout_s else {"unfit"}
     for point in earlier.points:
         inside = all(value in plan.space[name] for name, value in point.values.items())
         times = () if point.cause else tuple(map(tuple, times_of(earlier.criteria, point.search)))
-        if point.number != TODAY and inside and (point.cause or times):
+        if point.number != TODAY and inside and point.cause not in again and (point.cause or times):
             search = tuple(p._replace(log="") for p in point.search if p.status != "skipped")
             kept.append(
                 point._replace(number=len(kept) + 1, search=search, final=(), confirmed=False)
