@@ -117,7 +117,7 @@ def test_beside_a_service_points_are_paced_and_a_long_rest_is_no_hang(project):
         project,
         '[ "$GPUBENCH_DUTY $GPUBENCH_PULSE" = "0.05 1" ] || exit 1',
         f"if [ {A} = 1 ]; then {rest}; sleep 6; fi",
-        timed("n=1", "fast", f"100 - 10 * {A}"),
+        timed("n=1", "fast", f"100 - 40 * {A}"),
     )
     found = project.json("tune", "k", "--param", "A=1,2", "--processes", "2")
     assert statuses(found) == {2: "best", 1: "timed"}
@@ -204,7 +204,7 @@ def test_a_budget_ends_a_compile_that_would_never_end(project):
     project.write("main.cpp", f'#include <stdio.h>\n{stuck}int main() {{ puts("1"); }}\n')
     bench = {"rows": r"(?P<time>\d+)", "unit": "ms"}
     target(project, sources=["main.cpp"], test=[{}], bench=[bench])
-    found = project.json("tune", "k", "--param", "A=1,2", "--budget", "10s", "--jobs", "2")
+    found = project.json("tune", "k", "--param", "A=1,2", "--budget", "1s", "--jobs", "2")
     assert statuses(found) == {1: "best"}
     assert not project.processes()
 

@@ -1,10 +1,10 @@
 """Builds points: many at once through the cache, or one after another by a target's own build."""
 
-import math
 import re
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, TimeoutError, as_completed, wait
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple, Protocol, Union
 
 from gpubench.agent.build.builder import Builder, building, default_jobs
@@ -17,6 +17,7 @@ from gpubench.contract.build import LIBRARY, Built, Kernel, Revision, Target
 from gpubench.contract.errors import Failed
 from gpubench.contract.events import Note, Progress
 from gpubench.contract.journal import Output
+from gpubench.contract.tuning import TODAY
 from gpubench.storage.removal import discard
 
 Values = Mapping[str, str]
@@ -24,6 +25,7 @@ Values = Mapping[str, str]
 _ERROR = re.compile(r"\berror\b *(?:#[\w-]+)?: *(.+)")
 _REDEFINED = re.compile(r"""["'](\w+)["'] (?:macro )?redefined""")
 _LAST_CHARACTERS = 1 << 16
+_POLL_S = 0.1
 
 
 class PointBuild(NamedTuple):
@@ -56,7 +58,7 @@ class CachedBuilds:
         bare = target._replace(common=(), binaries=(), tests=(), benches=())
         empty = Revision(revision.tree, (bare,))
         (self._place,) = ready_to_run(job, _with(equipment, empty), folders)
-        self._revision = revision
+        self._revision, self._has_built_one = revision, False
         if target.sources:
             with self._builder() as builder:
                 flags_of = indifferent_sources(job, builder, target, names)
@@ -75,15 +77,19 @@ class CachedBuilds:
                     pool.submit(self._one, builder, number, values, whole): number
                     for number, values in points.items()
                 }
-                finished: list[Future[Union[PointBuild, Failed]]] = []
-                with suppress(TimeoutError):
-                    for future in as_completed(futures, None if within_s == math.inf else within_s):
-                        finished.append(future)
-                        emit(Progress("compiling points", len(finished), len(futures)))
-                late = [future for future in futures if not (future.done() or future.cancel())]
-                while wait(late, 0.05).not_done:
+                outcomes: Outcomes = {}
+                waiting, deadline = set(futures), time.monotonic() + within_s
+                while waiting and not (self._has_built_one and time.monotonic() > deadline):
+                    done, waiting = wait(waiting, _POLL_S, FIRST_COMPLETED)
+                    for future in done:
+                        number = futures[future]
+                        outcomes[number] = outcome = future.result()
+                        self._has_built_one |= number != TODAY and isinstance(outcome, PointBuild)
+                        emit(Progress("compiling points", len(outcomes), len(futures)))
+                late = [future for future in waiting if not future.cancel()]
+                while wait(late, _POLL_S).not_done:
                     job.end_processes()
-                return {futures[future]: future.result() for future in finished}
+                return dict(sorted(outcomes.items()))
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
 
@@ -102,7 +108,9 @@ class CachedBuilds:
         self, builder: Builder, number: int, values: Values, whole: bool
     ) -> Union[PointBuild, Failed]:
         target, folder = self._target(values, whole), self._job.folder.bin / "points" / str(number)
-        products, failures = builder.attempt(_replacing(self._revision, target), folder)
+        revision = _replacing(self._revision, target)
+        revision = revision if target.has_scripts else revision._replace(library=())
+        products, failures = builder.attempt(revision, folder)
         for name, problem in failures.items():  # the library may well lack another target
             if name.partition("/")[0] == target.name or (name == LIBRARY and target.common):
                 return _explained(problem.what, problem.evidence)

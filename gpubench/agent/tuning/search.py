@@ -32,7 +32,10 @@ class Trials(Protocol):
     side_by_side: bool  # whether several can be built at a time
 
     def build(self, points: Sequence[Point], whole: bool, within_s: float) -> dict[Point, bool]:
-        """Whether each is built; with `whole`, its tests too. Leaves out what took too long."""
+        """Whether each is built; with `whole`, its tests too.
+
+        Leaves out those that take too long, but only once it has built a first point.
+        """
 
     def time(self, point: Point, processes: int) -> Optional[Sequence[float]]:
         """One process, with one share of the samples: a time for each criterion."""
@@ -82,8 +85,6 @@ class Tuner:
         board = self._board
         while batch := self._next_batch():
             within_s = self._for_survey_s() - self._mean("point")
-            if len(batch) == 1 and not board.tried:  # there is to be one, whatever it takes
-                within_s = math.inf
             with self._timing("batch"):
                 built = self._build(batch, within_s=within_s)
             self._seconds.setdefault("build", []).append(self._seconds["batch"][-1] / len(batch))
@@ -101,7 +102,7 @@ class Tuner:
             waves = _WAVES_A_BATCH if tried and trials.side_by_side else 1
             return self._proposals.anywhere(count * waves)
         if "batch" in self._seconds:
-            count = min(count, self._affordable(self._for_survey_s())) if tried else 1
+            count = min(count, self._affordable(self._for_survey_s()))
         return self._proposals.promising(count)
 
     def _narrow(self) -> None:

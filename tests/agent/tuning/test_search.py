@@ -53,6 +53,7 @@ class Model:
         assert self.side_by_side or len(points) == 1
         cached = self.compiled if self.side_by_side else self.built
         needed_s = self.compile_s * math.ceil(len(set(points) - cached) / self.at_once)
+        within_s = within_s if self.compiled - {AS_IT_IS} else math.inf
         self.now += max(0, min(needed_s, within_s))
         self.built = set(points) if needed_s <= within_s else set()
         self.compiled |= self.built
