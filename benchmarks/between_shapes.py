@@ -1,6 +1,7 @@
 """flash against its peers at seeded random shapes between the bench's own.
 
-Run it from the checkout on the GPU's machine, where `python3` has PyTorch and SGLang's kernels.
+Run it from the checkout on the GPU's machine, where `python3` has PyTorch, SGLang's kernels and
+FlashInfer.
 """
 
 import argparse
@@ -13,7 +14,9 @@ from collections import defaultdict
 
 Shape = tuple[int, int, int, int]
 
+# The targets are over PEERS. The table also gives the gain over the best of all.
 PEERS = ("triton", "torch", "split-8", "split-32", "split-128")
+ALL_PEERS = (*PEERS, "fa2", "torch-tuned")
 
 
 def draw(seed: int) -> list[Shape]:
@@ -48,17 +51,18 @@ def main() -> int:
     parser.add_argument("--processes", type=int, default=2)
     options = parser.parse_args()
     card, times = measure(draw(options.seed), options.processes)
-    print(
-        f"{card}\n\n| batch, H, T, S | flash µs | best peer µs | gain | target | torch-tuned µs |"
-    )
-    print("|---|--:|--:|--:|--:|--:|")
+    print(f"{card}\n")
+    print("| batch, H, T, S | flash µs | best peer µs | gain | target | best of all | gain |")
+    print("|---|--:|--:|--:|--:|---|--:|")
     misses = 0
     for shape, each in times.items():
         flash, best = each["flash-py"], min(each[peer] for peer in PEERS)
         target = 2 if shape[3] >= 4096 else 1.5
         misses += best / flash < target
         cells = f"{flash:.1f} | {best:.1f} | {best / flash:.2f}× | {target}×"
-        print(f"| {', '.join(map(str, shape))} | {cells} | {each['torch-tuned']:.1f} |")
+        fastest = min(ALL_PEERS, key=each.__getitem__)
+        cells += f" | {fastest} | {each[fastest] / flash:.2f}×"
+        print(f"| {', '.join(map(str, shape))} | {cells} |")
     return 1 if misses else 0
 
 

@@ -78,8 +78,8 @@ ddtree_status ddtree_verify(
 
 /* ddtree_verify for an fp8 cache, with the same workspace.
  *
- * pool and tree_keys are e4m3, a byte an element, and a key is key_scale times what is stored. q and
- * out are bfloat16. The products are taken in float16, so each |q * scale * key_scale| must be
+ * pool and tree_keys are e4m3, a byte an element, and a key is key_scale times what is stored. q
+ * and out are bfloat16. The products are taken in float16, so each |q * scale * key_scale| must be
  * below 2,000; a row with a larger one may come out as NaN. */
 ddtree_status ddtree_verify_fp8(int batch, int heads, int nodes, float scale, float key_scale,
                                 const void* q, const void* pool, const int32_t* kv_indptr,

@@ -1,4 +1,8 @@
 // verify_attn at Kimi K2's shapes. bench_peers.py times the same cases.
+//
+// VERIFY_ATTN_ALL=1 adds those that would make a run beside a service too long: plain decoding
+// (T = 1) at every size, and every shape with an fp8 cache.
+#include <cstdlib>
 #include <future>
 #include <gpubench/bench.cuh>
 #include <map>
@@ -8,9 +12,10 @@
 using namespace verify_attn;
 
 // The least that must be done: each key read once, and every row against every token.
+template <typename Key>
 static void set_work(gpubench::Case& c, double batch, double heads, double nodes, double prefix) {
   const double rows = batch * nodes * heads, keys = batch * (prefix + nodes);
-  c.work(sizeof(bf16) * (keys * kKeyDim + rows * (kKeyDim + kValueDim)),
+  c.work(sizeof(Key) * keys * kKeyDim + sizeof(bf16) * rows * (kKeyDim + kValueDim),
          2 * rows * (prefix + nodes) * (kKeyDim + kValueDim));
 }
 
@@ -18,17 +23,18 @@ static void set_work(gpubench::Case& c, double batch, double heads, double nodes
 // a large one.
 constexpr double kAtol = 0.005;
 
+template <typename Key>
 static void time_kernels(gpubench::Case& c, int batch, int heads, int nodes, int prefix) {
   const Shape shape{heads, nodes, std::vector(batch, prefix)};
   // Each variant is given the same two draws, and a large one takes long to shuffle.
-  std::map<uint64_t, HostInputs> draws;
+  std::map<uint64_t, HostInputs<Key>> draws;
   uint64_t drawn = GPUBENCH_TIMED_SEED;
-  const auto draw = [&]() -> const HostInputs& {
+  const auto draw = [&]() -> const HostInputs<Key>& {
     return draws.try_emplace(drawn, shape, drawn).first->second;
   };
-  auto& pool = c.input<bf16>("pool", draw().slots, kKeyDim);
+  auto& pool = c.input<Key>("pool", draw().slots, kKeyDim);
   auto& q = c.input<bf16>("q", batch, nodes, heads, kKeyDim);
-  auto& tree_keys = c.input<bf16>("tree_keys", batch, nodes, kKeyDim);
+  auto& tree_keys = c.input<Key>("tree_keys", batch, nodes, kKeyDim);
   auto& kv_indptr = c.input<int32_t>("kv_indptr", batch + 1);
   auto& kv_indices = c.input<int64_t>("kv_indices", batch, prefix);
   auto& mask = c.input<uint8_t>("mask", draw().mask.size());
@@ -38,19 +44,19 @@ static void time_kernels(gpubench::Case& c, int batch, int heads, int nodes, int
 
   c.generate([&](uint64_t seed) {
     drawn = seed;
-    const HostInputs& host = draw();
+    const HostInputs<Key>& host = draw();
     // The large ones first: on a shared GPU, one that follows a small one may wait a turn for it.
     q.write(host.q), mask.write(host.mask), kv_indices.write(host.kv_indices);
     tree_keys.write(host.tree_keys);
     kv_indptr.write(host.kv_indptr), mask_indptr.write(host.mask_indptr);
-    gpubench::check_cuda(cudaMemset(pool.data(), gpubench::poison_byte<bf16>, pool.bytes()));
+    gpubench::check_cuda(cudaMemset(pool.data(), gpubench::poison_byte<Key>, pool.bytes()));
     fill_slots<<<kv_indices.size(), 64>>>(pool.data(), kv_indices.data());
   });
   // Evenly spread rows, from one that the seed picks, each on a thread of its own.
   c.reference([&] {
-    const HostInputs& host = draw();
+    const HostInputs<Key>& host = draw();
     const int count = std::max(2, 16384 / prefix);
-    const Problem on_host = host.problem();
+    const Problem<Key> on_host = host.problem();
     std::map<int, std::future<std::vector<float>>> rows;
     for (int i = 0; i < count; ++i) {
       const int row = (drawn + i * (host.rows() - 1) / (count - 1)) % host.rows();
@@ -59,20 +65,12 @@ static void time_kernels(gpubench::Case& c, int batch, int heads, int nodes, int
     for (auto& [row, values] : rows) values.wait();
     for (auto& [row, values] : rows) out.write(values.get(), size_t{kValueDim} * row);
   });
-  set_work(c, batch, heads, nodes, prefix);
+  set_work<Key>(c, batch, heads, nodes, prefix);
 
-  const Problem problem{batch,
-                        heads,
-                        nodes,
-                        shape.scale,
-                        q.data(),
-                        pool.data(),
-                        kv_indptr.data(),
-                        kv_indices.data(),
-                        tree_keys.data(),
-                        mask.data(),
-                        mask_indptr.data(),
-                        out.data()};
+  const Problem<Key> problem{{batch, heads, nodes, shape.scale, q.data(), kv_indptr.data(),
+                              kv_indices.data(), mask.data(), mask_indptr.data(), out.data()},
+                             pool.data(),
+                             tree_keys.data()};
   if (prefix + nodes <= kNaiveMaxTokens) {
     c.gpu("naive", [&](cudaStream_t s) { gpubench::check_cuda(naive(problem, prefix, s)); });
   } else {
@@ -86,23 +84,27 @@ static void time_kernels(gpubench::Case& c, int batch, int heads, int nodes, int
 // With no other implementation to compare with, the check is a known answer: when every key has the
 // same value, so has every weighted mean of them.
 static void time_reference(gpubench::Case& c, int heads, int nodes, int prefix) {
-  HostInputs host({heads, nodes, {prefix}});
-  Problem problem = host.problem();
-  std::vector<bf16> pool(problem.pool, problem.pool + host.slots * kKeyDim);
-  problem.pool = pool.data();
-  const std::vector<bf16> value(pool.begin(), pool.begin() + kValueDim);
-  for (std::vector<bf16>* keys : {&pool, &host.tree_keys}) {
-    for (size_t at = 0; at < keys->size(); at += kKeyDim)
-      std::copy_n(value.data(), kValueDim, &(*keys)[at]);
-  }
+  const HostInputs host({heads, nodes, {prefix}});
+  auto& pool = c.input<bf16>("pool", host.slots, kKeyDim);
+  auto& tree_keys = c.input<bf16>("tree_keys", nodes, kKeyDim);
+  auto& out = c.output<float>("out", host.rows(), kValueDim);
+  c.generate([&](uint64_t seed) {
+    for (auto* keys : {&pool, &tree_keys}) {
+      std::vector<bf16> made(keys->size());
+      for (size_t i = 0; i < made.size(); ++i)
+        made[i] = unit_variance<bf16>(seed, i % kKeyDim < kValueDim ? i % kKeyDim : i);
+      keys->write(made);
+    }
+  });
+  c.reference([&] {
+    for (int row = 0; row < host.rows(); ++row) out.write(pool.read(0, kValueDim), row * kValueDim);
+  });
+  set_work<bf16>(c, 1, heads, nodes, prefix);
 
-  std::vector<float> out(host.rows() * kValueDim), expected;
-  for (int row = 0; row < host.rows(); ++row)
-    expected.insert(expected.end(), value.begin(), value.end());
-  set_work(c, 1, heads, nodes, prefix);
-  c.expect(out, expected, 1e-6);
+  const Problem<bf16> problem{host.problem(), pool.host(), tree_keys.host()};
   c.cpu("reference", [&] {
-    for (int row = 0; row < host.rows(); ++row) reference(problem, 0, row, &out[row * kValueDim]);
+    for (int row = 0; row < host.rows(); ++row)
+      reference(problem, 0, row, out.host() + row * kValueDim);
   });
   c.skip("naive", gpubench_gpu_absence());
   c.skip("flash", gpubench_gpu_absence());
@@ -116,15 +118,23 @@ int main() {
     return bench.run();
   }
 
+  const char* choice = std::getenv("VERIFY_ATTN_ALL");
+  const bool all = choice && std::string(choice) == "1";
   const struct {
     int batch, heads, nodes;
-  } shapes[] = {{1, 8, 9}, {1, 8, 33}, {16, 8, 9}, {1, 64, 9}};
+  } shapes[] = {{1, 8, 9}, {1, 8, 33}, {16, 8, 9}, {1, 64, 9}, {1, 8, 1}, {16, 8, 1}};
   for (auto shape : shapes) {
     for (int prefix : {1024, 4096, 16384, 65536}) {
-      bench.add({{"batch", shape.batch}, {"H", shape.heads}, {"T", shape.nodes}, {"S", prefix}},
-                [=](gpubench::Case& c) {
-                  time_kernels(c, shape.batch, shape.heads, shape.nodes, prefix);
-                });
+      if (!all && shape.nodes == 1 && (shape.batch > 1 || prefix < 65536)) continue;
+      const gpubench::Param batch{"batch", shape.batch}, heads{"H", shape.heads},
+          nodes{"T", shape.nodes}, length{"S", prefix};
+      bench.add({batch, heads, nodes, length}, [=](gpubench::Case& c) {
+        time_kernels<bf16>(c, shape.batch, shape.heads, shape.nodes, prefix);
+      });
+      if (!all) continue;
+      bench.add({batch, heads, nodes, length, {"cache", "fp8"}}, [=](gpubench::Case& c) {
+        time_kernels<fp8>(c, shape.batch, shape.heads, shape.nodes, prefix);
+      });
     }
   }
   return bench.run();

@@ -1,58 +1,40 @@
 // flash: verify_attn on tensor cores, with the tokens split among blocks. Read schedule.cuh for how
-// the work is divided, pipeline.cuh for what a block does, and partials.cuh for the merge.
+// the work is divided, the pipeline.cuh of narrow/ and wide/ for what the two kinds of block do,
+// and partials.cuh for the merge.
 #include <climits>
 #include <cmath>
 
 #include "common/arguments.cuh"
-#include "verify_attn/load_warp.cuh"
-#include "verify_attn/score_warp.cuh"
-#include "verify_attn/value_warp.cuh"
+#include "verify_attn/narrow/block.cuh"
+#include "verify_attn/wide/block.cuh"
 
 namespace verify_attn {
 namespace {
 
 // Blocks that read the same keys are neighbours in the grid, and so meet them in L2.
-__global__ void __launch_bounds__(kBlockThreads, 1)
-    flash_kernel(const __grid_constant__ Problem problem, Partials partials, Grid grid) {
-  extern __shared__ Shared shared[];
+template <typename Block, typename Key>
+__global__ void __launch_bounds__(Block::kThreads, 1)
+    flash_kernel(const __grid_constant__ Problem<Key> problem, Partials partials, Grid grid) {
+  extern __shared__ __align__(128) char memory[];
+  auto& shared = *reinterpret_cast<typename Block::Memory*>(memory);
   // Through a shuffle, the compiler knows that a warp takes its branch whole.
   const unsigned warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32;
   const int span = blockIdx.y, first_row = blockIdx.x * grid.group_rows;
   const Rows rows{first_row, min(first_row + grid.group_rows, problem.rows())};
 
   ptx::allow_next_kernel();
-  const Schedule schedule(problem, grid.spans);
-  if (warp < kScoreWarps) {
-    schedule.for_each_segment(
-        span, [&](Segment segment) { score_keys(problem, segment, rows, *shared, warp, lane); });
-  } else if (warp == kLoadWarp) {
-    schedule.for_each_segment(span,
-                              [&](Segment segment) { load_keys(problem, segment, *shared, lane); });
-  } else {
-    schedule.for_each_segment(span, [&](Segment segment) {
-      sum_values(problem, partials, span, segment, rows, *shared, warp - kLoadWarp - 1, lane);
-    });
-  }
+  Block::run(problem, partials, Schedule(problem, grid.spans), span, rows, shared, warp, lane);
 }
 
-cudaError_t launch_flash(const Problem& problem, Partials partials, Grid grid,
-                         cudaStream_t stream) {
-  const cudaError_t error = cudaFuncSetAttribute(
-      flash_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared));
-  if (error != cudaSuccess) return error;
-  flash_kernel<<<dim3(grid.row_groups, grid.spans), kBlockThreads, sizeof(Shared), stream>>>(
-      problem, partials, grid);
-  return cudaGetLastError();
-}
-
-cudaError_t launch_merge(const Problem& problem, Partials partials, Grid grid,
+template <typename Quads>
+cudaError_t launch_merge(const Requests& problem, float key_scale, Partials partials, Grid grid,
                          cudaStream_t stream) {
   const int cuts = Schedule::max_cuts(problem.batch, grid.spans);
   if (cuts == 0) return cudaSuccess;
 
   // It may start early only if it was compiled with the instruction that waits.
   cudaFuncAttributes compiled;
-  const cudaError_t error = cudaFuncGetAttributes(&compiled, merge_kernel);
+  const cudaError_t error = cudaFuncGetAttributes(&compiled, merge_kernel<Quads>);
   if (error != cudaSuccess) return error;
   cudaLaunchAttribute early_start = {cudaLaunchAttributeProgrammaticStreamSerialization};
   early_start.val.programmaticStreamSerializationAllowed = 1;
@@ -64,7 +46,37 @@ cudaError_t launch_merge(const Problem& problem, Partials partials, Grid grid,
   launch.stream = stream;
   launch.attrs = &early_start;
   launch.numAttrs = compiled.ptxVersion >= 90;
-  return cudaLaunchKernelEx(&launch, merge_kernel, problem, partials, grid.spans);
+  return cudaLaunchKernelEx(&launch, merge_kernel<Quads>, problem, partials, grid.spans, key_scale);
+}
+
+template <typename Block, typename Key>
+cudaError_t launch_with(const Problem<Key>& problem, Partials partials, Grid grid,
+                        cudaStream_t stream) {
+  constexpr auto kernel = flash_kernel<Block, Key>;
+  constexpr size_t kSharedBytes = sizeof(typename Block::Memory);
+  static_assert(kSharedBytes <= kMaxSharedBytes);
+  cudaError_t error =
+      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes);
+  if (error != cudaSuccess) return error;
+  kernel<<<dim3(grid.row_groups, grid.spans), Block::kThreads, kSharedBytes, stream>>>(
+      problem, partials, grid);
+  error = cudaGetLastError();
+  if (error != cudaSuccess) return error;
+  return launch_merge<typename Block::Columns>(problem, problem.key_scale, partials, grid, stream);
+}
+
+// With the narrowest block that holds a group's rows.
+template <typename Key, int kBands = 1>
+cudaError_t launch(const Problem<Key>& problem, Partials partials, Grid grid, cudaStream_t stream) {
+  constexpr int kRows = kBands * narrow::kBandRows;
+  if constexpr (kRows > kNarrowRows<Key>) {
+    return launch_with<wide::Block<Key>>(problem, partials, grid, stream);
+  } else {
+    if constexpr (kRows < kBlockRows) {
+      if (grid.group_rows > kRows) return launch<Key, kBands + 1>(problem, partials, grid, stream);
+    }
+    return launch_with<narrow::Block<Key, kBands>>(problem, partials, grid, stream);
+  }
 }
 
 ddtree_status check_shape(int batch, int heads, int nodes) {
@@ -83,6 +95,39 @@ ddtree_status grid_for_device(int rows, Grid& grid) {
       cudaDeviceGetAttribute(&sm_count, cudaDevAttrMultiProcessorCount, device)));
   grid = choose_grid(rows, sm_count);
   return DDTREE_OK;
+}
+
+template <typename Key>
+ddtree_status verify(const Problem<Key>& problem, void* workspace, size_t workspace_bytes,
+                     void* stream) {
+  using namespace ddtree;
+  DDTREE_TRY(check_shape(problem.batch, problem.heads, problem.nodes));
+  if (!std::isfinite(problem.scale))
+    return fail(DDTREE_BAD_SCALE, "scale is %f; it must be finite", problem.scale);
+  if (!(problem.key_scale > 0 && std::isfinite(problem.scale * problem.key_scale))) {
+    return fail(DDTREE_BAD_SCALE, "key_scale is %g; it must be above 0, and finite times scale",
+                problem.key_scale);
+  }
+  if (problem.batch == 0) return DDTREE_OK;
+  DDTREE_TRY(check_array("q", problem.q, 16));
+  DDTREE_TRY(check_alignment("pool", problem.pool, 16));
+  DDTREE_TRY(check_array("kv_indptr", problem.kv_indptr, alignof(int32_t)));
+  DDTREE_TRY(check_alignment("kv_indices", problem.kv_indices, alignof(int64_t)));
+  DDTREE_TRY(check_array("tree_keys", problem.tree_keys, 16));
+  DDTREE_TRY(check_array("mask", problem.mask, 1));
+  DDTREE_TRY(check_alignment("mask_indptr", problem.mask_indptr, alignof(int64_t)));
+  DDTREE_TRY(check_array("out", problem.out, 16));
+  DDTREE_TRY(check_array("workspace", workspace, 16));
+
+  Grid grid;
+  DDTREE_TRY(grid_for_device(problem.rows(), grid));
+  if (const size_t needed = Partials::bytes(grid.spans, problem.rows()); workspace_bytes < needed) {
+    return fail(DDTREE_SMALL_WORKSPACE, "workspace_bytes is %zu; this shape needs %zu",
+                workspace_bytes, needed);
+  }
+
+  const Partials partials(workspace, grid.spans, problem.rows());
+  return check_cuda(launch(problem, partials, grid, static_cast<cudaStream_t>(stream)));
 }
 
 }  // namespace
@@ -104,40 +149,22 @@ ddtree_status ddtree_verify(int batch, int heads, int nodes, float scale, const 
                             const void* pool, const int32_t* kv_indptr, const int64_t* kv_indices,
                             const void* tree_keys, const uint8_t* mask, const int64_t* mask_indptr,
                             void* out, void* workspace, size_t workspace_bytes, void* stream) {
-  DDTREE_TRY(check_shape(batch, heads, nodes));
-  if (!std::isfinite(scale)) return fail(DDTREE_BAD_SCALE, "scale is %f; it must be finite", scale);
-  if (batch == 0) return DDTREE_OK;
-  DDTREE_TRY(check_array("q", q, 16));
-  DDTREE_TRY(check_alignment("pool", pool, 16));
-  DDTREE_TRY(check_array("kv_indptr", kv_indptr, alignof(int32_t)));
-  DDTREE_TRY(check_alignment("kv_indices", kv_indices, alignof(int64_t)));
-  DDTREE_TRY(check_array("tree_keys", tree_keys, 16));
-  DDTREE_TRY(check_array("mask", mask, 1));
-  DDTREE_TRY(check_alignment("mask_indptr", mask_indptr, alignof(int64_t)));
-  DDTREE_TRY(check_array("out", out, 16));
-  DDTREE_TRY(check_array("workspace", workspace, 16));
+  const Problem<bf16> problem{{batch, heads, nodes, scale, static_cast<const bf16*>(q), kv_indptr,
+                               kv_indices, mask, mask_indptr, static_cast<bf16*>(out)},
+                              static_cast<const bf16*>(pool),
+                              static_cast<const bf16*>(tree_keys)};
+  return verify(problem, workspace, workspace_bytes, stream);
+}
 
-  const Problem problem{batch,
-                        heads,
-                        nodes,
-                        scale,
-                        static_cast<const bf16*>(q),
-                        static_cast<const bf16*>(pool),
-                        kv_indptr,
-                        kv_indices,
-                        static_cast<const bf16*>(tree_keys),
-                        mask,
-                        mask_indptr,
-                        static_cast<bf16*>(out)};
-  Grid grid;
-  DDTREE_TRY(grid_for_device(problem.rows(), grid));
-  if (const size_t needed = Partials::bytes(grid.spans, problem.rows()); workspace_bytes < needed) {
-    return fail(DDTREE_SMALL_WORKSPACE, "workspace_bytes is %zu; this shape needs %zu",
-                workspace_bytes, needed);
-  }
-
-  const Partials partials(workspace, grid.spans, problem.rows());
-  const auto queue = static_cast<cudaStream_t>(stream);
-  DDTREE_TRY(check_cuda(launch_flash(problem, partials, grid, queue)));
-  return check_cuda(launch_merge(problem, partials, grid, queue));
+ddtree_status ddtree_verify_fp8(int batch, int heads, int nodes, float scale, float key_scale,
+                                const void* q, const void* pool, const int32_t* kv_indptr,
+                                const int64_t* kv_indices, const void* tree_keys,
+                                const uint8_t* mask, const int64_t* mask_indptr, void* out,
+                                void* workspace, size_t workspace_bytes, void* stream) {
+  const Problem<fp8> problem{{batch, heads, nodes, scale, static_cast<const bf16*>(q), kv_indptr,
+                              kv_indices, mask, mask_indptr, static_cast<bf16*>(out)},
+                             static_cast<const fp8*>(pool),
+                             static_cast<const fp8*>(tree_keys),
+                             key_scale};
+  return verify(problem, workspace, workspace_bytes, stream);
 }

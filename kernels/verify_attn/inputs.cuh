@@ -21,10 +21,12 @@ struct Shape {
   std::vector<int> prefixes;
   MaskLayout layout = MaskLayout::kSglang;
   float scale = kKimiScale;
+  float key_scale = 1;  // only for fp8
 };
 
-__host__ __device__ inline bf16 unit_variance(uint64_t seed, uint64_t index) {
-  return bf16(1.7320508f * gpubench::uniform(seed, index));
+template <typename T>
+__host__ __device__ T unit_variance(uint64_t seed, uint64_t index) {
+  return T(1.7320508f * gpubench::uniform(seed, index));
 }
 
 // Slot s holds key number s % kDistinctKeys, so the host can check a pool of gigabytes without one.
@@ -32,17 +34,19 @@ constexpr int kDistinctKeys = 70001;
 constexpr uint64_t kPoolSeed = 0;
 
 // Rows count through the whole batch.
-inline std::vector<float> expected_row(const Problem& on_host, int row) {
+template <typename Key>
+std::vector<float> expected_row(const Problem<Key>& on_host, int row) {
   std::vector<float> out(kValueDim);
   reference(on_host, row / on_host.rows(), row % on_host.rows(), out.data());
   return out;
 }
 
+template <typename Key = bf16>
 struct HostInputs {
   explicit HostInputs(const Shape& shape, uint64_t seed = 0)
       : shape(shape),
-        q(random_keys(shape.prefixes.size() * shape.nodes * shape.heads, 4 * seed + 1)),
-        tree_keys(random_keys(shape.prefixes.size() * shape.nodes, 4 * seed + 2)),
+        q(random_rows<bf16>(shape.prefixes.size() * shape.nodes * shape.heads, 4 * seed + 1)),
+        tree_keys(random_rows<Key>(shape.prefixes.size() * shape.nodes, 4 * seed + 2)),
         trees_(4 * seed + 4) {
     std::mt19937 random(4 * seed + 3);
     const size_t tokens = std::accumulate(shape.prefixes.begin(), shape.prefixes.end(), size_t{0});
@@ -67,19 +71,13 @@ struct HostInputs {
     }
   }
 
-  Problem problem() const {
-    return {int(shape.prefixes.size()),
-            shape.heads,
-            shape.nodes,
-            shape.scale,
-            q.data(),
+  Problem<Key> problem() const {
+    return {{int(shape.prefixes.size()), shape.heads, shape.nodes, shape.scale, q.data(),
+             kv_indptr.data(), key_numbers.data(), mask.data(),
+             shape.layout == MaskLayout::kSglang ? mask_indptr.data() : nullptr, nullptr},
             distinct_keys(slots),
-            kv_indptr.data(),
-            key_numbers.data(),
             tree_keys.data(),
-            mask.data(),
-            shape.layout == MaskLayout::kSglang ? mask_indptr.data() : nullptr,
-            nullptr};
+            shape.key_scale};
   }
 
   std::vector<float> expected(int row) const { return expected_row(problem(), row); }
@@ -88,21 +86,23 @@ struct HostInputs {
 
   Shape shape;
   size_t slots;
-  std::vector<bf16> q, tree_keys;
+  std::vector<bf16> q;
+  std::vector<Key> tree_keys;
   std::vector<int32_t> kv_indptr;
   std::vector<int64_t> kv_indices, key_numbers, mask_indptr;
   std::vector<uint8_t> mask;
 
  private:
-  static std::vector<bf16> random_keys(size_t count, uint64_t seed) {
-    std::vector<bf16> keys(count * kKeyDim);
-    for (size_t i = 0; i < keys.size(); ++i) keys[i] = unit_variance(seed, i);
-    return keys;
+  template <typename T>
+  static std::vector<T> random_rows(size_t count, uint64_t seed) {
+    std::vector<T> rows(count * kKeyDim);
+    for (size_t i = 0; i < rows.size(); ++i) rows[i] = unit_variance<T>(seed, i);
+    return rows;
   }
 
   // Made once for all problems, and only as many as one has needed.
-  static const bf16* distinct_keys(size_t slots) {
-    static std::vector<bf16> keys;
+  static const Key* distinct_keys(size_t slots) {
+    static std::vector<Key> keys;
     const size_t made = keys.size(), needed = std::min<size_t>(slots, kDistinctKeys) * kKeyDim;
     keys.resize(std::max(made, needed));
     constexpr size_t kPiece = 4 << 20;
@@ -110,7 +110,7 @@ struct HostInputs {
     for (size_t first = made; first < needed; first += kPiece)
       pieces.push_back(std::async(std::launch::async, [=] {
         for (size_t i = first; i < std::min(first + kPiece, needed); ++i)
-          keys[i] = unit_variance(kPoolSeed, i);
+          keys[i] = unit_variance<Key>(kPoolSeed, i);
       }));
     for (auto& piece : pieces) piece.wait();
     return keys.data();
@@ -131,10 +131,11 @@ struct HostInputs {
   std::mt19937 trees_;
 };
 
-static __global__ void fill_slots(bf16* pool, const int64_t* slots) {
+template <typename Key>
+__global__ void fill_slots(Key* pool, const int64_t* slots) {
   const int64_t slot = slots[blockIdx.x];
   for (int i = threadIdx.x; i < kKeyDim; i += blockDim.x) {
-    pool[slot * kKeyDim + i] = unit_variance(kPoolSeed, slot % kDistinctKeys * kKeyDim + i);
+    pool[slot * kKeyDim + i] = unit_variance<Key>(kPoolSeed, slot % kDistinctKeys * kKeyDim + i);
   }
 }
 
@@ -145,14 +146,23 @@ inline size_t workspace_bytes(const Shape& shape) {
   return bytes;
 }
 
-inline ddtree_status flash(const Problem& p, void* workspace, size_t bytes, cudaStream_t stream) {
+inline ddtree_status flash(const Problem<bf16>& p, void* workspace, size_t bytes,
+                           cudaStream_t stream) {
   return ddtree_verify(p.batch, p.heads, p.nodes, p.scale, p.q, p.pool, p.kv_indptr, p.kv_indices,
                        p.tree_keys, p.mask, p.mask_indptr, p.out, workspace, bytes, stream);
 }
 
+inline ddtree_status flash(const Problem<fp8>& p, void* workspace, size_t bytes,
+                           cudaStream_t stream) {
+  return ddtree_verify_fp8(p.batch, p.heads, p.nodes, p.scale, p.key_scale, p.q, p.pool,
+                           p.kv_indptr, p.kv_indices, p.tree_keys, p.mask, p.mask_indptr, p.out,
+                           workspace, bytes, stream);
+}
+
 // Unused slots, the workspace and the output all start as NaN.
+template <typename Key>
 struct DeviceInputs {
-  explicit DeviceInputs(const HostInputs& host)
+  explicit DeviceInputs(const HostInputs<Key>& host)
       : q(host.q),
         tree_keys(host.tree_keys),
         pool(host.slots * kKeyDim),
@@ -162,18 +172,13 @@ struct DeviceInputs {
         mask_indptr(host.mask_indptr),
         mask(host.mask),
         workspace(workspace_bytes(host.shape) / sizeof(float)),
-        problem{int(host.shape.prefixes.size()),
-                host.shape.heads,
-                host.shape.nodes,
-                host.shape.scale,
-                q.data(),
-                pool.data(),
-                kv_indptr.data(),
-                kv_indices.data(),
-                tree_keys.data(),
-                mask.data(),
-                host.shape.layout == MaskLayout::kSglang ? mask_indptr.data() : nullptr,
-                out.data()} {
+        problem{
+            {int(host.shape.prefixes.size()), host.shape.heads, host.shape.nodes, host.shape.scale,
+             q.data(), kv_indptr.data(), kv_indices.data(), mask.data(),
+             host.shape.layout == MaskLayout::kSglang ? mask_indptr.data() : nullptr, out.data()},
+            pool.data(),
+            tree_keys.data(),
+            host.shape.key_scale} {
     pool.poison();
     out.poison();
     workspace.poison();
@@ -189,23 +194,28 @@ struct DeviceInputs {
     ddtree::must_succeed(call_flash(workspace.bytes(), stream));
   }
 
-  gpubench::Buffer<bf16> q, tree_keys, pool, out;
+  gpubench::Buffer<bf16> q;
+  gpubench::Buffer<Key> tree_keys, pool;
+  gpubench::Buffer<bf16> out;
   gpubench::Buffer<int32_t> kv_indptr;
   gpubench::Buffer<int64_t> kv_indices, mask_indptr;
   gpubench::Buffer<uint8_t> mask;
   gpubench::Buffer<float> workspace;
-  Problem problem;
+  Problem<Key> problem;
 };
 
 // A few rows of the CPU's answer, evenly spread from the first to the last.
 class SampledRows {
  public:
-  SampledRows(const HostInputs& host, int count) {
+  template <typename Key>
+  SampledRows(const HostInputs<Key>& host, int count) {
     count = std::min(count, host.rows());
+    const Problem<Key> problem = host.problem();
     for (int i = 0; i < count; ++i) {
       const int row = int64_t{i} * (host.rows() - 1) / std::max(count - 1, 1);
-      rows_.push_back({row, host.expected(row)});
+      rows_.push_back({row, std::async(std::launch::async, expected_row<Key>, problem, row)});
     }
+    for (const auto& [row, expected] : rows_) expected.wait();
   }
 
   // The worst sampled row's error, or NaN if any row at all has one.
@@ -215,7 +225,7 @@ class SampledRows {
     double worst = 0;
     for (const auto& [row, expected] : rows_) {
       const bf16* got = &out[size_t{kValueDim} * row];
-      const double error = gpubench::error(std::vector(got, got + kValueDim), expected);
+      const double error = gpubench::error(std::vector(got, got + kValueDim), expected.get());
       if (std::isnan(error)) return NAN;
       worst = std::max(worst, error);
     }
@@ -223,7 +233,7 @@ class SampledRows {
   }
 
  private:
-  std::vector<std::pair<int, std::vector<float>>> rows_;
+  std::vector<std::pair<int, std::shared_future<std::vector<float>>>> rows_;
 };
 
 }  // namespace verify_attn

@@ -16,23 +16,28 @@ __device__ float2 pair_at(const bf16* row, int pair) {
   return __bfloat1622float2(reinterpret_cast<const __nv_bfloat162*>(row)[pair]);
 }
 
-__global__ void __launch_bounds__(kThreads) naive_kernel(Problem problem) {
+__device__ float2 pair_at(const fp8* row, int pair) {
+  return float2(reinterpret_cast<const __nv_fp8x2_e4m3*>(row)[pair]);
+}
+
+template <typename Key>
+__global__ void __launch_bounds__(kThreads) naive_kernel(Problem<Key> problem) {
   extern __shared__ float scores[];
   const int request = blockIdx.x / problem.rows(), row = blockIdx.x % problem.rows();
   const int tokens = problem.tokens(request);
   const int lane = threadIdx.x % 32;
 
+  const float scale = problem.scale * problem.key_scale;
   const bf16* query = problem.query(request, row);
   for (int token = threadIdx.x / 32; token < tokens; token += kWarps) {
-    const bf16* key = problem.key(request, token);
+    const Key* key = problem.key(request, token);
     float dot = 0;
     for (int pair = 0; pair < kKeyDim / 2; pair += 32) {
       const float2 q = pair_at(query, pair + lane), k = pair_at(key, pair + lane);
       dot += q.x * k.x + q.y * k.y;
     }
     for (int offset = 16; offset > 0; offset /= 2) dot += __shfl_xor_sync(~0u, dot, offset);
-    if (lane == 0)
-      scores[token] = problem.sees(request, row, token) ? problem.scale * dot : -INFINITY;
+    if (lane == 0) scores[token] = problem.sees(request, row, token) ? scale * dot : -INFINITY;
   }
   __syncthreads();
 
@@ -49,20 +54,24 @@ __global__ void __launch_bounds__(kThreads) naive_kernel(Problem problem) {
     weighted.x += weight * value.x;
     weighted.y += weight * value.y;
   }
-  const float inverse = total == 0 ? 0 : 1 / total;
+  const float inverse = total == 0 ? 0 : problem.key_scale / total;
   reinterpret_cast<__nv_bfloat162*>(problem.output(request, row))[threadIdx.x] =
       __floats2bfloat162_rn(weighted.x * inverse, weighted.y * inverse);
 }
 
 }  // namespace
 
-cudaError_t naive(const Problem& problem, int longest_prefix, cudaStream_t stream) {
+template <typename Key>
+cudaError_t naive(const Problem<Key>& problem, int longest_prefix, cudaStream_t stream) {
   const cudaError_t error = cudaFuncSetAttribute(
-      naive_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMaxScoreBytes);
+      naive_kernel<Key>, cudaFuncAttributeMaxDynamicSharedMemorySize, kMaxScoreBytes);
   if (error != cudaSuccess) return error;
   const size_t score_bytes = (problem.nodes + longest_prefix) * sizeof(float);
   naive_kernel<<<problem.batch * problem.rows(), kThreads, score_bytes, stream>>>(problem);
   return cudaGetLastError();
 }
+
+template cudaError_t naive(const Problem<bf16>&, int, cudaStream_t);
+template cudaError_t naive(const Problem<fp8>&, int, cudaStream_t);
 
 }  // namespace verify_attn

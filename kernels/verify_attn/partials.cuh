@@ -10,24 +10,23 @@
 
 namespace verify_attn {
 
+__device__ inline float4 operator+(float4 a, float4 b) {
+  return {a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
+}
+
 // A row's softmax so far: total is the sum of 2^(score - peak).
 struct alignas(8) Softmax {
   float peak = -FLT_MAX, total = 0;
 
-  __device__ float inverse_total() const { return total == 0 ? 0 : __fdividef(1, total); }
+  // What turns the row's weighted sums of stored values into its output.
+  __device__ float factor(float key_scale) const {
+    return total == 0 ? 0 : __fdividef(key_scale, total);
+  }
 };
 
-// A row's 512 weighted sums are stored as 128 quads, each as one lane's mma fragments hold them:
-// columns c, c + 1, c + 8 and c + 9.
+// A row's 512 weighted sums are stored as 128 quads, each as one lane's mma fragments hold them.
+// Each kind of block has a class, Quads, that knows their columns.
 constexpr int kQuads = kValueDim / 4;
-
-__device__ inline unsigned first_column(unsigned quad) { return quad / 4 * 16 + quad % 4 * 2; }
-
-__device__ inline void write_quad(bf16* first, float4 sums, float factor) {
-  uint32_t* pairs = reinterpret_cast<uint32_t*>(first);
-  pairs[0] = ptx::pack_bf16(sums.x * factor, sums.y * factor);
-  pairs[4] = ptx::pack_bf16(sums.z * factor, sums.w * factor);
-}
 
 // A request's part in a span is stored at first_span + span. The next request to be cut begins no
 // earlier than this one's last span, so the places never collide, however large the batch.
@@ -93,8 +92,10 @@ inline dim3 merge_block(int spans, int batch) {
 }
 
 // Grid (rows, kQuads / blockDim.x, max_cuts). A block's teams share out the request's spans.
-static __global__ void __launch_bounds__(kMaxMergeThreads)
-    merge_kernel(const __grid_constant__ Problem problem, Partials partials, int spans) {
+template <typename Quads>
+__global__ void __launch_bounds__(kMaxMergeThreads)
+    merge_kernel(const __grid_constant__ Requests problem, Partials partials, int spans,
+                 float key_scale) {
   const int row = blockIdx.x, team = threadIdx.y, teams = blockDim.y;
   const unsigned quad = blockIdx.y * blockDim.x + threadIdx.x;
   const Cut cut = Schedule(problem, spans).cut(blockIdx.z);
@@ -119,8 +120,7 @@ static __global__ void __launch_bounds__(kMaxMergeThreads)
     if (team != 0) return;
     combine(result, teams - 1, [&](int i) { return of_team[i + 1][threadIdx.x]; });
   }
-  write_quad(problem.output(request, row) + first_column(quad), result.sums,
-             result.softmax.inverse_total());
+  Quads::write(problem.output(request, row), quad, result.sums, result.softmax.factor(key_scale));
 }
 
 }  // namespace verify_attn

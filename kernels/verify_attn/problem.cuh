@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cuda_bf16.h>
+#include <cuda_fp8.h>
 #include <cuda_runtime.h>
 
 #include <cstdint>
@@ -16,6 +17,7 @@
 namespace verify_attn {
 
 using bf16 = __nv_bfloat16;
+using fp8 = __nv_fp8_e4m3;
 
 constexpr int kKeyDim = DDTREE_KEY_DIM;
 constexpr int kValueDim = DDTREE_VALUE_DIM;
@@ -23,15 +25,14 @@ constexpr int kValueDim = DDTREE_VALUE_DIM;
 // sm_120's limit for a block, and the smallest of the cards that these kernels run on.
 constexpr size_t kMaxSharedBytes = 101376;
 
-// The pointers are the host's for reference(), and the device's for the kernels.
-struct Problem {
+// All of a problem but its keys. The pointers are the host's for reference(), and the device's for
+// the kernels.
+struct Requests {
   int batch, heads, nodes;
   float scale;
   const bf16* q;
-  const bf16* pool;
   const int32_t* kv_indptr;
   const int64_t* kv_indices;
-  const bf16* tree_keys;
   const uint8_t* mask;
   const int64_t* mask_indptr;
   bf16* out;
@@ -52,11 +53,6 @@ struct Problem {
     return out + (int64_t{request} * rows() + row) * kValueDim;
   }
 
-  __host__ __device__ const bf16* key(int request, int token) const {
-    if (token < nodes) return tree_keys + (int64_t{request} * nodes + token) * kKeyDim;
-    return pool + kv_indices[kv_indptr[request] + (token - nodes)] * kKeyDim;
-  }
-
   // For each node of the tree, whether this row sees it.
   __host__ __device__ const uint8_t* tree_mask(int request, int row) const {
     const int64_t node = unsigned(row) / heads;
@@ -69,11 +65,26 @@ struct Problem {
   }
 };
 
+// Key is bf16 or fp8. A key is key_scale times what is stored.
+template <typename Key>
+struct Problem : Requests {
+  const Key* pool;
+  const Key* tree_keys;
+  float key_scale = 1;
+
+  __host__ __device__ const Key* key(int request, int token) const {
+    if (token < nodes) return tree_keys + (int64_t{request} * nodes + token) * kKeyDim;
+    return pool + kv_indices[kv_indptr[request] + (token - nodes)] * kKeyDim;
+  }
+};
+
 // One row of the output, kValueDim floats, computed on the CPU in float64.
-void reference(const Problem& problem, int request, int row, float* out);
+template <typename Key>
+void reference(const Problem<Key>& problem, int request, int row, float* out);
 
 // The baseline keeps a row's scores in shared memory, which bounds a request's tokens.
 constexpr int kNaiveMaxTokens = 24 * 1024;
-cudaError_t naive(const Problem& problem, int longest_prefix, cudaStream_t stream);
+template <typename Key>
+cudaError_t naive(const Problem<Key>& problem, int longest_prefix, cudaStream_t stream);
 
 }  // namespace verify_attn

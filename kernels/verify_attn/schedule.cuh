@@ -11,18 +11,15 @@
 #pragma once
 
 #include "verify_attn/problem.cuh"
+#include "verify_attn/tuning.cuh"
 
 namespace verify_attn {
 
 constexpr int kTileTokens = 16;
-constexpr int kBlockRows = 48;
 
 // The gap after each request stands for the cost of starting another, in tiles.
 constexpr int kRequestGap = 5;
 static_assert(kRequestGap >= 1, "the gap also absorbs the rounding of a request's last tile");
-
-// A shorter span would spend more on its partial result than it saves by running in parallel.
-constexpr int kMinSpanTiles = 2;
 
 template <typename Integer>
 __host__ __device__ constexpr Integer ceil_div(Integer a, Integer b) {
@@ -48,6 +45,11 @@ inline Grid choose_grid(int rows, int sm_count) {
   }
 }
 
+// A block's rows of each request, from first to before end.
+struct Rows {
+  int first, end;
+};
+
 // The part of one request that lies in one span.
 struct Segment {
   int request;
@@ -68,7 +70,7 @@ struct Cut {
 
 class Schedule {
  public:
-  __host__ __device__ Schedule(const Problem& problem, int spans)
+  __host__ __device__ Schedule(const Requests& problem, int spans)
       : problem_(problem), spans_(spans) {
     span_tiles_ = ceil_div<unsigned>(end(problem.batch - 1), spans);
     if (span_tiles_ < kMinSpanTiles) span_tiles_ = kMinSpanTiles;
@@ -126,7 +128,7 @@ class Schedule {
     return low;
   }
 
-  const Problem& problem_;
+  const Requests& problem_;
   int spans_;
   unsigned span_tiles_;
 };

@@ -10,7 +10,8 @@ using gpubench::check_cuda;
 constexpr float kFlatScale = 0.04f;
 
 // Checks the output that flash has left on the device.
-static void expect_right(const HostInputs& host, DeviceInputs& device) {
+template <typename Key>
+static void expect_right(const HostInputs<Key>& host, DeviceInputs<Key>& device) {
   check_cuda(cudaDeviceSynchronize(), "flash");
   const std::vector<bf16> from_flash = device.out.read();
   const SampledRows on_cpu(host, 12);
@@ -31,19 +32,24 @@ static void expect_right(const HostInputs& host, DeviceInputs& device) {
   }
 }
 
-static void run_and_check(const HostInputs& host) {
+template <typename Key>
+static void run_and_check(const HostInputs<Key>& host) {
   DeviceInputs device(host);
   device.flash(nullptr);
   expect_right(host, device);
   gpubench::pace();
 }
 
-static void run_and_check(const Shape& shape) { run_and_check(HostInputs(shape)); }
+template <typename Key>
+static void run_and_check(const Shape& shape) {
+  run_and_check(HostInputs<Key>(shape));
+}
 
+template <typename Key>
 static void offsets_past_32_bits() {
   // Moving the pointers back and the indices forward gives the offsets without the gigabytes.
   constexpr int64_t kSlots = int64_t{1} << 33, kMaskBytes = int64_t{1} << 33;
-  HostInputs host({8, 9, {300, 77}});
+  HostInputs<Key> host({8, 9, {300, 77}});
   DeviceInputs device(host);
   std::vector<int64_t> slots = host.kv_indices, mask_starts = host.mask_indptr;
   for (int64_t& slot : slots) slot += kSlots;
@@ -56,8 +62,9 @@ static void offsets_past_32_bits() {
   expect_right(host, device);
 }
 
+template <typename Key>
 static void growing_prefixes_in_one_graph() {
-  HostInputs host({8, 9, {3000, 700}});
+  HostInputs<Key> host({8, 9, {3000, 700}});
   DeviceInputs device(host);
   cudaStream_t stream;
   cudaGraph_t graph;
@@ -82,45 +89,134 @@ static void growing_prefixes_in_one_graph() {
   check_cuda(cudaStreamDestroy(stream));
 }
 
-int main() {
-  gpubench::Tests tests;
-  tests.gpu("ragged batches match, with NaN in every unused slot", [] {
-    run_and_check({8, 9, {1000, 0, 7, 8, 23, 24, 2049}});
-    run_and_check({8, 33, {513, 0, 90}, MaskLayout::kTree, kFlatScale});
-    run_and_check({64, 9, {130, 600}, MaskLayout::kSglang, kFlatScale});
-  });
-  tests.gpu("row counts on either side of a block's match", [] {
-    for (int nodes : {1, 15, 16, 17, 47, 48, 49, 97}) {
-      run_and_check({1, nodes, {200, 31}, MaskLayout::kSglang, kFlatScale});
+// A server pads a graph's batch with requests whose contents are anything at all.
+template <typename Key>
+static void nan_stays_in_its_request() {
+  const HostInputs<Key> host({8, 3, std::vector(300, 20)});
+  DeviceInputs device(host);
+  device.flash(nullptr);
+  const std::vector<bf16> clean = device.out.read();
+
+  constexpr int kPadding = 150;
+  const int rows = device.problem.rows(), nodes = host.shape.nodes;
+  device.q.write(std::vector(rows * kKeyDim, bf16(NAN)), kPadding * rows * kKeyDim);
+  device.tree_keys.write(std::vector(nodes * kKeyDim, Key(NAN)), kPadding * nodes * kKeyDim);
+  device.flash(nullptr);
+  std::vector<bf16> padded = device.out.read();
+  const int first = kPadding * rows * kValueDim;
+  std::copy_n(&clean[first], rows * kValueDim, &padded[first]);
+  gpubench::expect_equal(padded, clean);
+}
+
+// With one token in sight the output is its value, so each stored number must come out exactly.
+static void every_fp8_number_is_read_exactly(int heads) {
+  HostInputs<fp8> host({heads, 1, {0}, MaskLayout::kTree});
+  for (int i = 0; i < kKeyDim; ++i) host.tree_keys[i].__x = i % 128 == 127 ? 0 : i % 256;
+  DeviceInputs device(host);
+  device.flash(nullptr);
+  const std::vector<float> value(&host.tree_keys[0], &host.tree_keys[kValueDim]);
+  gpubench::expect_equal(device.out.read(0, kValueDim), value);
+}
+
+static void fp8_takes_q_beyond_float16() {
+  for (float size : {0x1p30f, 0x1p-30f}) {
+    HostInputs<fp8> host({8, 9, {500}, MaskLayout::kTree, kKimiScale / size});
+    for (bf16& x : host.q) x = float(x) * size;
+    run_and_check(host);
+  }
+}
+
+// The norm of flash's difference from the CPU's answer, over the norm of that answer.
+template <typename Key>
+static double norm_error(const HostInputs<Key>& host, const DeviceInputs<Key>& device) {
+  device.flash(nullptr);
+  const std::vector<bf16> out = device.out.read();
+  double difference = 0, norm = 0;
+  for (int row = 0; row < host.rows(); ++row) {
+    const std::vector<float> expected = host.expected(row);
+    for (int i = 0; i < kValueDim; ++i) {
+      difference += std::pow(float(out[row * kValueDim + i]) - expected[i], 2);
+      norm += std::pow(expected[i], 2);
     }
-    run_and_check({3, 256, {0, 100}, MaskLayout::kTree});
+  }
+  return std::sqrt(difference / norm);
+}
+
+static void fp8_errs_no_more_than_bf16() {
+  for (float scale : {kKimiScale, kFlatScale}) {
+    const Shape shape{8, 9, {1000}, MaskLayout::kTree, scale};
+    const HostInputs<fp8> narrow(shape);
+    const HostInputs<bf16> wide(shape);
+    gpubench::expect_within(norm_error(narrow, DeviceInputs(narrow)),
+                            norm_error(wide, DeviceInputs(wide)), "fp8's error, against bf16's");
+  }
+}
+
+template <typename Key>
+static void test_format(gpubench::Tests& tests, const std::string& format) {
+  tests.gpu(format + ": ragged batches match, with NaN in every unused slot", [] {
+    run_and_check<Key>({8, 9, {1000, 0, 7, 8, 23, 24, 2049}});
+    run_and_check<Key>({8, 33, {513, 0, 90}, MaskLayout::kTree, kFlatScale});
+    run_and_check<Key>({64, 9, {130, 600}, MaskLayout::kSglang, kFlatScale});
   });
-  tests.gpu("more requests or rows than the GPU has blocks match", [] {
-    std::vector<int> prefixes;
-    for (int request = 0; request < 500; ++request) prefixes.push_back(request * 37 % 90);
-    run_and_check({2, 5, prefixes, MaskLayout::kSglang, kFlatScale});
-    run_and_check({64, 150, {20}, MaskLayout::kTree});
+  tests.gpu(format + ": row counts on either side of a band's and a block's match", [] {
+    for (int nodes : {1, 8, 9, 16, 17, 25, 33, 41, 48, 49, 97}) {
+      run_and_check<Key>({1, nodes, {200, 31}, MaskLayout::kSglang, kFlatScale});
+    }
+    run_and_check<Key>({3, 256, {0, 100}, MaskLayout::kTree});
   });
-  tests.gpu("a prefix too long for naive matches the CPU", [] {
-    run_and_check({2, 3, {kNaiveMaxTokens + 1000, 40}, MaskLayout::kTree, kFlatScale});
+  tests.gpu(format + ": spans long enough to go round the stages match", [] {
+    for (int heads : {8, 32, 48})
+      run_and_check<Key>({heads, 1, {6000, 3000, 7000, 7000}, MaskLayout::kTree, kFlatScale});
   });
-  tests.gpu("huge, zero and negative scales match", [] {
-    for (float scale : {20.0f, 0.0f, -kKimiScale})
-      run_and_check({8, 9, {900}, MaskLayout::kTree, scale});
-  });
-  tests.gpu("a node that sees nothing gets zeros", [] {
-    HostInputs host({4, 70, {0, 0, 50}, MaskLayout::kTree});
+  tests.gpu(format + ": decoding, with the new token in the pool and the tree hidden, matches", [] {
+    HostInputs<Key> host({8, 1, {700, 1, 16, 1, 1}, MaskLayout::kTree});
     std::fill(host.mask.begin(), host.mask.end(), 0);
     run_and_check(host);
   });
-  tests.gpu("a workspace that is too small is refused", [] {
-    const HostInputs host({8, 9, {100}});
+  tests.gpu(format + ": NaN in one request reaches no other", nan_stays_in_its_request<Key>);
+  tests.gpu(format + ": more requests or rows than the GPU has blocks match", [] {
+    std::vector<int> prefixes;
+    for (int request = 0; request < 500; ++request) prefixes.push_back(request * 37 % 90);
+    run_and_check<Key>({2, 5, prefixes, MaskLayout::kSglang, kFlatScale});
+    run_and_check<Key>({64, 150, {20}, MaskLayout::kTree});
+  });
+  tests.gpu(format + ": a prefix too long for naive matches the CPU", [] {
+    run_and_check<Key>({2, 3, {kNaiveMaxTokens + 1000, 40}, MaskLayout::kTree, kFlatScale});
+  });
+  tests.gpu(format + ": huge, zero and negative scales match", [] {
+    for (float scale : {20.0f, 0.0f, -kKimiScale})
+      for (int nodes : {2, 9}) run_and_check<Key>({8, nodes, {900}, MaskLayout::kTree, scale});
+  });
+  tests.gpu(format + ": a node that sees nothing gets zeros", [] {
+    HostInputs<Key> host({4, 70, {0, 0, 50}, MaskLayout::kTree});
+    std::fill(host.mask.begin(), host.mask.end(), 0);
+    run_and_check(host);
+  });
+  tests.gpu(format + ": a workspace that is too small is refused", [] {
+    const HostInputs<Key> host({8, 9, {100}});
     const DeviceInputs device(host);
     gpubench::expect(
         device.call_flash(device.workspace.bytes() - 1, nullptr) == DDTREE_SMALL_WORKSPACE,
         "DDTREE_SMALL_WORKSPACE");
   });
-  tests.gpu("offsets past 32 bits match", offsets_past_32_bits);
-  tests.gpu("one captured graph follows prefixes that grow", growing_prefixes_in_one_graph);
+  tests.gpu(format + ": offsets past 32 bits match", offsets_past_32_bits<Key>);
+  tests.gpu(format + ": one captured graph follows prefixes that grow",
+            growing_prefixes_in_one_graph<Key>);
+}
+
+int main() {
+  gpubench::Tests tests;
+  test_format<bf16>(tests, "bf16");
+  test_format<fp8>(tests, "fp8");
+  tests.gpu("fp8: every finite number is read exactly", [] {
+    for (int heads : {8, 48}) every_fp8_number_is_read_exactly(heads);
+  });
+  tests.gpu("fp8: key_scale applies to scores and to values", [] {
+    run_and_check<fp8>({8, 9, {900, 5}, MaskLayout::kTree, kKimiScale, 0.013f});
+    run_and_check<fp8>({8, 2, {900, 5}, MaskLayout::kTree, kKimiScale, 3.7f});
+  });
+  tests.gpu("fp8: q may lie outside float16's range", fp8_takes_q_beyond_float16);
+  tests.gpu("fp8: the error is no larger than bf16's", fp8_errs_no_more_than_bf16);
   return tests.finish();
 }

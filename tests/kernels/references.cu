@@ -16,8 +16,8 @@ void reference_verify(int batch, int heads, int nodes, float scale, const __nv_b
                       const __nv_bfloat16* pool, const int32_t* kv_indptr,
                       const int64_t* kv_indices, const __nv_bfloat16* tree_keys,
                       const uint8_t* mask, const int64_t* mask_indptr, float* out) {
-  const verify_attn::Problem problem{batch,     heads,      nodes,     scale, q,          pool,
-                                     kv_indptr, kv_indices, tree_keys, mask,  mask_indptr};
+  const verify_attn::Problem<__nv_bfloat16> problem{
+      {batch, heads, nodes, scale, q, kv_indptr, kv_indices, mask, mask_indptr}, pool, tree_keys};
   for (int row = 0; row < batch * problem.rows(); ++row) {
     verify_attn::reference(problem, row / problem.rows(), row % problem.rows(),
                            out + row * DDTREE_VALUE_DIM);

@@ -4,40 +4,41 @@
 // token_of().
 #pragma once
 
-#include "verify_attn/pipeline.cuh"
+#include "verify_attn/wide/pipeline.cuh"
 
-namespace verify_attn {
-
-// A row's peak moves only when a score passes it by this many powers of two, which spares most
-// tiles a row maximum and a rescaling. More slack would cost accuracy: the weight at the peak is
-// exactly 1, and all others are rounded.
-constexpr float kPeakSlack = 2;
+namespace verify_attn::wide {
 
 using Scores = float[2][4];  // [row][token]
 
 __device__ inline int token_of(unsigned lane, int i) { return i / 2 * 8 + lane % 4 * 2 + i % 2; }
 
+template <typename Key>
 struct Queries {
-  uint4 operands[kKeyChunks / 2];
+  using Keys = Format<Key>;
 
-  __device__ Queries(const Tile& tile, unsigned lane) {
+  uint4 operands[kSlices * kKeyStrips];
+
+  __device__ Queries(const Tile<bf16>& tile, float factor, unsigned lane) {
 #pragma unroll
-    for (int k = 0; k < kKeyChunks / 2; ++k)
-      operands[k] = ptx::load_matrices(tile.at(lane % 16, k, lane / 16));
+    for (int k = 0; k < kSlices * kKeyStrips; ++k)
+      operands[k] = Keys::query_as_a(tile, k / kKeyStrips, k % kKeyStrips, lane, factor);
   }
 
-  __device__ void multiply(const Tile& keys, float scale, unsigned lane, Scores& scores) const {
-    float dots[2][2][4] = {};  // two sums for each half of the tile, to hide mma's latency
+  __device__ void multiply(const Tile<Key>& keys, float scale, unsigned lane,
+                           Scores& scores) const {
+    float4 dots[2][2] = {};  // two sums for each half of the tile, to hide mma's latency
 #pragma unroll
-    for (int k = 0; k < kKeyChunks / 2; ++k) {
-      const uint4 key = ptx::load_matrices(keys.at(lane / 16 * 8 + lane % 8, k, lane / 8 % 2));
-      ptx::mma(dots[0][k % 2], operands[k], key.x, key.y);
-      ptx::mma(dots[1][k % 2], operands[k], key.z, key.w);
+    for (int k = 0; k < kSlices * kKeyStrips; ++k) {
+      const uint4 key = Keys::template keys<Operand::kB>(
+          Keys::template load_keys<Operand::kB>(keys, k / kKeyStrips, k % kKeyStrips, lane));
+      ptx::mma<typename Keys::Number>(dots[0][k % 2], operands[k], {key.x, key.y});
+      ptx::mma<typename Keys::Number>(dots[1][k % 2], operands[k], {key.z, key.w});
     }
 #pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      const int row = i / 4, half = i / 2 % 2, at = 2 * row + i % 2;
-      scores[row][i % 4] = scale * (dots[half][0][at] + dots[half][1][at]);
+    for (int half = 0; half < 2; ++half) {
+      const float4 sum = dots[half][0] + dots[half][1];
+      scores[0][2 * half] = scale * sum.x, scores[0][2 * half + 1] = scale * sum.y;
+      scores[1][2 * half] = scale * sum.z, scores[1][2 * half + 1] = scale * sum.w;
     }
   }
 };
@@ -59,15 +60,18 @@ struct Mask {
 };
 
 // The online softmax. A row's four lanes share its peak, and each keeps its own part of the total.
-__device__ inline void weigh(const Scores& scores, Softmax (&softmax)[2], Handoff& to,
-                             unsigned warp, unsigned lane) {
+template <typename Key>
+__device__ void weigh(const Scores& scores, Softmax (&softmax)[2], Handoff& to, unsigned warp,
+                      unsigned lane) {
+  using Keys = Format<Key>;
   float top[2];
 #pragma unroll
   for (int row = 0; row < 2; ++row) {
     top[row] = fmaxf(fmaxf(scores[row][0], scores[row][1]), fmaxf(scores[row][2], scores[row][3]));
+    if (Keys::kWeightExponent != 0) top[row] -= Keys::kWeightExponent;
   }
   const bool moves =
-      __any_sync(~0u, fmaxf(top[0] - softmax[0].peak, top[1] - softmax[1].peak) > kPeakSlack);
+      __any_sync(~0u, fmaxf(top[0] - softmax[0].peak, top[1] - softmax[1].peak) > Keys::kPeakSlack);
   if (lane == 0) to.peak_moved[warp] = moves;
   if (moves) {
     float rescale[2];
@@ -87,25 +91,30 @@ __device__ inline void weigh(const Scores& scores, Softmax (&softmax)[2], Handof
   for (int row = 0; row < 2; ++row) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      pairs[row][half] = ptx::pack_bf16(ptx::exp2(scores[row][2 * half] - softmax[row].peak),
-                                        ptx::exp2(scores[row][2 * half + 1] - softmax[row].peak));
+      pairs[row][half] = ptx::pack<typename Keys::Number>(
+          ptx::exp2(scores[row][2 * half] - softmax[row].peak),
+          ptx::exp2(scores[row][2 * half + 1] - softmax[row].peak));
       // Summing the weights as they were rounded cancels most of a dominant weight's error.
-      const float2 rounded = ptx::unpack_bf16(pairs[row][half]);
+      const float2 rounded = ptx::unpack<typename Keys::Number>(pairs[row][half]);
       softmax[row].total += rounded.x + rounded.y;
     }
   }
   to.weights[warp][lane] = {pairs[0][0], pairs[1][0], pairs[0][1], pairs[1][1]};
 }
 
-__device__ inline void score_keys(const Problem& problem, Segment segment, Rows rows,
-                                  Shared& shared, unsigned warp, unsigned lane) {
-  // Spare rows get a query of zeros and the last row's mask, and are never written out.
+template <typename Key>
+__device__ void score_keys(const Problem<Key>& problem, Segment segment, Rows rows,
+                           Shared<Key>& shared, unsigned warp, unsigned lane) {
+  // Spare rows repeat the last, and are never written out.
   const int first_row = rows.first + warp * kMmaRows;
   const auto row_of = [&](int i) { return min(first_row + i, rows.end - 1); };
 
-  Tile& borrowed = shared.stages[kFirstQueryStage + warp];
-  borrowed.copy(rows.end - first_row, lane,
-                [&](int i) { return problem.query(segment.request, row_of(i)); });
+  Tile<bf16>& borrowed = shared.start.queries[warp];
+#pragma unroll
+  for (int i = 0; i < kCopiesPerTile; ++i) {
+    const unsigned row = row_to_copy(i, lane);
+    borrowed.copy(row, problem.query(segment.request, row_of(row)), lane, true);
+  }
   ptx::commit_copies();
   const Mask mask{{problem.tree_mask(segment.request, row_of(lane / 4)),
                    problem.tree_mask(segment.request, row_of(lane / 4 + 8))},
@@ -117,27 +126,28 @@ __device__ inline void score_keys(const Problem& problem, Segment segment, Rows 
   }
   ptx::await_copies<0>();
   __syncwarp();
-  const Queries queries(borrowed, lane);
+  const Scales<Key> scales(problem);
+  const Queries<Key> queries(borrowed, scales.of_query, lane);
 
-  const float scale = problem.scale * static_cast<float>(M_LOG2E);
   Softmax softmax[2];
   ptx::block_barrier();  // the borrowed stage is free, and the first tile has arrived
 #pragma unroll 1
   for (int step = 0; step < segment.tiles; ++step) {
     Scores scores;
-    queries.multiply(shared.keys(step), scale, lane, scores);
+    queries.multiply(shared.keys(step), scales.of_score, lane, scores);
     ptx::block_barrier();  // the next tile has arrived, and the value warps take the tensor cores
     mask.apply(scores, segment.first_token(step), lane);
-    weigh(scores, softmax, shared.handoff(step), warp, lane);
+    weigh<Key>(scores, softmax, shared.handoff(step), warp, lane);
   }
 
 #pragma unroll
   for (int row = 0; row < 2; ++row) {
     softmax[row].total += __shfl_xor_sync(~0u, softmax[row].total, 1);
     softmax[row].total += __shfl_xor_sync(~0u, softmax[row].total, 2);
-    if (lane % 4 == 0) shared.softmaxes[warp * kMmaRows + 8 * row + lane / 4] = softmax[row];
+    if (lane % 4 == 0)
+      shared.results.softmaxes[warp * kMmaRows + 8 * row + lane / 4] = softmax[row];
   }
   ptx::block_barrier();
 }
 
-}  // namespace verify_attn
+}  // namespace verify_attn::wide

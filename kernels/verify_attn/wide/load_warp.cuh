@@ -1,14 +1,16 @@
 // The load warp gathers keys from the pool into shared memory, kTilesAhead tiles early.
 #pragma once
 
-#include "verify_attn/pipeline.cuh"
+#include "verify_attn/wide/pipeline.cuh"
 
-namespace verify_attn {
+namespace verify_attn::wide {
 
-__device__ inline void load_keys(const Problem& problem, Segment segment, Shared& shared,
-                                 unsigned lane) {
+template <typename Key>
+__device__ void load_keys(const Problem<Key>& problem, Segment segment, Shared<Key>& shared,
+                          unsigned lane) {
+  constexpr int kTilesAhead = Shared<Key>::kTilesAhead, kEarlyTiles = Shared<Key>::kEarlyTiles;
   constexpr int kSlotsAhead = 8;  // steps: kv_indices comes from DRAM too
-  const bf16* tree_keys = problem.key(segment.request, 0);
+  const Key* tree_keys = problem.key(segment.request, 0);
   const int64_t* slots = problem.kv_indices + problem.kv_indptr[segment.request];
 
   // A token's position in the prefix, so negative in the tree. The last tile is filled up with
@@ -29,22 +31,26 @@ __device__ inline void load_keys(const Problem& problem, Segment segment, Shared
 #pragma unroll 1
   for (int step = 0; step < segment.tiles + kTilesAhead; ++step) {
     // The first step starts as soon as q has left its stages, and the copies catch up during it.
-    if (step == kFirstQueryStage) {
-      ptx::await_copies<kFirstQueryStage - 1>();
+    if (step == kEarlyTiles) {
+      ptx::await_copies<kEarlyTiles - 1>();
       ptx::block_barrier();
     } else if (step > kTilesAhead) {
       ptx::await_copies<kTilesAhead - 1>();
       ptx::block_barrier();
     }
     if (step < segment.tiles) {
-      const bf16* key = (position(step & ~1, lane) < 0 ? tree_keys : problem.pool) + slot * kKeyDim;
+      const Key* key = (position(step & ~1, lane) < 0 ? tree_keys : problem.pool) + slot * kKeyDim;
       if (step % 2) {
         slot = slot_at(position(step + 1, lane));
         prefetch_slot(position(step + 1 + kSlotsAhead, lane));
       }
-      shared.keys(step).copy(kTileTokens, lane, [&](int token) {
-        return __shfl_sync(~0u, reinterpret_cast<uintptr_t>(key), step % 2 * kTileTokens + token);
-      });
+#pragma unroll
+      for (int i = 0; i < kCopiesPerTile; ++i) {
+        const unsigned token = row_to_copy(i, lane);
+        const uintptr_t from =
+            __shfl_sync(~0u, reinterpret_cast<uintptr_t>(key), step % 2 * kTileTokens + token);
+        shared.keys(step).copy(token, reinterpret_cast<const Key*>(from), lane, true);
+      }
     }
     ptx::commit_copies();
   }
@@ -52,4 +58,4 @@ __device__ inline void load_keys(const Problem& problem, Segment segment, Shared
   ptx::block_barrier();  // and every stage is free
 }
 
-}  // namespace verify_attn
+}  // namespace verify_attn::wide
