@@ -141,6 +141,20 @@ def test_headers_and_options_may_name_a_package_of_the_hosts_python(project):
     assert seen(project) == "1711111"
 
 
+def test_a_generator_that_was_just_rebuilt_runs_again_though_nothing_depends_on_it(project):
+    fill(project).write("gen.c", '#include <stdio.h>\nint main() { puts("#define X 1"); }\n')
+    edit(project, "CMakeLists.txt", "add_custom", "add_executable(gen gen.c)\nadd_custom")
+    edit(
+        project,
+        "CMakeLists.txt",
+        "sed s/X/MADE/ < ${PROJECT_SOURCE_DIR}/made.in",
+        "gen | sed s/X/MADE/",
+    )
+    assert seen(project) == "1111111"
+    edit(project, "gen.c", "X 1", "X 2")
+    assert seen(project) == "1121111"
+
+
 def test_a_step_that_was_interrupted_runs_again(project):
     slow = "echo '#define MADE 5' > made.h; touch ~/began; while [ -e ~/hold ]; do sleep .1; done"
     fill(project).write("made.sh", f"{slow}; echo '#define MADE 6' > made.h")
