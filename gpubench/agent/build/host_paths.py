@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpubench.agent.jobs.supervisor import Job
@@ -33,7 +34,8 @@ class HostPaths:
             for folder in self.resolve(entry[2:]):
                 yield from (f"-L{folder}", *_run_path(folder))
         elif entry.startswith("-Wl,"):
-            yield "-Xlinker=" + re.sub(r"(?<=[,=])~(?=/)", os.path.expanduser("~"), entry[4:])
+            for word in entry.split(",")[1:]:
+                yield _for_linker(re.sub(r"(?<![^=])~(?=/)", lambda _: str(Path.home()), word))
         elif entry == "-pthread":
             yield f"-Xcompiler={entry}"
         elif entry.startswith("-"):
@@ -77,4 +79,9 @@ def _in_package(path: str) -> bool:
 
 def _run_path(folder: str) -> list[str]:
     """The toolkit's stubs are for linking alone, and would hide the driver."""
-    return [] if folder.rstrip("/").endswith("/stubs") else [f"-Xlinker=-rpath={folder}"]
+    return [] if folder.rstrip("/").endswith("/stubs") else [_for_linker(f"-rpath={folder}")]
+
+
+def _for_linker(word: str) -> str:
+    """nvcc hands it to a shell as it is."""
+    return f'-Xlinker="{word}"'

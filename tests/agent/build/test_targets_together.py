@@ -70,7 +70,8 @@ def test_what_does_not_compile_stops_nothing_else(project):
 
 
 def test_each_way_to_name_a_library_links_and_runs(project):
-    (folder := project.home / "lib").mkdir()
+    (folder := project.home / "my lib").mkdir()
+    (project.home / "lib").symlink_to(folder)
     command = ["gcc", "-shared", "-fPIC", "-xc", "-", "-Wl,-soname,libf.so.1", "-o", "libf.so.1"]
     subprocess.run(command, input=b"int f() { return 7; }", cwd=folder, check=True)
     (folder / "libf.so").symlink_to("libf.so.1")
@@ -81,7 +82,7 @@ def test_each_way_to_name_a_library_links_and_runs(project):
         "~/lib/libf.so.1",
         f"{folder}/libf.so",
         "-L~/lib, f",
-        f"-L, {folder}, -lf, '-Wl,-rpath,~/lib', -pthread",
+        f"-L, {folder}, -lf, '-Wl,-rpath,~/my lib', -pthread",
         "'lib:libf.so.1'",
     ]
     lines = (
