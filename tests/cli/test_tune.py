@@ -77,6 +77,9 @@ def test_a_point_that_was_only_lucky_is_not_called_faster_nor_saved(project):
     )
     found = project.json("tune", "k", "--param", "A=1", "--save", "--processes", "2")
     assert (found["verdict"], found["not_saved"]) == ("slower", "today's values were faster")
+    harnessed(project, timed("n=1", "fast", f"100 - 5 * {A} + 30 * GPUBENCH_PROCESS"))
+    found = project.json("tune", "k", "--param", "A=1", "--save", "--processes", "2")
+    assert (found["best"], found["verdict"]) == ({"A": 1}, "unsure")
     assert not (project.root / tuned.FILE).exists()
 
 
