@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from tests.rig.executables import BARE_PYTHON
+from tests.rig.paced_server import free_port
 from tests.rig.unruly import Unruly, leftovers
 
 pytestmark = pytest.mark.slow
@@ -53,6 +54,17 @@ def test_a_plugin_that_is_never_called_fails_the_launch_with_what_it_said(projec
     assert "without logging `mine serves`" in result["error"]["what"]
     assert result["error"]["evidence"] == "mine leaves this model alone"
     assert not project.processes()
+
+
+def test_an_engines_word_that_a_plugin_failed_is_fatal_only_if_the_recipe_has_plugins(launch):
+    engine = {"engine": "sglang", "gpus": [], "port": free_port()}
+    error = launch("import missing", expect=1, **engine)["error"]
+    assert error["what"].startswith("ModuleNotFoundError: No module named 'missing'")
+
+    unasked = {"plugins": [], "must_log": [], "env": {"PYTHONPATH": "../my plugin's"}}
+    waits = {"ready": {"log": "^never", "timeout": "3s"}}
+    error = launch("import missing", expect=1, **engine, **unasked, **waits)["error"]
+    assert "was not ready after 3 s" in error["what"]
 
 
 def test_a_missing_folder_is_refused_before_anything_starts(launch):

@@ -57,7 +57,8 @@ def diagnose(log: str, recipe: Recipe, returncode: Optional[int]) -> CrashDiagno
 
 
 def fatal_lines(recipe: Recipe) -> list["re.Pattern[str]"]:
-    return [re.compile(pattern) for pattern in (*recipe.traits.fatal, *recipe.fatal)]
+    of_plugins = recipe.traits.plugin_failures if recipe.plugins else ()
+    return [re.compile(pattern) for pattern in (*recipe.traits.fatal, *of_plugins, *recipe.fatal)]
 
 
 def _work(lines: Sequence[LogLine], recipe: Recipe) -> list[int]:
