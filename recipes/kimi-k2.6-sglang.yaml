@@ -1,5 +1,6 @@
 # Kimi K2.6, on SGLang across eight 96 GB cards. Its checkpoint names its own quantization.
 #   gpubench launch kimi-k2.6-sglang --set args.model-path=/models/…
+#   gpubench ab kimi-k2.6-sglang --set args.model-path=/models/… --rounds 3
 name: kimi
 engine: sglang
 gpus: [0, 1, 2, 3, 4, 5, 6, 7]
@@ -18,3 +19,16 @@ args:
 port: 30000
 ready: {timeout: 90m}
 grace: 2m                     # SGLang finishes its requests before it exits
+
+# `ab` compares these, which differ only in the plugin: see docs/guides/kernel-in-sglang.md.
+variants:
+  triton:
+    args: &backends
+      attention-backend: triton
+      prefill-attention-backend: flashinfer
+      speculative-attention-mode: decode    # drafts are verified by the first, not the second
+  verify_attn:
+    args: *backends
+    kernels: [verify_attn]
+    plugins: [kernels/sglang_plugin]
+    must_log: [verify_attn serves]

@@ -25,7 +25,14 @@ class Sglang:
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         project.env["KEY"] = self.key
-        python = installed / "venv/bin/python"
+        self.python = python = installed / "venv/bin/python"
+        self.env = {
+            "LD_LIBRARY_PATH": str(installed / "driver"),
+            "SGLANG_USE_CPU_ENGINE": "1",
+            "OMP_NUM_THREADS": "1",
+            "SGLANG_HOST_IP": "127.0.0.1",
+            "GLOO_SOCKET_IFNAME": "lo",
+        }
         project.write("serve.sh", f'#!/bin/bash\n{python} -m sglang.launch_server "$@"\nexit $?\n')
         recipe = {
             "engine": "sglang",
@@ -47,13 +54,7 @@ class Sglang:
                 "context-length": 2048,
                 "enable-metrics": True,
             },
-            "env": {
-                "LD_LIBRARY_PATH": str(installed / "driver"),
-                "SGLANG_USE_CPU_ENGINE": "1",
-                "OMP_NUM_THREADS": "1",
-                "SGLANG_HOST_IP": "127.0.0.1",
-                "GLOO_SOCKET_IFNAME": "lo",
-            },
+            "env": self.env,
         }
         project.write("recipes/sglang.yaml", yaml.safe_dump(recipe, sort_keys=False))
 
