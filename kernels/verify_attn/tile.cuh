@@ -40,6 +40,14 @@ struct alignas(kLineBytes) Tile {
     }
   }
 
+  // Writes zeros where copy() would write.
+  __device__ void clear(unsigned row, unsigned lane) {
+    static_assert(kRestChunks == kLineChunks);
+#pragma unroll
+    for (int line = 0; line <= kValueLines; ++line)
+      *reinterpret_cast<uint4*>(bytes + place(row, line, lane % kLineChunks)) = {};
+  }
+
   // A chunk of a row's strip. In bf16 a strip has two halves, and in fp8 there is only half 0.
   __device__ uint32_t at(unsigned row, unsigned slice, int strip, unsigned half) const {
     return locate(ptx::shared_address(this), row, slice, strip, half);

@@ -24,7 +24,7 @@ __device__ void score_keys(const Problem<Key>& problem, Segment segment, Rows ro
   OnlineSoftmax<Key, kBands> softmax(problem, segment, rows, scales.of_score, warp, lane);
 
   ptx::await_copies<0>();
-  score_barrier();  // q has arrived
+  ptx::block_barrier();  // q has arrived
   uint2 queries[kKeyStrips][kBands];
 #pragma unroll
   for (int band = 0; band < kBands; ++band) {

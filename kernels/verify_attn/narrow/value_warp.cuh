@@ -96,9 +96,12 @@ __device__ void sum_values(const Problem<Key>& problem, const Partials& partials
     ptx::commit_copies();
   };
 #pragma unroll 1
-  for (int step = 0; step < kStages; ++step) {
-    if (step == kEarlyTiles) ptx::block_barrier();  // q has left the stages
-    copy(step, shared.loop.stages[step]);
+  for (int step = 0; step < kEarlyTiles; ++step) copy(step, shared.loop.stages[step]);
+  ptx::block_barrier();  // q has arrived
+  if constexpr (kEarlyTiles < kStages) {
+    ptx::block_barrier();  // and has left the stages
+#pragma unroll 1
+    for (int step = kEarlyTiles; step < kStages; ++step) copy(step, shared.loop.stages[step]);
   }
   ptx::await_copies<kStages - 1>();
   ptx::block_barrier();  // the first tile has arrived

@@ -105,7 +105,7 @@ __device__ void weigh(const Scores& scores, Softmax (&softmax)[2], Handoff& to, 
 template <typename Key>
 __device__ void score_keys(const Problem<Key>& problem, Segment segment, Rows rows,
                            Shared<Key>& shared, unsigned warp, unsigned lane) {
-  // Spare rows repeat the last, and are never written out.
+  // Spare rows get a query of zeros and the last row's mask, and are never written out.
   const int first_row = rows.first + warp * kMmaRows;
   const auto row_of = [&](int i) { return min(first_row + i, rows.end - 1); };
 
@@ -113,7 +113,9 @@ __device__ void score_keys(const Problem<Key>& problem, Segment segment, Rows ro
 #pragma unroll
   for (int i = 0; i < kCopiesPerTile; ++i) {
     const unsigned row = row_to_copy(i, lane);
-    borrowed.copy(row, problem.query(segment.request, row_of(row)), lane, true);
+    const bool exists = first_row + int(row) < rows.end;
+    borrowed.copy(row, problem.query(segment.request, row_of(row)), lane, exists);
+    if (!exists) borrowed.clear(row, lane);
   }
   ptx::commit_copies();
   const Mask mask{{problem.tree_mask(segment.request, row_of(lane / 4)),
