@@ -4,11 +4,17 @@ import json
 import os
 import re
 import signal
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
+from gpubench.agent.load.profiler_guard import ProfilerSwitch
 from gpubench.agent.network import probe
+from tests.rig.benches import read_until
 from tests.rig.serving import TRACE, paced_recipe
 from tests.rig.waiting import wait_until
 
@@ -95,6 +101,42 @@ def test_a_profile_that_is_running_is_neither_joined_nor_stopped(project, paced)
     assert "stop_profile" not in paths(server.requests())
 
 
+def test_a_link_that_leads_nowhere_is_no_folder_for_a_trace(project, paced):
+    server, link = paced(trace=TRACE), project.folder / "traces"
+    link.symlink_to("unmounted/scratch")
+    project.hosts(service={"url": server.url, "engine": "sglang"})
+    for folder in (link, link / "today"):
+        refused = project.run("profile", "service", "--force", "--trace-dir", folder, expect=4)
+        assert "would die of that" in refused.stderr
+    assert server.requests() == []
+
+
+def test_two_profiles_of_one_server_take_turns(project, paced):
+    server = paced(trace=TRACE, tpot_ms=60)
+    project.hosts(service={"url": server.url, "engine": "sglang"})
+    first = project.start("profile", "service", "--force", "--output-len", 100_000)
+    read_until(first, "while it writes the trace")
+    second = project.start("profile", "service", "--force", "--output-len", 2)
+    read_until(second, "which has the server's profiler")
+    first.send_signal(signal.SIGINT)
+    project.finish(first, expect=130)
+    project.finish(second)
+
+
+def test_a_killed_jobs_profile_that_never_began_is_called_off(paced):
+    server = paced(trace=TRACE)
+    urls = (f"{server.url}/start_profile", f"{server.url}/stop_profile")
+    switch = ProfilerSwitch(*urls, "", {"output_dir": "unused", "start_step": 1})
+    assert switch.turn_on().ok
+    guard = f"from {ProfilerSwitch.__module__} import stand_by; stand_by()"
+    job, its_end = socket.socketpair()
+    with job, its_end:
+        job.sendall(json.dumps(switch).encode() + b"\n")
+        job.shutdown(socket.SHUT_WR)
+        subprocess.run([sys.executable, "-c", guard], stdin=its_end, check=True)
+    assert server.requests()[-1]["body"]["start_step"] > 1e18
+
+
 def test_a_profile_that_never_began_is_called_off(project, paced):
     server = paced(trace=TRACE, fault="500")
     project.hosts(service={"url": server.url, "engine": "sglang"})
@@ -108,6 +150,15 @@ def test_an_sglang_whose_profiler_would_end_it_is_not_asked(project):
     project.run("launch", "paced.yaml")
     assert "SGLANG_PROFILE_V2" in project.run("profile", "paced", expect=4).stderr
     assert requests() == []
+
+
+def test_a_server_whose_environment_cannot_be_read_is_traced_with_a_warning(project):
+    paced_recipe(project, {"trace": str(TRACE)}, engine="sglang")
+    recipe = yaml.safe_load((project.root / "paced.yaml").read_text())
+    recipe["command"] = ["env", "-i", *recipe["command"]]
+    project.write("paced.yaml", yaml.safe_dump(recipe))
+    project.run("launch", "paced.yaml")
+    assert "if it runs with SGLANG_PROFILE_V2" in project.run("profile", "paced").output
 
 
 def test_ctrl_c_turns_the_profiler_off(project, paced):

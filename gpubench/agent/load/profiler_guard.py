@@ -7,13 +7,37 @@ import json
 import os
 import signal
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.network import probe
 from gpubench.agent.process import helpers
 
-_ANSWER_S = 60.0
+_ANSWER_S = 1800.0  # the engines write the trace before they answer
+_NEVER = 1 << 62  # a step
+
+
+class ProfilerSwitch(NamedTuple):
+    start_url: str
+    stop_url: str
+    api_key: str
+    options: Mapping[str, object]  # of the start, for an engine that takes any
+
+    def turn_on(self) -> probe.HttpReply:
+        return self._post(self.start_url, self.options)
+
+    def turn_off(self) -> probe.HttpReply:
+        stopped = self._post(self.stop_url, {})
+        if stopped.ok or not self.options:
+            return stopped
+        # It has stopped by itself, or has taken no step yet: then its start is called off.
+        called_off = self._post(self.start_url, {**self.options, "start_step": _NEVER})
+        return called_off if called_off.ok else self._post(self.stop_url, {})
+
+    def _post(self, url: str, fields: Mapping[str, object]) -> probe.HttpReply:
+        return probe.request(url, json.dumps(fields), _ANSWER_S, self.api_key)
 
 
 class ProfilerGuard:
@@ -26,8 +50,8 @@ class ProfilerGuard:
         job.held.callback(self.dismiss)
         self._lifeline.recv(1)  # it is ready
 
-    def arm(self, stop_url: str, api_key: str) -> None:
-        self._lifeline.sendall(json.dumps([stop_url, api_key]).encode() + b"\n")
+    def arm(self, switch: ProfilerSwitch) -> None:
+        self._lifeline.sendall(json.dumps(switch).encode() + b"\n")
 
     def dismiss(self) -> None:
         with suppress(OSError), self._lifeline:  # it may have been killed, or dismissed already
@@ -39,5 +63,4 @@ def stand_by() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the agent ends what a killed job leaves
     os.write(0, b"\n")
     if (orders := sys.stdin.readline().strip()) and not sys.stdin.readline():
-        stop_url, api_key = json.loads(orders)
-        probe.request(stop_url, "{}", _ANSWER_S, api_key)
+        ProfilerSwitch(*json.loads(orders)).turn_off()

@@ -46,7 +46,7 @@ class TraceWriter(NamedTuple):
 
     def can_write(self, folder: Path) -> bool:
         """Or make it. Of a server that is not seen, only what anyone may do is certain."""
-        there = next(path for path in (folder, *folder.parents) if self.view_of(path).exists())
+        there = next(path for path in (folder, *folder.parents) if _is_taken(self.view_of(path)))
         view = self.view_of(there)
         if not view.is_dir() or os.statvfs(view).f_flag & os.ST_RDONLY:
             return False
@@ -61,6 +61,11 @@ class TraceWriter(NamedTuple):
         status, groups = path.stat(), running.groups(self.pid) if self.pid else set()
         shift = 6 if status.st_uid == self.uid else 3 if status.st_gid in groups else 0
         return stat.S_IMODE(status.st_mode) >> shift & wanted == wanted
+
+
+def _is_taken(path: Path) -> bool:
+    """No folder can be made in the place of a link that leads nowhere."""
+    return path.exists() or path.is_symlink()
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """A server whose profiler is used. In a group, another member may take the requests."""
 
-import json
 import os
 import stat
 import time
@@ -8,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Optional
 
+from gpubench.agent.gpus.hostlocks import HostLocks
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.load import runner, trace_folder, traced_sources
-from gpubench.agent.load.profiler_guard import ProfilerGuard
+from gpubench.agent.load.profiler_guard import ProfilerGuard, ProfilerSwitch
 from gpubench.agent.load.trace_folder import TraceWriter
-from gpubench.agent.network import probe
 from gpubench.agent.network.endpoints import Endpoints
 from gpubench.agent.process import running
 from gpubench.agent.servers import software
@@ -22,14 +21,13 @@ from gpubench.contract.errors import BadInput, Failed, Refused
 from gpubench.contract.events import Note, Progress
 from gpubench.contract.load import Workload
 from gpubench.contract.load_plans import LocatedServer, ProfilePlan
-from gpubench.contract.site import host_path
+from gpubench.contract.site import host_and_port, host_path
 from gpubench.contract.traces import SOURCES
+from gpubench.storage import locks
 
-_ANSWER_S = 1800.0  # the engines write the trace before they answer
 _APPEAR_S = 15.0
 _SETTLE_S = 2.0
 _SPARE_STEPS = 1000
-_NEVER = 1 << 62  # a step
 
 _Files = dict[Path, tuple[int, int]]
 
@@ -38,40 +36,49 @@ class TracedServer:
     def __init__(self, job: Job, plan: ProfilePlan, pulled: Path) -> None:
         server = plan.server
         self._job, self._pulled = job, pulled
+        _await_turn(job, server.url)
         self._client = runner.client_for(job, server.url, server.ours, server.live)
         self._profiler, self._writer = profiler_of(server), TraceWriter.at(server.url)
         self.member = server.ours.name.partition("/")[2] if server.ours else ""
-        _refuse_if_fatal(self._profiler, self._writer)
+        _refuse_if_fatal(job, self._profiler, self._writer)
         folder = _given_folder(plan, self._writer)
         if folder is None or not self._profiler.folder_argument:
             own = job.folder.path / "traces" / self.member if self.member else pulled
             own.mkdir(parents=True, exist_ok=True)
             given = folder and folder / self.member
             folder = job.held.enter_context(trace_folder.for_server(self._writer, given, own))
+            if self._writer.uid is None:
+                text = "the server is not seen from here, and dies if it cannot write its trace"
+                job.emit(Note(f"{text}: {folder} was checked only on this host", warning=True))
         self._folder, self.seen_at = folder, self._writer.view_of(folder)
         told = not self._profiler.folder_argument
-        self._options = _start_options(folder, plan.workload) if told else {}
+        self._switch = ProfilerSwitch(
+            self._client.url + self._profiler.start,
+            self._client.url + self._profiler.stop,
+            self._client.api_key,
+            _start_options(folder, plan.workload) if told else {},
+        )
         self._before: _Files = {}
         self._may_be_on = False
         self._guard = ProfilerGuard(job)
 
     def start(self) -> None:
         self._before, self._may_be_on = _traces_in(self.seen_at), True
-        started = self._post(self._profiler.start, self._options)
+        self._guard.arm(self._switch)  # first: a busy server takes long to answer
+        started = self._switch.turn_on()
         if not started.ok:
             self._may_be_on = not started.status  # if refused, one that runs is someone else's
             raise Failed(
                 f"{self.member or 'the server'} did not start its profiler: {started.describe()}",
-                where=self._client.url + self._profiler.start,
+                where=self._switch.start_url,
                 evidence=self._client.quote(started.body) if started.status else "",
                 fix="see its log; another profile may be running, or profiling not configured",
             )
-        self._guard.arm(self._client.url + self._profiler.stop, self._client.api_key)
 
     def stop(self) -> None:
         if self._may_be_on:
             self._job.emit(Progress("the server is writing the trace"))
-            if not (stopped := self._turn_off()).ok:
+            if not (stopped := self._switch.turn_off()).ok:
                 answer = f"{self._profiler.stop} gave {stopped.describe()}"
                 whose = f"{self.member}'s" if self.member else "the"
                 self._job.emit(Note(f"{whose} profiler may still be on: {answer}", warning=True))
@@ -90,18 +97,6 @@ class TracedServer:
         traced_sources.copy(traces, on_its_path, self._writer.view_of, job.folder.out / SOURCES)
         return bool(traces)
 
-    def _turn_off(self) -> probe.HttpReply:
-        stopped = self._post(self._profiler.stop, {})
-        if stopped.ok or not self._options:
-            return stopped
-        # It has stopped by itself, or has taken no step yet: then its start is called off.
-        called_off = self._post(self._profiler.start, {**self._options, "start_step": _NEVER})
-        return called_off if called_off.ok else self._post(self._profiler.stop, {})
-
-    def _post(self, path: str, fields: dict[str, object]) -> probe.HttpReply:
-        client = self._client
-        return probe.request(client.url + path, json.dumps(fields), _ANSWER_S, client.api_key)
-
 
 def profiler_of(server: LocatedServer) -> ProfilerEndpoints:
     if profiler := engine_named(server.engine).profiler:
@@ -114,9 +109,24 @@ def profiler_of(server: LocatedServer) -> ProfilerEndpoints:
     )
 
 
-def _refuse_if_fatal(profiler: ProfilerEndpoints, writer: TraceWriter) -> None:
-    value = running.variables(writer.pid).get(profiler.fatal_variable, "") if writer.pid else ""
-    if value.lower() in ("1", "true", "yes", "y"):
+def _await_turn(job: Job, url: str) -> None:
+    """SGLang accepts a second start until its next step, and forgets the first one's folder."""
+    host_locks, name = HostLocks(job.env), f"profiler-{host_and_port(url)[1]}"
+    if (lock := host_locks.take(name)) is None:
+        holder = locks.holder(host_locks.path(name))
+        job.emit(Note(f"waiting for {holder}, which has the server's profiler"))
+    while lock is None:
+        job.sleep(0.2)
+        lock = host_locks.take(name)
+    job.held.enter_context(lock).sign(job.spec.title)
+
+
+def _refuse_if_fatal(job: Job, profiler: ProfilerEndpoints, writer: TraceWriter) -> None:
+    variables = running.variables(writer.pid) if writer.pid else {}
+    if profiler.fatal_variable and not variables:
+        text = f"if it runs with {profiler.fatal_variable}, it dies of this profile"
+        job.emit(Note(f"the server's environment cannot be read; {text}", warning=True))
+    if variables.get(profiler.fatal_variable, "").lower() in ("1", "true", "yes", "y"):
         what = f"the server runs with {profiler.fatal_variable}, and would die of this profile"
         raise Refused(what, fix="start it without that variable")
 
