@@ -9,6 +9,7 @@ class Counter(NamedTuple):
     path: str
     metrics: tuple[str, ...]
     lag_s: int = 0  # how old its figures may be
+    prefill: str = ""  # where it misses a request in prefill: a gauge that each such step changes
 
 
 class Pulse(NamedTuple):
@@ -107,7 +108,11 @@ _SGLANG = Engine(
     ready="/health",
     passive=("/ready", "/v1/models"),
     in_flight=(
-        Counter(_SGLANG_LOADS, ("sglang_num_running_reqs", "sglang_num_waiting_reqs")),
+        Counter(
+            _SGLANG_LOADS,
+            ("sglang_num_running_reqs", "sglang_num_waiting_reqs"),
+            prefill="sglang_num_used_tokens",
+        ),
         Counter("/metrics", ("sglang:num_running_reqs", "sglang:num_queue_reqs"), lag_s=30),
     ),
     pulse=_SGLANG_PULSE,

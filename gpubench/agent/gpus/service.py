@@ -1,5 +1,6 @@
 """Watches the host's own server, through endpoints that generate nothing."""
 
+import os
 import threading
 import time
 from functools import cache
@@ -50,6 +51,9 @@ class _ServiceWatch:
 
     def begin(self) -> None:
         """A scheduler that hangs may still hold its GPUs' work, so nothing starts beside it."""
+        log = self._service.log_path
+        if log and self._endpoints.engine.pulse and not os.access(log, os.R_OK):
+            self._warn(f"a long prefill may look like a hang: the log {log} cannot be read")
         answer = self._endpoints.passive()
         self._well = probe.is_well(answer)
         if not self._well:
@@ -98,7 +102,9 @@ class _ServiceWatch:
 
         silence = pulse.silence(self._endpoints, self._service.log_path, waiting)
         self._silent_s, signs = 0.0, self._endpoints.engine.pulse
-        if self._service.engine and signs and signs.path in self._endpoints.given_up:
+        status = signs and self._endpoints.given_up.get(signs.path)
+        # A server whose engine is not named need not have that page.
+        if signs and status and (self._service.engine or status != 404):
             why = self._why_unseen(signs.path)
             self._warn(f"a hang of the service's scheduler would go unnoticed: {why}")
         return silence

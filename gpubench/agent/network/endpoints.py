@@ -26,6 +26,7 @@ class Endpoints:
         self._passive = engine.passive
         self._chances: dict[str, int] = defaultdict(lambda: 1)
         self.given_up: dict[str, int] = {}  # the last HTTP status, by path
+        self._held_tokens: Optional[float] = None
 
     def passive(self, timeout_s: float = 5.0) -> probe.HttpReply:
         """See `probe.is_well`."""
@@ -60,8 +61,15 @@ class Endpoints:
             if answer and not answer.status and answer.seconds >= timeout_s:
                 return InFlight(silent=True)
             if answer and answer.ok and (total := _sum(counter, answer.body)) is not None:
-                return InFlight(round(total), counter.lag_s)
+                in_prefill = bool(counter.prefill) and self._shows_a_prefill(counter, answer.body)
+                return InFlight(round(total) or int(in_prefill), counter.lag_s)
         return InFlight()
+
+    def _shows_a_prefill(self, counter: Counter, page: str) -> bool:
+        """Tokens that stand still are no work: a session may hold them between its requests."""
+        before = self._held_tokens
+        self._held_tokens = _sum(Counter(counter.path, (counter.prefill,)), page)
+        return self._held_tokens not in (None, 0, before)
 
     def _get(self, path: str, timeout_s: float) -> probe.HttpReply:
         return probe.request(self.url + path, timeout_s=timeout_s, api_key=self._api_key)

@@ -1,5 +1,6 @@
 """Tells a scheduler that hangs from one that is busy, without making it generate."""
 
+import os
 import re
 import threading
 import time
@@ -47,7 +48,7 @@ class _Progress:
         self._endpoints, self._pulse, self._log = endpoints, pulse, log
         self._tokens: Optional[float] = None
         self._offset: Optional[int] = None
-        if log and log.is_file():
+        if log and os.path.isfile(log):
             with suppress(OSError), log.open("rb") as file:
                 self._offset = file.seek(0, 2)
 

@@ -27,6 +27,8 @@ class Sglang(BaseHTTPRequestHandler):
         elif path == "/v1/loads":
             status = server.loads_status
             body = f'sglang_num_running_reqs{{dp_rank="0"}} {server.requests}\n'
+            server.tokens += server.chunk
+            body += f'sglang_num_used_tokens{{dp_rank="0"}} {server.tokens}\n'
         self.send_response(status)
         self.end_headers()
         self.wfile.write(body.encode())
@@ -39,7 +41,7 @@ class Sglang(BaseHTTPRequestHandler):
 def service(project):
     with ThreadingHTTPServer(("127.0.0.1", 0), Sglang) as server:
         server.paths, server.statuses, server.status, server.requests = [], [], 200, 0
-        server.key, server.loads_status = "", 200
+        server.key, server.loads_status, server.tokens, server.chunk = "", 200, 0, 0
         server.entry = {"url": f"http://127.0.0.1:{server.server_port}", "engine": "sglang"}
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         project.hosts(service=server.entry)
@@ -103,6 +105,15 @@ def test_when_idle_starts_nothing_until_there_is_no_request(project, service):
     assert not [path for path in files if service.key.encode() in path.read_bytes()]
 
 
+def test_a_prefill_is_a_request_in_flight_and_tokens_that_are_only_held_are_none(project, service):
+    service.chunk = 512
+    harnessed(project, result())
+    job = project.start("bench", "--when-idle")
+    read_until(job, "waiting for a quiet moment: the service has 1 request in flight")
+    service.chunk = 0
+    project.finish(job)
+
+
 def test_a_guard_that_cannot_see_says_why_and_does_not_ask_again(project, service):
     harnessed(project, result())
     service.loads_status = 500
@@ -117,5 +128,8 @@ def test_a_guard_that_cannot_see_says_why_and_does_not_ask_again(project, servic
     assert "$KEY is not set" in project.run("ps").stdout
     assert "refuses the key in $KEY" in project.run("ps", env={"KEY": "wrong"}).stdout
 
-    project.hosts(service={"url": service.entry["url"]})
-    assert "requests cannot be counted" in project.run("bench", "--when-idle").output
+    project.hosts(service={"url": service.entry["url"], "log": "rotated.log"})
+    warnings = project.run("bench", "--when-idle").output
+    assert "requests cannot be counted" in warnings
+    assert "scheduler would go unnoticed: /v1/loads needs a key" in warnings
+    assert "rotated.log cannot be read" in warnings
