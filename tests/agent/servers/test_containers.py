@@ -128,7 +128,11 @@ def test_a_server_on_its_containers_own_loopback_is_told_of_that(app):
 
 @pytest.mark.parametrize(
     ("client", "options", "inner"),
-    [("docker", "-d", "{} drains"), ("podman", "", "sh -c '{} drains; echo over'")],
+    [
+        ("docker", "-d", "{} drains"),
+        ("podman", "", "sh -c '{} drains; echo over'"),
+        ("podman", "", "bash -c 'trap date EXIT; {} drains; echo over'"),  # bash then catches TERM
+    ],
 )
 def test_a_request_in_flight_is_finished_and_its_name_is_free_for_the_next(
     app, client, options, inner

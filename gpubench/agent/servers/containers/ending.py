@@ -40,7 +40,7 @@ def drain(launch: Path, port: Optional[int], left_s: Callable[[], float]) -> boo
     for container in sorted(containers, key=lambda each: each is not front):
         with suppress(HostError):
             if container.record.name or container.identify():
-                overran |= _end(container, left_s)
+                overran |= _end(container, port, left_s)
             container.remove()
     return overran
 
@@ -58,14 +58,18 @@ def remove(launch: Path) -> None:
             ) from None
 
 
-def _end(container: ServerContainer, left_s: Callable[[], float]) -> bool:
+def _end(container: ServerContainer, port: Optional[int], left_s: Callable[[], float]) -> bool:
     record, overran = container.record, False
+    if container.is_running() and (servers := _wrapped_servers(container, port)):
+        _wait(goes_on_serving := _signal(container, servers), left_s)
+        overran = goes_on_serving()
+    if not overran and container.is_running():
+        with suppress(HostError):  # it may end at this moment, as its server has
+            if goes_on := _ask_to_end(container):
+                _wait(goes_on, left_s)
+                overran = goes_on()
     if container.is_running():
-        if goes_on := _ask_to_end(container):
-            _wait(goes_on, left_s)
-            overran = goes_on()
-        if container.is_running():
-            container.ask("kill", record.id)
+        container.ask("kill", record.id)
     deadline = time.monotonic() + _LAST_WORDS_S
     writers = list(filter(None, [record.keeper, record.caller]))
     _wait(lambda: any(map(is_alive, writers)), lambda: deadline - time.monotonic())
@@ -80,15 +84,34 @@ def _ask_to_end(container: ServerContainer) -> Optional[Callable[[], bool]]:
     """
     record, inside = container.record, container.processes()
     number = record.stop_signal
-    handlers = _topmost(inside, lambda pid: int(_status(pid, "SigCgt"), 16) >> number - 1 & 1)
+    handlers = _topmost(inside, lambda pid: _catches(pid, number))
     if not inside or inside[0] in handlers:
         container.ask("kill", "--signal", str(number), record.id)
         return container.is_running
-    for process in handlers:
-        if not termination.send(process, number):
-            kill = f"kill -{number} {_status(process.pid, 'NSpid')}"
+    return _signal(container, handlers) if handlers else None
+
+
+def _wrapped_servers(container: ServerContainer, port: Optional[int]) -> list[ProcessId]:
+    """They go first: a script that catches the signal and exits would take them with it."""
+    inside, pids = container.processes(), network.listening_in(container, port)
+    found = _topmost(
+        inside, lambda pid: pid in pids and _catches(pid, container.record.stop_signal)
+    )
+    return [] if found == inside[:1] else found
+
+
+def _signal(container: ServerContainer, processes: Sequence[ProcessId]) -> Callable[[], bool]:
+    """Returns a test of whether one of them still runs."""
+    record = container.record
+    for process in processes:
+        if not termination.send(process, record.stop_signal):
+            kill = f"kill -{record.stop_signal} {_status(process.pid, 'NSpid')}"
             container.ask("exec", "--user", "0", record.id, "sh", "-c", kill)
-    return (lambda: any(map(is_alive, handlers))) if handlers else None
+    return lambda: any(map(is_alive, processes))
+
+
+def _catches(pid: int, number: int) -> bool:
+    return bool(int(_status(pid, "SigCgt"), 16) >> number - 1 & 1)
 
 
 def _topmost(processes: Sequence[ProcessId], wanted: Callable[[int], object]) -> list[ProcessId]:

@@ -34,6 +34,15 @@ def lack(container: ServerContainer, mapping: PublishedPort) -> str:
     return "" if _stays_open(mapping) else f"nothing listens on {where}"
 
 
+def listening_in(container: ServerContainer, port: Optional[int]) -> set[int]:
+    """The ids of its processes that have the host's port, as far as their sockets are seen."""
+    if not (port and (main := container.record.main)):
+        return set()
+    mapping = published(container, port)
+    sockets = {each.inode for each in ports.listeners(mapping.inner if mapping else port, main.pid)}
+    return {each.pid for each in container.processes() if sockets & ports.sockets_of([each.pid])}
+
+
 def address(mapping: PublishedPort) -> str:
     return {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(mapping.host, mapping.host)
 
