@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple, NoReturn
 import typer
 
 from gpubench.cli.load_options import ApiKeyEnv, LoadOptions
+from gpubench.contract.recipe import SERVICE
 from gpubench.render.ab import TrialNarrator, draw_preview
 from gpubench.render.runs import draw_outcome
 from gpubench.render.terminal import Terminal
@@ -35,10 +36,13 @@ TraceDir = Annotated[
         rich_help_panel="Load",
     ),
 ]
-NoStacks = Annotated[
-    bool,
+Stacks = Annotated[
+    bool | None,
     typer.Option(
-        "--no-stacks", help="A lighter trace, without source lines.", rich_help_panel="Load"
+        "--stacks/--no-stacks",
+        help="Record Python's calls, for source lines. They can take gigabytes of the server's"
+        " memory, so `service` gets them only if you ask.",
+        rich_help_panel="Load",
     ),
 ]
 
@@ -51,7 +55,7 @@ class TraceOptions(NamedTuple):
     output_len: OutputLen = None
     trace_dir: TraceDir = None
     api_key_env: ApiKeyEnv = None
-    no_stacks: NoStacks = False
+    stacks: Stacks = None
 
 
 def carry_out(
@@ -63,7 +67,7 @@ def carry_out(
         output_len=given.output_len,
         api_key_env=given.api_key_env,
     ).request()
-    request = request._replace(stacks=not given.no_stacks)
+    request = request._replace(stacks=name != SERVICE if given.stacks is None else given.stacks)
     sent = traffic.prepare(remote.command_line, traffic.for_a_trace(request))
     remote.emit = TrialNarrator(screen)
     with remote:

@@ -164,11 +164,13 @@ def test_a_server_whose_environment_cannot_be_read_is_traced_with_a_warning(proj
 def test_ctrl_c_turns_the_profiler_off(project, paced):
     server = paced(trace=TRACE, tpot_ms=60)
     project.hosts(service={"url": server.url, "engine": "sglang"})
-    process = project.start("profile", "service", "--force")
+    process = project.start("profile", "service", "--force", "--stacks")
     wait_until(lambda: "/start_profile" in server.journal.read_text(), "the profiler's start")
     process.send_signal(signal.SIGINT)
     project.finish(process, expect=130)
     assert "stop_profile" in paths(server.requests())
+    (start,) = (each for each in server.requests() if each["path"] == "/start_profile")
+    assert start["body"]["with_stack"] is True
 
 
 def test_the_profiler_is_turned_off_even_if_the_job_is_killed(project, paced):
@@ -177,7 +179,7 @@ def test_the_profiler_is_turned_off_even_if_the_job_is_killed(project, paced):
 
     server = paced(trace=TRACE, tpot_ms=60)
     project.hosts(service={"url": server.url, "engine": "sglang"})
-    process = project.start("profile", "service", "--force", "--output-len", 50, "--no-stacks")
+    process = project.start("profile", "service", "--force", "--output-len", 50)
     wait_until(lambda: "recording" in "".join(map(Path.read_text, journals())), "the recording")
     (guard,) = (pid for pid, words in project.processes().items() if "profiler_guard" in words)
     os.kill(int(Path(f"/proc/{guard}/stat").read_text().split()[3]), signal.SIGKILL)
