@@ -64,21 +64,19 @@ class Pacer {
  private:
   void find_gap() {
     if (patience_ <= 0) {
-      if (Clock::now() >= next_look(kLookWithoutPatienceEvery) && look()) lookout_->gaps_come(true);
+      const bool due = Clock::now() >= looked_at_ + kLookWithoutPatienceEvery;
+      if (due && sleep_until(used_at_ + kShortestGap) && look()) lookout_->gaps_come(true);
       return;
     }
     if (in_gap_ && look()) return;
     while (patience_ > 0) {
       const double began = Clock::now();
-      if (!sleep_until(std::fmax(paid_until_, next_look(kLookEvery)))) return;
+      const double next_look = std::fmax(used_at_ + kShortestGap, looked_at_ + kLookEvery);
+      if (!sleep_until(std::fmax(paid_until_, next_look))) return;
       patience_ = std::fmax(0, patience_ - (Clock::now() - began));
       if (look()) return;
     }
     lookout_->gaps_come(false);
-  }
-
-  double next_look(double interval) const {
-    return std::fmax(used_at_ + kShortestGap, looked_at_ + interval);
   }
 
   bool look() {

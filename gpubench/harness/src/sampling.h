@@ -165,9 +165,12 @@ class Sampler {
     samples.erase(
         std::remove_if(samples.begin(), samples.end(), [=](double s) { return s > limit; }),
         samples.end());
-    if (2 * samples.size() < taken)
-      timing.warnings.push_back("only " + std::to_string(samples.size()) + " of " +
-                                std::to_string(taken) + " samples ran undisturbed");
+    if (2 * samples.size() < taken) warn_of_few(timing, taken);
+  }
+
+  static void warn_of_few(Timing& timing, size_t of) {
+    timing.warnings.push_back("only " + std::to_string(timing.samples.size()) + " of " +
+                              std::to_string(of) + " samples ran undisturbed");
   }
 
   // Work that outlasts a turn needs no correction if it ran alone. One such sample is worth more
@@ -179,7 +182,9 @@ class Sampler {
     for (Burst last = pilot;; last = watch_.witnessed()) {
       if (!last.alone) {
         if (watch_.in_gap() && ++disturbed < kMaxDisturbed) continue;
-        return timing.samples.empty() ? watched(pilot) : timing;
+        if (timing.samples.empty()) return watched(pilot);
+        if (timing.samples.size() < on_.least_samples()) warn_of_few(timing, on_.least_samples());
+        return timing;
       }
       if (timing.samples.empty() && last.samples[0] <= kLongestInOneTurn) return bursts(last);
       timing.samples.push_back(last.samples[0]);

@@ -15,9 +15,9 @@ struct Model : Stopwatch {
   int host_stalls = 0, unlucky_bursts = 0, launched = 0;
   bool waits = false, watcher_starves = false;
   double longest_burst = 0;
-  // In a gap the other takes no turns, but for a short visit to this many launches.
+  // In a gap the other takes no turns, but for a short visit to some launches, after those spared.
   bool gap = false;
-  int visited = 0;
+  int visited = 0, spared = 0;
 
   explicit Model(double work) : work(work) {}
 
@@ -41,7 +41,7 @@ struct Model : Stopwatch {
   Burst witnessed() override {
     Burst run = burst(1);
     if (run.samples.empty()) return run;
-    if (visited-- > 0) run.samples[0] += 300;
+    if (spared-- <= 0 && visited-- > 0) run.samples[0] += 300;
     run.alone = run.samples[0] == work;
     return run;
   }
@@ -141,6 +141,12 @@ void test_sampler(gpubench::Tests& tests) {
       const Timing timing = time_on(gpu, kShared);
       expect(most(timing.samples) == work && timing.warnings.empty(), "true samples");
     }
+  });
+  tests.cpu("too few samples from gaps are kept, with a warning", [] {
+    Model gpu(20'000);
+    gpu.gap = true, gpu.spared = 2, gpu.visited = 1'000;
+    const Timing timing = time_on(gpu, {true, false, true, 1});
+    expect(most(timing.samples) == 20'000 && warns(timing, "only 2 of 5"), "two, and a warning");
   });
   tests.cpu("work that no gap is long enough for is watched, after a few tries", [] {
     Model gpu(20'000);

@@ -133,9 +133,11 @@ void test_gaps(gpubench::Tests& tests) {
     expect(neighbour.told == std::vector{false}, "no gap to be seen");
   });
   tests.cpu("gaps are used again once they come", [] {
-    Neighbour neighbour(0.5, 0.5);
-    const Played played = play(neighbour, 2'000, 0.001, 0, true);
-    expect(played.amid_work < 0.02 && neighbour.told.back(), "few launches amid its work");
+    for (double work : {0.0001, 0.001}) {  // the first rests for less than the shortest gap
+      Neighbour neighbour(0.5, 0.5);
+      const Played played = play(neighbour, 2 / work, work, 0, true);
+      expect(played.amid_work < 0.02 && neighbour.told.back(), "few launches amid its work");
+    }
   });
   tests.cpu("rare short gaps do not hold a program up", [] {
     Neighbour neighbour(2.4, 0.1);
