@@ -10,7 +10,7 @@ from gpubench.agent.environment import check_dir
 from gpubench.agent.jobs import journal, retention
 from gpubench.agent.jobs.folder import JobFolder
 from gpubench.agent.jobs.recovery import recover
-from gpubench.agent.jobs.runners import RUNNERS
+from gpubench.agent.jobs.runners import FOR_RUNNING, RUNNERS
 from gpubench.agent.process import process_tree
 from gpubench.agent.process.helpers import Tethered
 from gpubench.agent.process.termination import end_descendants
@@ -106,7 +106,7 @@ def mark_collected(context: Context, ref: JobRef) -> None:
 
 def expect_job() -> None:
     """Gets ready for a sync and a build, while the laptop is still planning them."""
-    direct.put_on_standby(_ENTRY_POINTS.here, RUNNERS["build"])
+    direct.put_on_standby(_ENTRY_POINTS.here, RUNNERS["build"], *FOR_RUNNING)
     entry_points.handler(SYNC.handler)
 
 

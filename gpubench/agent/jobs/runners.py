@@ -18,3 +18,6 @@ RUNNERS: dict[JobKind, str] = {
     "trace": "gpubench.agent.load.profiling:profile",
     "ab": "gpubench.agent.load.ab:ab",
 }
+
+# What the kernels' runner imports late, since a build does not need it.
+FOR_RUNNING = ("gpubench.agent.kernels.schedule", "gpubench.agent.kernels.crash_sites")

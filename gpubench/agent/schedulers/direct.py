@@ -5,7 +5,9 @@ server's name stays off its command line, out of reach of a `pkill -f sglang`.
 """
 
 import os
+import select
 import socket
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 
@@ -13,6 +15,8 @@ from gpubench.agent import entry_points
 from gpubench.agent.process import helpers
 from gpubench.agent.process.helpers import Tethered
 from gpubench.agent.schedulers.interface import SUPERVISOR_LOG, Assignment, Scheduler
+
+_IDLE_S = 0.1
 
 _on_standby: dict[str, Tethered] = {}
 
@@ -28,9 +32,12 @@ class Direct(Scheduler):
         return supervisor
 
 
-def put_on_standby(entry: str, *likely: str) -> None:
-    """Gives the next supervisor a head start, in which it also loads the `likely` entry points."""
-    _on_standby[entry] = _spawn(entry, *likely)
+def put_on_standby(entry: str, likely: str, *possible: str) -> None:
+    """Gives the next supervisor a head start, in which it also loads the `likely` entry point.
+
+    If it is then kept waiting, as by the sync of a large tree, it loads the `possible` modules.
+    """
+    _on_standby[entry] = _spawn(entry, likely, *possible)
 
 
 def _spawn(*entries: str) -> Tethered:
@@ -40,9 +47,9 @@ def _spawn(*entries: str) -> Tethered:
 
 def _await_folder(*entries: str) -> None:
     """Exits if the agent does so without sending one."""
-    for entry in entries:
-        with suppress(Exception):  # whatever needs it will fail on it, and say why
-            import_module(entry.partition(":")[0])
+    _load(entries[:2])
+    if not select.select([0], [], [], _IDLE_S)[0]:
+        _load(entries[2:])
     with socket.socket(fileno=os.dup(0)) as lifeline:
         folder, descriptors, _, _ = socket.recv_fds(lifeline, 1 << 16, 2)
     if folder:
@@ -52,3 +59,9 @@ def _await_folder(*entries: str) -> None:
         os.dup2(log, 2)
         os.close(log)
         entry_points.named(entries[0])(os.fsdecode(folder))
+
+
+def _load(entries: Sequence[str]) -> None:
+    for entry in entries:
+        with suppress(Exception):  # whatever needs it will fail on it, and say why
+            import_module(entry.partition(":")[0])
