@@ -38,13 +38,14 @@ class Bypasses:
         self._keepers: list[helpers.Child] = []  # once dropped, a Popen would reap its process
 
     def look(self, members: Sequence[ProcessId]) -> None:
-        """`members` has parents before their children."""
+        """`members` has parents before their children, but a monitor leaves its client."""
+        monitors = []
         for process in members:
             identity = process.pid, process.started, running.link(process.pid, "exe")
             if identity not in self._seen and (words := running.arguments(process.pid)):
                 self._seen.add(identity)
                 if os.path.basename(words[0]) == "conmon":
-                    self._adopt(words)
+                    monitors.append(words)
                 elif words in self._runs:
                     continue
                 elif (run := command_line.parse(words)) and not run.has_label(LABEL):
@@ -53,6 +54,8 @@ class Bypasses:
                     record = keeper.record_of(run, self._folder, env, cwd, process)
                     self._unmatched = ServerContainer.note(self._folder.path, record)
                     (self._folder.path / _NOTE).touch()
+        for monitor in monitors:
+            self._adopt(monitor)
 
     def _adopt(self, monitor: list[str]) -> None:
         is_new = "-c" in monitor[:-1] and {"-e", "--exec"}.isdisjoint(monitor)
