@@ -43,8 +43,8 @@ def _for_part(plan: ServerPlan, gpus: Mapping[str, int], folder: ServerFolder) -
         lines.append(f'export PYTHONPATH={shlex.quote(plugins)}"${{PYTHONPATH:+:$PYTHONPATH}}"')
     if recipe.patches:
         lines += Overlay(folder).exports()
-    lines.append(f"cd {shlex.quote(str(cwd_of(plan, workspace)))} || exit")
     lines.append(stubs.path_line(folder.path))
+    lines.append(f"cd {shlex.quote(str(cwd_of(plan, workspace)))} || exit")
     words = stubs.in_place_of_full_paths(program(plan, workspace), folder.path)
     command = f"exec {shlex.join(words)}"
     for value in recipe.args:
