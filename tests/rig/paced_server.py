@@ -325,12 +325,22 @@ async def serve(options):
     await listener.serve_forever()
 
 
+_ports_given = set()
+
+
 def free_port():
-    """Below the ports that the kernel hands out by itself, so that it is still free later."""
+    """Below the ports that the kernel hands out by itself, so that it is still free later.
+
+    Each of pytest's workers has ports of its own, and gives none out twice.
+    """
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+    ports = range(10_000 + worker, 30_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
     while True:
-        port = 10_000 + int.from_bytes(os.urandom(2), "big") % 20_000
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return port
+        port = ports[int.from_bytes(os.urandom(2), "big") % len(ports)]
+        if port not in _ports_given:
+            _ports_given.add(port)
+            with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+                return port
 
 
 class Running:
