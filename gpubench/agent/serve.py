@@ -81,7 +81,7 @@ def serve(expect_job: bool = False) -> NoReturn:
     def work() -> None:
         if expect_job:
             with suppress(Exception):  # only a head start
-                entry_points.named("gpubench.agent.jobs.control:expect_job")()
+                entry_points.named("gpubench.agent.jobs.standby:expect_job")()
         while True:
             header, blobs = requests.get()
             answer = _answer(context, header, blobs)

@@ -47,6 +47,8 @@ class _Matcher:
         self._regex = re.compile(either, re.DOTALL | (re.IGNORECASE if any_case else 0))
 
     def verdict(self, path: str) -> bool | None:
+        if not self._excludes:
+            return None
         match = self._regex.fullmatch(os.fsencode(path))
         return self._excludes[match.lastindex - 1] if match and match.lastindex else None
 

@@ -3,7 +3,7 @@
 import signal
 from typing import NamedTuple, Optional
 
-from gpubench.contract.server_state import ProcessId
+from gpubench.contract.processes import ProcessId
 
 LABEL = "gpubench.container"
 

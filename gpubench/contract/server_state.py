@@ -5,18 +5,11 @@ from typing import Literal, NamedTuple, Optional, TypeVar
 
 from gpubench.contract.errors import Problem
 from gpubench.contract.patches import Patch
+from gpubench.contract.processes import ProcessId
 from gpubench.contract.recipe import Recipe
 from gpubench.contract.site import Site
 
 T = TypeVar("T")
-
-
-class ProcessId(NamedTuple):
-    """A process id together with its start time, which tells it from a later reuse of that id."""
-
-    pid: int
-    parent: int
-    started: int
 
 
 class Gap(NamedTuple):

@@ -4,17 +4,16 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from gpubench.agent import entry_points, secrets
+from gpubench.agent import secrets
 from gpubench.agent.context import Context
 from gpubench.agent.environment import check_dir
 from gpubench.agent.jobs import journal, retention
 from gpubench.agent.jobs.folder import JobFolder
 from gpubench.agent.jobs.recovery import recover
-from gpubench.agent.jobs.runners import FOR_RUNNING, RUNNERS
+from gpubench.agent.jobs.standby import SUPERVISE
 from gpubench.agent.process import process_tree
 from gpubench.agent.process.helpers import Tethered
 from gpubench.agent.process.termination import end_descendants
-from gpubench.agent.schedulers import direct
 from gpubench.agent.schedulers.choice import scheduler_for
 from gpubench.agent.schedulers.interface import Assignment, EntryPoints
 from gpubench.agent.schedulers.queueing import QueueReport
@@ -24,11 +23,10 @@ from gpubench.contract.events import Note
 from gpubench.contract.jobs import API_KEY, JobRef, JobSecrets, JobSpec, JobSummary
 from gpubench.contract.journal import Finished, JournalLines
 from gpubench.contract.site import Site
-from gpubench.contract.sync import SYNC
 from gpubench.storage import durable, locks, removal, stored
 
 _ENTRY_POINTS = EntryPoints(
-    here="gpubench.agent.jobs.supervisor:supervise",
+    here=SUPERVISE,
     on_node="gpubench.agent.jobs.on_node:supervise",
     lifeline_keeper="gpubench.agent.jobs.on_node:keep_lifeline",
 )
@@ -102,12 +100,6 @@ def mark_collected(context: Context, ref: JobRef) -> None:
     with suppress(FileNotFoundError):
         JobFolder.of(ref.site, ref.job).collected.touch()
     retention.drop_surplus(ref.site)
-
-
-def expect_job() -> None:
-    """Gets ready for a sync and a build, while the laptop is still planning them."""
-    direct.put_on_standby(_ENTRY_POINTS.here, RUNNERS["build"], *FOR_RUNNING)
-    entry_points.handler(SYNC.handler)
 
 
 def _start(context: Context, spec: JobSpec) -> tuple[JobFolder, Tethered]:

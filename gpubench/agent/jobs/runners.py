@@ -1,14 +1,13 @@
 """The function that carries out each kind of job: `def runner(job, plan) -> None`."""
 
+from gpubench.agent.jobs.standby import RUN_KERNELS
 from gpubench.contract.jobs import JobKind
 
-_KERNELS = "gpubench.agent.kernels.runner:run"
-
 RUNNERS: dict[JobKind, str] = {
-    "build": _KERNELS,
-    "test": _KERNELS,
-    "bench": _KERNELS,
-    "profile": _KERNELS,
+    "build": RUN_KERNELS,
+    "test": RUN_KERNELS,
+    "bench": RUN_KERNELS,
+    "profile": RUN_KERNELS,
     "sass": "gpubench.agent.kernels.listing:run",
     "debug": "gpubench.agent.interactive.debugger:debug",
     "tune": "gpubench.agent.tuning.runner:tune",
@@ -18,6 +17,3 @@ RUNNERS: dict[JobKind, str] = {
     "trace": "gpubench.agent.load.profiling:profile",
     "ab": "gpubench.agent.load.ab:ab",
 }
-
-# What the kernels' runner imports late, since a build does not need it.
-FOR_RUNNING = ("gpubench.agent.kernels.schedule", "gpubench.agent.kernels.crash_sites")

@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gpubench.agent.process import process_tree
-from gpubench.contract.server_state import ProcessId
+from gpubench.contract.processes import ProcessId
 
 _RLIMIT_LOCKS = 10
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Optional
 
-from gpubench.contract.server_state import ProcessId
+from gpubench.contract.processes import ProcessId
 
 _PR_SET_CHILD_SUBREAPER = 36
 

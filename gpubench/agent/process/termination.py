@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Callable
 
 from gpubench.agent.process.process_tree import descendants, is_alive
-from gpubench.contract.server_state import ProcessId
+from gpubench.contract.processes import ProcessId
 
 _GRACE_S, _KILL_WAIT_S = 0.5, 10.0
 
@@ -47,6 +47,10 @@ def end_programs(members: Callable[[], list[ProcessId]]) -> list[ProcessId]:
 
 def end_descendants(spared: Collection[int] = (), but: Collection[int] = ()) -> list[ProcessId]:
     """Those of this process. The `spared` keep their own descendants; those in `but` do not."""
+    try:  # far quicker than reading about every process of a busy host
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return []
     return end_programs(lambda: [p for p in descendants(os.getpid(), spared) if p.pid not in but])
 
 

@@ -15,7 +15,7 @@ from gpubench.agent.servers.containers.container import ServerContainer
 from gpubench.agent.servers.store.logfile import LogFile
 from gpubench.agent.servers.store.processes import KILL_WAIT_S
 from gpubench.contract.engines import ENGINES
-from gpubench.contract.server_state import ProcessId
+from gpubench.contract.processes import ProcessId
 
 _LAST_LINES = 10  # a wrapper script may add some of its own
 

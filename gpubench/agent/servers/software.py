@@ -17,7 +17,8 @@ from gpubench.agent.network.endpoints import Endpoints
 from gpubench.agent.process import commands, process_tree, running
 from gpubench.contract.engines import PACKAGES
 from gpubench.contract.patches import Patch
-from gpubench.contract.server_state import ProcessId, Software
+from gpubench.contract.processes import ProcessId
+from gpubench.contract.server_state import Software
 
 _PACKAGE_FOLDER = re.compile(r"(.*?/(?:site|dist)-packages)/")
 _METADATA = re.compile(r"([^-]+)-([^-]+)(?:-py.*)?\.(?:dist|egg)-info")

@@ -12,8 +12,9 @@ from gpubench.agent.servers.store import artifacts, processes
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.contract.errors import BadInput, Failed
 from gpubench.contract.events import Note, Progress
+from gpubench.contract.processes import ProcessId
 from gpubench.contract.recipe import SERVICE, Recipe
-from gpubench.contract.server_state import End, LaunchStatus, ProcessId, StopRequest
+from gpubench.contract.server_state import End, LaunchStatus, StopRequest
 from gpubench.contract.servers import Server, StopCommand, StopReply
 from gpubench.storage import locks
 

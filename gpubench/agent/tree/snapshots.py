@@ -81,7 +81,7 @@ class Snapshot:
         )
 
     def paths(self) -> Iterator[str]:
-        return (path for path, _, _ in _files(self.path))
+        return (path for path, _ in _files(self.path))
 
     def copy_out(self, path: str, target: str) -> None:
         """Nothing leaves the store unless its hash is right."""
@@ -101,12 +101,10 @@ class Snapshot:
         """The paths that are missing or may be altered, and those of files that do not belong."""
         doubtful, strays = set(manifest), []
         verified_ns = Contents(self.state).verified_until_ns()
-        for path, name, folder in _files(self.path):
+        for path, status in _files(self.path):
             if path not in manifest:
                 strays.append(path)
-                continue
-            status = os.lstat(name, dir_fd=folder)
-            if status.st_ctime_ns <= verified_ns and is_intact(status, manifest[path]):
+            elif status.st_ctime_ns <= verified_ns and is_intact(status, manifest[path]):
                 doubtful.remove(path)
         return doubtful, strays
 
@@ -164,7 +162,7 @@ class Snapshot:
         return 0.0
 
     def _read(self) -> Manifest:
-        modes = {path: (self.path / path).lstat().st_mode for path in self.paths()}
+        modes = {path: status.st_mode for path, status in _files(self.path)}
         return {
             path: read_content(self.path / path) + ("x" if mode & 0o100 else "")
             for path, mode in modes.items()
@@ -184,14 +182,19 @@ def _holds_more_than(file: Path, right: Path) -> bool:
     return False
 
 
-def _files(root: Path) -> Iterator[tuple[str, str, int]]:
-    """Each one's path, and its name in an open folder, which is the quickest way to `stat` it."""
+def _files(root: Path, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
+    """Each one's path and status, which it is quickest to ask of an open folder."""
     let_in(root)
-    for folder, folders, names, descriptor in os.fwalk(root) if root.is_dir() else ():
-        prefix = f"{folder}/".removeprefix(f"{root}/")
-        for name in folders:
-            let_in(Path(folder, name))
-        links = [name for name in folders if os.path.islink(f"{folder}/{name}")]
-        folders[:] = set(folders) - {"__pycache__"}
-        for name in names + links:
-            yield prefix + name, name, descriptor
+    try:
+        folder = os.open(root, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    except OSError:  # its files count as missing
+        return
+    try:
+        found = [(name, os.lstat(name, dir_fd=folder)) for name in os.listdir(folder)]
+    finally:
+        os.close(folder)
+    for name, status in found:
+        if not stat.S_ISDIR(status.st_mode):
+            yield prefix + name, status
+        elif name != "__pycache__":
+            yield from _files(root / name, f"{prefix}{name}/")

@@ -14,7 +14,7 @@ from gpubench.agent.servers.containers import command_line, keeper
 from gpubench.agent.servers.containers.container import ServerContainer
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.contract.containers import LABEL
-from gpubench.contract.server_state import ProcessId
+from gpubench.contract.processes import ProcessId
 
 _NOTE = "bypassed"
 

@@ -10,7 +10,7 @@ from typing import Any, Optional
 from gpubench.agent.process import commands, process_tree
 from gpubench.contract.containers import ContainerRecord, PublishedPort
 from gpubench.contract.errors import HostError
-from gpubench.contract.server_state import ProcessId
+from gpubench.contract.processes import ProcessId
 from gpubench.storage import stored
 
 _ANSWER_S = 90.0  # one that holds hundreds of gigabytes on GPUs takes a while to remove

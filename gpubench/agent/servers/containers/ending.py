@@ -11,7 +11,7 @@ from gpubench.agent.process.process_tree import is_alive
 from gpubench.agent.servers.containers import network
 from gpubench.agent.servers.containers.container import ServerContainer
 from gpubench.contract.errors import HostError
-from gpubench.contract.server_state import ProcessId
+from gpubench.contract.processes import ProcessId
 
 _LAST_WORDS_S = 15.0  # for its client or keeper to finish the log
 

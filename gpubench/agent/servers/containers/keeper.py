@@ -20,7 +20,7 @@ from gpubench.agent.servers.containers.container import ServerContainer
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.contract.containers import ContainerRecord
 from gpubench.contract.errors import HostError
-from gpubench.contract.server_state import ProcessId
+from gpubench.contract.processes import ProcessId
 
 _LOST = 125  # as the clients exit when the engine, and not the container, has failed
 _ENGINE_PATIENCE_S = 60.0  # a daemon may restart under its containers

@@ -8,8 +8,8 @@ from gpubench.agent.network import ports, probe, pulse
 from gpubench.agent.network.endpoints import Endpoints
 from gpubench.agent.servers.containers import network
 from gpubench.agent.servers.containers.container import ServerContainer
+from gpubench.contract.processes import ProcessId
 from gpubench.contract.recipe import Recipe
-from gpubench.contract.server_state import ProcessId
 
 _FIRST_ANSWER_S = 60.0  # a first request may have kernels to compile
 HEALTH_S = 3.0

@@ -12,8 +12,8 @@ from gpubench.agent.servers.health.crash_kinds import KNOWN
 from gpubench.agent.servers.health.log_lines import is_harmless, lines_of
 from gpubench.agent.servers.health.readiness import Readiness
 from gpubench.agent.servers.store.logfile import LogFile
+from gpubench.contract.processes import ProcessId
 from gpubench.contract.recipe import Recipe
-from gpubench.contract.server_state import ProcessId
 
 _SETTLE_S = 1.0  # a program with neither port nor probe is ready once it has lived this long
 _LOG_LAG_S = 2.0  # how long after its answer a line may reach the log, as through `tee`

@@ -13,7 +13,7 @@ from gpubench.agent.servers.patching.changes import FileChange
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.agent.tree.checkout import drop_bytecode
 from gpubench.contract.errors import Failed
-from gpubench.contract.server_state import ProcessId
+from gpubench.contract.processes import ProcessId
 from gpubench.storage import removal
 
 # Some of these caches know a kernel by its name alone, so a patched one must never get into them.

@@ -2,7 +2,7 @@
 
 from gpubench.agent.process.process_tree import boot_id, with_descendants
 from gpubench.agent.servers.store.folder import ServerFolder
-from gpubench.contract.server_state import ProcessId
+from gpubench.contract.processes import ProcessId
 
 # A process that holds hundreds of gigabytes on GPUs takes a while to die.
 KILL_WAIT_S = 60.0

@@ -32,7 +32,8 @@ from gpubench.agent.servers.supervisor.replacing import Displacement
 from gpubench.agent.servers.supervisor.stocktaking import Stocktaking
 from gpubench.contract.errors import Error, Interrupted, problem_of
 from gpubench.contract.events import Progress
-from gpubench.contract.server_state import DRAINED, End, LaunchStatus, ProcessId, ServerOutcome
+from gpubench.contract.processes import ProcessId
+from gpubench.contract.server_state import DRAINED, End, LaunchStatus, ServerOutcome
 from gpubench.contract.site import Site
 
 _LAST_WORDS_S = 0.5  # for the traceback that follows a fatal line

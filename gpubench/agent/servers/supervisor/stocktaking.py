@@ -10,7 +10,8 @@ from gpubench.agent.servers.health import readiness
 from gpubench.agent.servers.launch import script
 from gpubench.agent.servers.software import Inventory
 from gpubench.agent.servers.store.folder import ServerFolder
-from gpubench.contract.server_state import LaunchStatus, ProcessId, ServerPlan, Software
+from gpubench.contract.processes import ProcessId
+from gpubench.contract.server_state import LaunchStatus, ServerPlan, Software
 
 
 class Stocktaking:
