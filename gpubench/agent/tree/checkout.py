@@ -33,8 +33,8 @@ from gpubench.storage.scratch import scratch_folder
 
 # In the ledger: the host already had this file, so its content is not ours to destroy.
 ADOPTED = ""
-# In a survey: something is there, but not a plain file that we can read.
-_OTHER = "?"
+# In a survey: a folder is there, or something else that is no plain file that we can read.
+_FOLDER, _OTHER = "/", "?"
 
 
 class Update(NamedTuple):
@@ -190,11 +190,10 @@ class Checkout(ABC):
         for path in paths:
             if status := status_of(path):
                 survey.statuses[path] = status
-                try:
-                    plain = stat.S_ISREG(status.st_mode)
-                    survey.entries[path] = hasher.entry(path, status) if plain else _OTHER
-                except PermissionError:
-                    survey.entries[path] = _OTHER
+                survey.entries[path] = _FOLDER if stat.S_ISDIR(status.st_mode) else _OTHER
+                if stat.S_ISREG(status.st_mode):
+                    with suppress(PermissionError):
+                        survey.entries[path] = hasher.entry(path, status)
         if remember:
             hasher.save()
         return survey
@@ -209,7 +208,8 @@ def _written(ledger: Ledger, found: Manifest) -> Manifest:
 def _plan(manifest: Manifest, written: Manifest, found: Manifest) -> Update:
     changes = difference({p: e for p, e in found.items() if p in manifest}, manifest)
     # A folder where our file used to be is not that file.
-    removed = sorted(p for p in written.keys() - manifest.keys() if found.get(p, _OTHER) != _OTHER)
+    deleted = written.keys() - manifest.keys()
+    removed = sorted(path for path in deleted if found.get(path, _FOLDER) != _FOLDER)
     return Update(
         changes._replace(removed=tuple(removed)),
         restored=tuple(p for p in changes.added + changes.changed if written.get(p) == manifest[p]),

@@ -61,6 +61,18 @@ def test_a_tracked_file_is_put_back_and_kept_while_other_outputs_stay(project, c
     assert next(project.dir.glob(".gpubench/kept/*/value")).read_text() == "evil"
 
 
+def test_a_deleted_source_is_gone_even_if_a_program_made_it_a_link_or_unreadable(project, checking):
+    project.wrapper = UNPRIVILEGED
+    for name in ("linked.c", "shut.c", "other.c"):
+        project.write(name, name)
+    checking("echo says *.c; if [ -e shut.c ]; then ln -sf other.c linked.c; chmod 0 shut.c; fi")
+    assert reported(project) == ["linked.c", "other.c", "shut.c"]
+    for name in ("linked.c", "shut.c"):
+        (project.root / name).unlink()
+    assert reported(project) == ["other.c"]
+    assert {path.name for path in project.dir.glob(".gpubench/kept/*/*")} == {"linked.c", "shut.c"}
+
+
 def test_an_edit_moves_only_the_date_of_the_edited_file_and_never_the_path(project, checking):
     project.write("ext.cu", "kernel")
     project.write("OLD.md")
