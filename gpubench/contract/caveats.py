@@ -6,6 +6,5 @@ They travel as `caveats`, beside `warnings`. The harness has the same codes.
 NOT_CORRECTED = "not-corrected"  # another process's time may be in the figure
 UPPER_BOUND = "upper-bound"  # likewise, and the true time is certainly no longer
 CORRECTED = "corrected"  # that time was taken out, but not the cost of resuming after it
-WIDE_TOLERANCE = "wide-tolerance"  # zeros would pass for most of the expected values
 
 RULE_OUT_A_VERDICT = frozenset({NOT_CORRECTED, UPPER_BOUND})

@@ -5,8 +5,7 @@ import time
 
 import pytest
 
-from gpubench.contract.caveats import WIDE_TOLERANCE
-from gpubench.contract.checks import MEANINGS
+from tests.rig.tools import CHECKOUT
 
 
 def by_name(outcome):
@@ -37,7 +36,8 @@ def test_a_right_variant_records_its_checks_seed_and_tolerances(results, variant
     assert (result["status"], result["seed"], result["warnings"]) == ("passed", 41, [])
     assert result["tolerances"] == {"out": {"atol": 1e-5, "rtol": 1.3e-6}}
     assert {"every-launch", "elementwise", "fresh-inputs", "inputs-unchanged"} < {*result["checks"]}
-    assert {*result["checks"]} <= {*MEANINGS}
+    manual = (CHECKOUT / "docs/reference/checks.md").read_text()
+    assert [code for code in result["checks"] if f"| `{code}` |" not in manual] == []
 
 
 def test_a_failure_counts_the_elements_and_shows_the_worst(results):
@@ -72,7 +72,7 @@ def test_an_input_in_place_is_restored_before_every_launch(results):
 
 
 def test_a_result_says_when_its_check_was_weaker(results):
-    assert results["tolerant", "within"]["caveats"] == [WIDE_TOLERANCE]
+    assert results["tolerant", "within"]["caveats"] == ["wide-tolerance"]
     assert "sampled-rows" in results["sampled", "right"]["checks"]
     unseeded = results["unseeded", "right"]
     assert "fresh-inputs" not in unseeded["checks"]
@@ -140,7 +140,7 @@ def test_with_its_own_buffers_a_script_is_told_what_the_check_cannot_see(faces):
     )
     assert (rewrites["status"], rewrites["warnings"]) == ("passed", [])
     assert "a kept answer would pass" in never["warnings"][0]
-    assert zeros["caveats"] == [WIDE_TOLERANCE]
+    assert zeros["caveats"] == ["wide-tolerance"]
     assert "66% of the nonzero values" in zeros["warnings"][0]
 
 

@@ -27,7 +27,7 @@ struct Result {
   std::string status, reason;
   double error = NAN, tolerance = NAN, bytes = NAN, flops = NAN;
   Timing timing;
-  std::vector<std::string> checks;  // as in contract/checks.py
+  std::vector<std::string> checks;  // as in docs/reference/checks.md
   std::vector<Tolerance> tolerances;
   std::optional<long long> seed;
   std::vector<std::array<double, 2>> sampled;  // from and to, by SystemClock::now
