@@ -181,7 +181,8 @@ def _build(remote: Remote, names: tuple[str, ...], dry_run: bool) -> tuple[Synce
     revision = prepared.plan.revisions[0]._replace(targets=targets, library=whole)
     if dry_run:
         return prepared.synced, LIBRARY if whole else ""
-    plan = prepared.plan._replace(revisions=(revision,))
+    settings = prepared.plan.building._replace(leaves_outputs=False)
+    plan = prepared.plan._replace(revisions=(revision,), building=settings)
     spec = jobs.specify(remote, "launch", "launch", plan, prepared.spec.trees)
     spec = spec._replace(needs_gpu=prepared.spec.needs_gpu)
     events: list[object] = []

@@ -210,9 +210,10 @@ def test_a_recipe_gets_the_library_of_the_kernels_that_it_names(project, nvcc):
     load = "import ctypes, os; print(ctypes.CDLL(os.environ['GPUBENCH_LIB']).answer())"
     project.write("use.py", load)
     project.write("recipes/use.yaml", "script: use.py\nkernels: [answer]")
-    project.run("launch", "use")
-    await_end(project)
-    assert project.run("logs", "use").stdout == "42\n"
+    for _ in ("compiled", "from the cache"):
+        project.run("launch", "use")
+        await_end(project)
+        assert project.run("logs", "use").stdout == "42\n"
 
 
 def test_the_recipe_that_init_writes_runs(project):
