@@ -1,4 +1,5 @@
 // flash against naive in every row, and both against the CPU reference in sampled rows.
+#include <cstdio>
 #include <gpubench/test.cuh>
 
 #include "verify_attn/inputs.cuh"
@@ -152,6 +153,21 @@ static void fp8_errs_no_more_than_bf16() {
   }
 }
 
+// Few enough tokens for racecheck, and without naive, which it would watch too. Built with
+// FLASH_MIN_SPAN_TILES=24, one block takes a whole request and then goes round its stages twice
+// with a part of the next, and another takes the rest of that and then a whole one.
+template <typename Key>
+static void each_kind_of_block() {
+  for (int rows : {5, 13, 21, 29, 37, 45}) {
+    const HostInputs<Key> host({1, rows, {0, 400, 20}, MaskLayout::kSglang, kFlatScale});
+    const DeviceInputs device(host);
+    device.flash(nullptr);
+    gpubench::expect_within(SampledRows(host, 12).error(device.out.read()), kTolerance,
+                            "flash against the CPU, with " + std::to_string(rows) + " rows");
+    gpubench::pace();
+  }
+}
+
 template <typename Key>
 static void test_format(gpubench::Tests& tests, const std::string& format) {
   tests.gpu(format + ": ragged batches match, with NaN in every unused slot", [] {
@@ -205,8 +221,18 @@ static void test_format(gpubench::Tests& tests, const std::string& format) {
             growing_prefixes_in_one_graph<Key>);
 }
 
-int main() {
+int main(int argc, char** argv) {
+  const bool is_brief = argc == 2 && argv[1] == std::string("--brief");
+  if (argc > 1 && !is_brief) {
+    std::fprintf(stderr, "usage: %s [--brief]\n", argv[0]);
+    return 2;
+  }
+
   gpubench::Tests tests;
+  tests.gpu("bf16: each kind of block matches", each_kind_of_block<bf16>);
+  tests.gpu("fp8: each kind of block matches", each_kind_of_block<fp8>);
+  if (is_brief) return tests.finish();
+
   test_format<bf16>(tests, "bf16");
   test_format<fp8>(tests, "fp8");
   tests.gpu("fp8: every finite number is read exactly", [] {
