@@ -2,16 +2,21 @@
 
 Run it from the checkout on the GPU's machine. Each part can be run alone:
 
-    python -m benchmarks.sglang_plugin --set python=… --set args.model-path=… [--part shadow]
+    python -m benchmarks.sglang_plugin --set python=… --set args.model-path=… [--part drafts]
+
+A shadow part starts one server, and they come first since they fail the soonest. `drafts` starts
+two in each round, and `plain` three.
 """
 
 import argparse
+import functools
 import json
+import math
 import random
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +24,7 @@ from benchmarks.reporting import Target, conclude, print_machine, print_table
 
 LONG_AND_CACHED = ("--input-len=16384", "--shared-prefix=16320", "--concurrency=1,8")
 DRAFTS = ("--set=args.speculative-algorithm=NGRAM", "--set=args.speculative-num-draft-tokens=9")
+STEPS = {"decoding": (), "verifying": DRAFTS}
 CACHES = ("bf16", "fp8_e4m3")
 WORDS = ("the", "of", "and", "to", "in", "is", "that", "for", "it", "with", "as", "was", "on")
 
@@ -31,36 +37,50 @@ def gpubench(*arguments: str) -> Any:
     return json.loads(done.stdout)
 
 
-def ab(options: argparse.Namespace, *arguments: str) -> Any:
-    settings = [f"--set={setting}" for setting in options.set]
-    return gpubench("ab", "latent-sglang", "--answers=0", *arguments, *settings)
+def settings(options: argparse.Namespace) -> list[str]:
+    return [f"--set={setting}" for setting in options.set]
+
+
+def shown(figure: float | None) -> str:
+    return "" if figure is None else f"{figure:.3g}"
 
 
 def tpot(options: argparse.Namespace, peers: tuple[str, ...], *more: str) -> dict[Any, float]:
-    """verify_attn's median TPOT as a share of each peer's, by peer and streams."""
+    """verify_attn's median TPOT over each peer's, by peer and streams; NaN if that is in doubt."""
     variants = [f"--variant={name}" for name in ("verify_attn", *peers)]
-    sizes = (f"--rounds={options.rounds}", "--repeats=2", "--requests=8", "--output-len=32")
-    result = ab(options, *variants, *LONG_AND_CACHED, *sizes, *more)
-    rows = [row for row in result["serving"]["ratios"] if row["figure"] == "median_tpot_ms"]
+    sizes = (f"--rounds={options.rounds}", "--repeats=1", "--requests=8", "--answers=0")
+    arguments = (*variants, *LONG_AND_CACHED, *sizes, *more, *settings(options))
+    result = gpubench("ab", "latent-sglang", *arguments)
+    levels = {(row["variant"], row["max_concurrency"]): row for row in result["serving"]["levels"]}
+    rows = {
+        (row["variant"], row["concurrency"]): row
+        for row in result["serving"]["ratios"]
+        if row["figure"] == "median_tpot_ms"
+    }
     print(f"\nrun {result['run']['id']} on {', '.join(result['run']['serving']['gpus'])}")
     print_table(
-        ("Variant", "Streams", "TPOT ms", "Times verify_attn's", "Verdict"),
+        ("Variant", "Streams", "TPOT ms", "Times verify_attn's", "Verdict", "Cached", "Accepted"),
         [
             (
-                row["variant"],
-                str(row["concurrency"]),
-                f"{row['value']:.3g}",
-                f"{row['ratio']:.3g}" if row["ratio"] else "",
+                variant,
+                str(streams),
+                shown(row["value"]),
+                shown(row["ratio"]),
                 row["doubt"] or row["verdict"],
+                shown(levels[variant, streams]["cache_hit_rate"]),
+                shown(levels[variant, streams]["accept_length"]),
             )
-            for row in rows
+            for (variant, streams), row in rows.items()
         ],
     )
-    return {(row["variant"], row["concurrency"]): 1 / row["ratio"] for row in rows if row["ratio"]}
+    return {
+        key: 1 / row["ratio"] if row["ratio"] and not row["doubt"] else math.nan
+        for key, row in rows.items()
+    }
 
 
 def drafts(options: argparse.Namespace) -> Iterator[Target]:
-    shares = tpot(options, ("triton",), *DRAFTS)
+    shares = tpot(options, ("triton",), "--output-len=32", *DRAFTS)
     yield Target("9 draft nodes, 1 stream: TPOT over Triton's", shares["triton", 1], 1 / 10)
 
 
@@ -84,26 +104,32 @@ def ragged_prompts() -> str:
     return "\n".join(lines)
 
 
-def shadow(options: argparse.Namespace) -> Iterator[Target]:
+def shadow(step: str, cache: str, options: argparse.Namespace) -> Iterator[Target]:
     """With graphs for up to 12 requests, SGLang pads a batch of 11, and runs 16 without one."""
-    with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as prompts:
-        print(ragged_prompts(), file=prompts, flush=True)
-        load = (f"--prompts={prompts.name}", "--concurrency=11,16", "--requests=24", "--repeats=1")
-        server = ("--variant=verify_attn", "--set=env.VERIFY_ATTN_SHADOW=1")
-        server += ("--set=args.cuda-graph-max-bs=12",)
-        caches = f"--vary=args.kv-cache-dtype={','.join(CACHES)}"
-        for step, more in (("decoding", ()), ("9 draft nodes", DRAFTS)):
-            run = ab(options, *server, caches, *load, *more)["run"]["id"]
-            launches = [each for each in gpubench("ps", "--all")["servers"] if each["run"] == run]
-            launches.sort(key=lambda each: each["launch"])
-            for cache, launch in zip(CACHES, launches, strict=True):
-                (file,) = Path(launch["folder"], "out").glob("verify_attn-shadow-*.json")
-                tally = json.loads(file.read_text())
-                what = f"shadow error, {step}, {cache}, in {tally['rows']:,} rows"
-                yield Target(what, tally["largest_error"], tally["tolerance"])
+    own = ("env.VERIFY_ATTN_SHADOW=1", "args.cuda-graph-max-bs=12", f"args.kv-cache-dtype={cache}")
+    changes = (*(f"--set={setting}" for setting in own), *STEPS[step], *settings(options))
+    server = gpubench("launch", "latent-sglang", "--variant=verify_attn", *changes)["server"]
+    try:
+        with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as prompts:
+            print(ragged_prompts(), file=prompts, flush=True)
+            load = (f"--prompts={prompts.name}", "--concurrency=11,16", "--requests=24")
+            gpubench("load", server["name"], *load, "--warmup=0")
+    finally:
+        gpubench("stop", server["name"])
+    files = Path(server["folder"], "out").glob("verify_attn-shadow-*.json")
+    tallies = [json.loads(file.read_text()) for file in files]
+    worst = max(tallies, key=lambda tally: tally["largest_error"])
+    what = f"shadow error, {step}, {cache}, in {worst['rows']:,} rows"
+    print(f"\n{what}: {worst['largest_error']:.2g}", flush=True)
+    yield Target(what, worst["largest_error"], worst["tolerance"])
 
 
-PARTS = {"drafts": drafts, "plain": plain, "shadow": shadow}
+PARTS: dict[str, Callable[[argparse.Namespace], Iterator[Target]]] = {
+    f"shadow-{step}-{cache}": functools.partial(shadow, step, cache)
+    for step in STEPS
+    for cache in CACHES
+}
+PARTS |= {"drafts": drafts, "plain": plain}
 
 
 def main() -> None:

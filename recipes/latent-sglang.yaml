@@ -11,6 +11,7 @@ args:
   prefill-attention-backend: flashinfer
   speculative-attention-mode: decode    # drafts are verified by the first, not the second
   context-length: 32768
+  max-total-tokens: 262144              # with an fp8 cache, a prefill widens all of it
   cuda-graph-max-bs: 8
   disable-piecewise-cuda-graph: true    # which only speeds up prefill, and slows the start
   enable-metrics: true
@@ -20,7 +21,10 @@ ready: {timeout: 20m}
 
 variants:
   triton: {}
-  flashinfer: {args: {attention-backend: flashinfer}}    # it ignores the mask of a draft tree
+  flashinfer:                           # it ignores the mask of a draft tree
+    args:
+      attention-backend: flashinfer
+      disable-chunked-prefix-cache: true    # so that it prefills as the others do
   verify_attn:
     kernels: [verify_attn]
     plugins: [kernels/sglang_plugin]
