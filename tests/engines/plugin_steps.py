@@ -60,11 +60,11 @@ def in_float32(kernel):
     return run
 
 
-def by_specification(_, q, pool, indptr, indices, tree_keys, mask, scale, starts, key_scale, out):
+def by_specification(_, q, pool, indptr, indices, tree_keys, mask, scale, starts, out):
     calls.append("ours")
     assert (pool.dtype, mask.dtype) == (tree_keys.dtype, torch.bool)
     nodes = len(q) // (len(indptr) - 1)
-    pool, tree_keys = (key_scale * keys.float().view(-1, KEY) for keys in (pool, tree_keys))
+    pool, tree_keys = (keys.float().view(-1, KEY) for keys in (pool, tree_keys))
     for request in range(len(indptr) - 1):
         rows = slice(request * nodes, (request + 1) * nodes)
         prefix = pool[indices[indptr[request] : indptr[request + 1]]]
@@ -99,7 +99,7 @@ def backend_for(pool, slots, heads, window=None, deterministic=False):
     return triton_backend.TritonAttnBackend(runner)
 
 
-def step(mode, cache=torch.bfloat16, scale=None, value=VALUE, logit_cap=0.0, **settings):
+def step(mode, cache=torch.bfloat16, scale=None, value=VALUE, logit_cap=0.0, spare=0, **settings):
     """One layer's attention for a ragged batch whose last two requests share a prefix."""
     torch.manual_seed(0)
     heads, batch, key = 2, len(PREFIXES), value + 64
@@ -128,6 +128,7 @@ def step(mode, cache=torch.bfloat16, scale=None, value=VALUE, logit_cap=0.0, **s
         extend_seq_lens_cpu=[new] * batch,
     )
     q, k = (torch.randn(batch * new, n, key).bfloat16() for n in (heads, 1))
+    q = torch.cat([q, q[:spare]])
     backend = backend_for(pool, slots, heads, **settings)
     backend.init_forward_metadata(forward_batch)
     calls.clear()
@@ -135,7 +136,9 @@ def step(mode, cache=torch.bfloat16, scale=None, value=VALUE, logit_cap=0.0, **s
         out = backend.forward(q, k, k[..., :value], layer, forward_batch)
     said = [line for line in log.getvalue().splitlines() if line and "shadow on" not in line]
     finite = out.view(-1, value).isfinite().all(-1)
-    return {"calls": calls.copy(), "said": said, "rows": int(finite.sum())}
+    stored = pool.get_key_buffer(0).float()[forward_batch.out_cache_loc]
+    gain = round(float(stored.norm() / k.norm()), 1)
+    return {"calls": calls.copy(), "said": said, "rows": int(finite.sum()), "stored_times": gain}
 
 
 def tally_after(steps):
@@ -171,13 +174,14 @@ seen["steps"] = {
     "size": step(VERIFY, value=64),
     "window": step(VERIFY, window=8),
     "e5m2": step(DECODE, torch.float8_e5m2),
-    "scale": step(DECODE, scale=2.0),
+    "scale": step(DECODE, FP8, scale=2.0),
+    "padded": step(VERIFY, spare=1),
     "deterministic": step(DECODE, deterministic=True),
 }
 
 os.environ["VERIFY_ATTN_SHADOW"] = "1"
 shadow.shadow_on.cache_clear()
-caches = [(torch.bfloat16, None), (FP8, None), (FP8, 0.5)]
+caches = [(torch.bfloat16, None), (FP8, None), (FP8, 1.0)]
 seen["shadow"] = [step(mode, *cache) for mode in (DECODE, VERIFY) for cache in caches]
 seen["tallies"] = [tally_after(seen["shadow"])]
 for broken in (blind_to_the_tree, writes_nan):

@@ -46,12 +46,18 @@ def test_each_step_has_one_kernel_and_nothing_is_said_twice(seen, step, kernel, 
     assert (seen["steps"][step]["calls"], seen["steps"][step]["said"]) == ([kernel], said)
 
 
-@pytest.mark.parametrize("step", ["cap", "size", "window", "e5m2", "scale", "deterministic"])
+@pytest.mark.parametrize(
+    "step", ["cap", "size", "window", "e5m2", "scale", "padded", "deterministic"]
+)
 def test_what_it_cannot_serve_goes_to_sglangs_kernel_with_the_reason(seen, step):
     (line,) = seen["steps"][step]["said"]
     assert step in line.partition("because of")[2]
     assert MUST_LOG not in line
     assert seen["steps"][step]["calls"] == ["sglang"]
+
+
+def test_sglang_stores_keys_without_their_scale_which_is_why_none_is_served(seen):
+    assert seen["steps"]["scale"]["stored_times"] == 1
 
 
 def test_its_arguments_mean_what_sglangs_do_for_both_caches(seen):

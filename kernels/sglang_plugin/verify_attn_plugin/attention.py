@@ -59,55 +59,54 @@ class Attention:
 
     def decode(self, *args: Any, **kwargs: Any) -> None:
         call = Call(self._decode, *args, **kwargs)
-        batch = len(call.q)
+        batch = len(call.kv_indptr) - 1
         if not self._serves("decoding", call, batch, nodes=1):
             call.run()
             return
         # The new token is in the cache already, so the tree is one node that nothing sees.
         keys = self._zeros.view(call.k_buffer.dtype).view(-1, KEY_DIM)[:batch]
-        self._attend(call, batch, Tree(keys, self._zeros.view(torch.bool)[:batch, None, None]))
+        self._attend(call, Tree(keys, self._zeros.view(torch.bool)[:batch, None, None]))
         if self._shadow:
             self._shadow.check(call.o, functools.partial(_in_bfloat16, call))
 
     def extend(self, *args: Any, **kwargs: Any) -> None:
         call = Call(self._extend, *args, **kwargs)
-        batch, is_prefill = len(call.qo_indptr) - 1, call.custom_mask is None
+        batch, is_prefill = len(call.kv_indptr) - 1, call.custom_mask is None
         if is_prefill or not self._serves("verification", call, batch, call.max_len):
             call.run()
             return
-        keys = (call.k if call.k_scale == 1 else call.k / call.k_scale).to(call.k_buffer.dtype)
-        self._attend(call, batch, Tree(keys, call.custom_mask.view(torch.bool), call.mask_indptr))
+        keys = call.k.to(call.k_buffer.dtype)
+        self._attend(call, Tree(keys, call.custom_mask.view(torch.bool), call.mask_indptr))
         if self._shadow:
-            k = keys.bfloat16() * call.k_scale
+            k = keys.bfloat16()
             v = k[..., :VALUE_DIM].contiguous()
             self._shadow.check(call.o, functools.partial(_in_bfloat16, call, k=k, v=v))
 
-    def _attend(self, call: Call, batch: int, tree: Tree) -> None:
+    def _attend(self, call: Call, tree: Tree) -> None:
         self._kernels.verify(
             call.q.contiguous(),
             call.k_buffer,
-            call.kv_indptr[: batch + 1],
+            call.kv_indptr,
             call.kv_indices,
             tree.keys,
             tree.mask,
             call.sm_scale,
             tree.mask_indptr,
-            key_scale=call.k_scale,
             out=call.o,
         )
 
     def _serves(self, step: str, call: Call, batch: int, nodes: int) -> bool:
         keys, values = call.k_buffer, call.v_buffer
         sizes = (*keys.shape[1:], values.shape[-1])
-        is_fp8 = keys.dtype == torch.float8_e4m3fn
         obstacles = {
             f"its sizes (key heads, key, value) of {sizes}": sizes != (1, KEY_DIM, VALUE_DIM),
             "values that are stored apart from their keys": values.data_ptr() != keys.data_ptr(),
             f"queries in {call.q.dtype}": call.q.dtype != torch.bfloat16,
-            f"a cache in {keys.dtype}": not is_fp8 and keys.dtype != torch.bfloat16,
-            "the cache's scales": call.k_scale != call.v_scale or not (is_fp8 or call.k_scale == 1),
+            f"a cache in {keys.dtype}": keys.dtype not in (torch.bfloat16, torch.float8_e4m3fn),
+            # The backend stores latent keys without the scale, and its kernels read them with it.
+            "a cache's scale, which SGLang applies wrongly": (call.k_scale, call.v_scale) != (1, 1),
             f"more than {MAX_NODES} draft nodes": nodes > MAX_NODES,
-            "trees of unequal sizes": len(call.q) != batch * nodes,
+            "queries that are padded, or unequal in number": len(call.q) != batch * nodes,
             "a logit cap": call.logit_cap > 0,
             "a sliding window": (self._backend.sliding_window_size or 0) > 0,
             "attention sinks": call.sinks is not None,
