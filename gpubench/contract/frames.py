@@ -12,6 +12,11 @@ SILENCE_S = 20.0
 READY = b"<gpubench-ready>\n"  # the agent's last words before the first frame
 
 _LENGTH = struct.Struct("!I")
+_OPENING = b"[{"
+
+
+class StrayBytes(ValueError):
+    """Something else has written to the pipe. Its argument is how that begins."""
 
 
 def pack(header: dict[str, Any], blobs: Sequence[bytes] = ()) -> bytes:
@@ -22,8 +27,11 @@ def pack(header: dict[str, Any], blobs: Sequence[bytes] = ()) -> bytes:
 def unpack(read: Callable[[int], bytes]) -> tuple[dict[str, Any], list[bytes]]:
     """The next frame that is not a heartbeat. `read(n)` returns exactly n bytes, or raises."""
     while True:
-        (length,) = _LENGTH.unpack(read(_LENGTH.size))
-        header, sizes = json.loads(read(length))
+        start = read(_LENGTH.size + len(_OPENING))
+        if not start.endswith(_OPENING):  # or text would be taken for a length of gigabytes
+            raise StrayBytes(start)
+        (length,) = _LENGTH.unpack_from(start)
+        header, sizes = json.loads(_OPENING + read(length - len(_OPENING)))
         if header:
             return header, [read(size) for size in sizes]
 

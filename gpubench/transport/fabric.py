@@ -82,7 +82,8 @@ class Fabric:
         except _BROKEN as error:
             late = 0 < config.timeout_s <= time.monotonic() - began
             said.add(f"{config.key_name}: {'timed out' if late else _words(error)}")
-            raise failures.unreachable(config, said.text()) from None
+            explain = failures.told_by_ssh if config.proxy() else failures.unreachable
+            raise explain(config, said.text()) from None
 
     def _log_in(
         self, sock: socket.socket, said: Transcript, login: Login, check: HostKeyCheck

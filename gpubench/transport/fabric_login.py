@@ -61,7 +61,7 @@ class Login:
                 raise failures.login_held(self._config, self._said.text()) from None
             self._said.add(str(error))
             asked = isinstance(error, _Unanswered)
-            raise failures.login_refused(self._config.endpoint, self._said.text(), asked) from None
+            raise failures.login_refused(self._config, self._said.text(), asked) from None
         finally:
             over.set()
 

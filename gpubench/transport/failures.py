@@ -1,6 +1,9 @@
 """Why a connection failed, in the same words for both SSH transports."""
 
+import subprocess
+
 from gpubench.contract.errors import HostError
+from gpubench.transport import keyboard
 from gpubench.transport.pipe import Endpoint
 from gpubench.transport.ssh_config import SshConfig, by_hand
 
@@ -29,8 +32,9 @@ class LoginRefused(HostError):
     """The host is the right one, and wants something that we do not have."""
 
 
-def login_refused(endpoint: Endpoint, evidence: str, asked: bool = False) -> LoginRefused:
+def login_refused(config: SshConfig, evidence: str, asked: bool = False) -> LoginRefused:
     """`asked`: it put a question, which nobody was there to answer."""
+    endpoint = config.endpoint
     fix = (
         "load the key into your ssh agent or name it as `identity`; for a password, `password_env`"
     )
@@ -44,6 +48,8 @@ def login_refused(endpoint: Endpoint, evidence: str, asked: bool = False) -> Log
         fix += "" if endpoint.password_env else ". For a password, set `password_env`"
     elif endpoint.password_env:
         fix = f"check the password in ${endpoint.password_env}"
+    elif locked := next(filter(_has_passphrase, config.files("identityfile")), None):
+        fix = f"{locked} has a passphrase: load it into your ssh agent, with `ssh-add`"
     return LoginRefused("the login was refused", where=endpoint.name, evidence=evidence, fix=fix)
 
 
@@ -65,3 +71,26 @@ def unreachable(config: SshConfig, evidence: str) -> HostError:
         fix += "an alias needs a Host entry in your ssh config"
     where = config.endpoint.name
     return HostError("the host is unreachable", where=where, evidence=evidence, fix=fix)
+
+
+def told_by_ssh(config: SshConfig, log: str) -> HostError:
+    """From the words of an ssh that has failed: ours, or the one that leads to a jump host."""
+    endpoint = config.endpoint
+    unframed = "\n".join(line for line in log.splitlines() if not line.startswith("@"))
+    if "REVOKED HOST KEY" in log or "revoked by file" in log:
+        return revoked_key(endpoint, unframed)
+    if "IDENTIFICATION HAS CHANGED" in log:
+        return changed_key(endpoint, unframed)
+    if "Host key verification failed" in log or "continue connecting" in log:
+        return unknown_key(endpoint, log)
+    if keyboard.UNANSWERED in log:
+        return login_refused(config, log, asked=True)
+    if "Permission denied" in log or "authentication failures" in log:
+        return login_refused(config, log)
+    return unreachable(config, log)
+
+
+def _has_passphrase(key: str) -> bool:
+    command = ["ssh-keygen", "-y", "-P", "", "-f", key]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    return b"incorrect passphrase" in done.stderr

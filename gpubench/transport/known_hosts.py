@@ -44,6 +44,11 @@ def fingerprint(config: SshConfig) -> str:
     return ""
 
 
+def was_added(config: SshConfig, log: str) -> bool:
+    """A jump host's ssh writes to the same log."""
+    return bool(re.search(f"(?i)Permanently added '{re.escape(config.key_name)}[',]", log))
+
+
 def accepted(config: SshConfig, key: str) -> Note:
     setting = "no" if config.lets_keys_change else "accept-new"
     text = f"accepted a new host key for {config.key_name}, under StrictHostKeyChecking {setting}"

@@ -121,7 +121,10 @@ class OpenSsh:
             said = Transcript(file, emit, config.is_quiet)
             with said.shown():
                 self._run(self._master(attended, log), attended, said)
-            if "Permanently added" in said.text() and config.new_key(attended) == "accept-new":
+            if (
+                known_hosts.was_added(config, said.text())
+                and config.new_key(attended) == "accept-new"
+            ):
                 emit(known_hosts.accepted(config, known_hosts.fingerprint(config)))
         self._logged_in = True
 
@@ -136,7 +139,8 @@ class OpenSsh:
         if not (attended and proxy):  # a proxy's own questions would count against the limit
             options.append(f"-oConnectTimeout={config.timeout_s}")
         if proxy:  # ssh discards what a proxy says, when it is to stay in the background
-            logged = ["sh", "-c", 'exec "$@" 2>>"$0"', str(log), *proxy]
+            # Like the connection, the proxy must outlive the terminal.
+            logged = ["sh", "-c", 'trap "" HUP; exec "$@" 2>>"$0"', str(log), *proxy]
             options.append(f"-oProxyCommand={_literal(shlex.join(logged))}")
         return self._ssh(*options)
 
@@ -162,22 +166,7 @@ class OpenSsh:
         if ssh.returncode == -signal.SIGKILL and self._config.login_s:
             raise failures.login_held(self._config, said.text())
         if ssh.returncode:
-            raise self._explain(said.text())
-
-    def _explain(self, log: str) -> HostError:
-        endpoint = self._config.endpoint
-        unframed = "\n".join(line for line in log.splitlines() if not line.startswith("@"))
-        if "REVOKED HOST KEY" in log or "revoked by file" in log:
-            return failures.revoked_key(endpoint, unframed)
-        if "IDENTIFICATION HAS CHANGED" in log:
-            return failures.changed_key(endpoint, unframed)
-        if "Host key verification failed" in log or "continue connecting" in log:
-            return failures.unknown_key(endpoint, log)
-        if keyboard.UNANSWERED in log:
-            return failures.login_refused(endpoint, log, asked=True)
-        if "Permission denied" in log or "authentication failures" in log:
-            return failures.login_refused(endpoint, log)
-        return failures.unreachable(self._config, log)
+            raise failures.told_by_ssh(self._config, said.text())
 
 
 def _answers(path: Path) -> bool:

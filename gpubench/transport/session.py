@@ -109,6 +109,8 @@ class Session:
                 self.close()  # the rest of this answer would be taken for the next
                 if interrupted() and isinstance(error, HostError):  # Ctrl-C ended a proxy too
                     raise KeyboardInterrupt from None
+                if isinstance(error, frames.StrayBytes):
+                    raise _disturbed(self.endpoint, *error.args) from None
                 raise
             if interrupted():
                 raise KeyboardInterrupt
@@ -207,4 +209,13 @@ def _no_shell(error: HostError) -> HostError:
         evidence=error.problem.evidence or error.problem.what,
         fix="do what the host asks, if anything; check that it runs commands without a terminal, "
         "and that the shell's start-up files neither wait, read input nor exit",
+    )
+
+
+def _disturbed(endpoint: Endpoint, start: bytes) -> HostError:
+    return HostError(
+        "another program on the host writes into the connection",
+        where=endpoint.name,
+        evidence=f"its output begins {start.decode(errors='replace')!r}",
+        fix="see what the shell's start-up files run in the background, and send that to /dev/null",
     )

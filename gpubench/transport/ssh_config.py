@@ -80,7 +80,11 @@ class SshConfig:
         command = ["ssh", "-W", self.expand("[%h]:%p")]
         command += ["-F", self.endpoint.ssh_config] if self.endpoint.ssh_config else []
         command += ["-J", earlier] if earlier else []
-        return [*command, f"ssh://{last}"]
+        user, _, address = last.rpartition("@")  # a user's name may have an @ of its own
+        host, port = re.findall(r"^\[?(.*?)\]?(?::(\d+))?$", address)[0]
+        command += ["-l", user] if user else []
+        command += ["-p", port] if port else []
+        return [*command, "--", host]
 
     def expand(self, text: str) -> str:
         """The tokens that `ssh -G` leaves in commands and in the names of keys."""

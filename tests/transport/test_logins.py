@@ -7,6 +7,8 @@ import subprocess
 
 import pytest
 
+from gpubench.transport.pipe import Endpoint
+from gpubench.transport.ssh_config import SshConfig
 from tests.rig import stubborn
 from tests.rig.sshd import Sshd
 
@@ -133,6 +135,44 @@ def test_a_jump_host_is_used_and_survives_ctrl_c(remote_project, jump, sync_by_r
     os.killpg(client.pid, signal.SIGINT)
     remote_project.finish(client, expect=130)
     assert remote_project.json("runs")["total"] == 1
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ("me@example.org@gate+lab:2222", "-l me@example.org -p 2222 -- gate+lab"),
+        ("first,ssh://me@second", "-J first -l me -- second"),
+        ("[::1]", "-- ::1"),
+        ("[::1]:2", "-p 2 -- ::1"),
+    ],
+)
+def test_a_jump_host_is_named_as_ssh_would_name_it(setting, words):
+    endpoint = Endpoint("h", "openssh", "box", os.devnull, options=("-J", setting))
+    assert SshConfig(endpoint).proxy()[5:] == words.split()
+
+
+def test_a_jump_hosts_key_is_not_taken_for_the_hosts(remote_project, jump):
+    jump.forget_host_key()
+    assert remote_project.json("sync", expect=3)["error"]["what"] == "the host key is unknown"
+    remote_project.sshd.configure("Host *\nStrictHostKeyChecking accept-new")
+    said = remote_project.run("sync").stderr
+    assert f":{jump.port}'" in said
+    assert f":{remote_project.sshd.port}" not in said
+
+
+def test_a_key_that_has_a_passphrase_is_named(remote_project):
+    key = remote_project.sshd.identity
+    subprocess.run(["ssh-keygen", "-qp", "-a1", "-N", "a phrase", "-f", key], check=True)
+    assert remote_project.json("sync", expect=3)["error"]["fix"].startswith(f"{key} has a pass")
+
+
+def test_a_start_up_file_that_prints_later_is_named_and_hangs_nothing(ssh_project):
+    ssh_project.run("sync")
+    waiting = "for _ in {1..600}; do [ -e ~/now ] && break; sleep 0.1; done"
+    (ssh_project.home / ".bashrc").write_text(f"({waiting}; echo you have mail) &\n")
+    said = ssh_project.run("exec", "--", "sh", "-c", "touch ~/now; sleep 60", expect=3).stderr
+    assert "writes into the connection" in said
+    assert "you ha" in said
 
 
 def test_a_proxy_command_gets_the_hosts_address(remote_project):
