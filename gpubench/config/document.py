@@ -14,6 +14,7 @@ MAX_NODES = 100_000  # after aliases are expanded
 MAX_TEXT = 16 << 20  # likewise
 
 _STANDARD = "tag:yaml.org,2002:"
+_NO_BREAK = "\xa0"
 _REPEATING = "to give a flag twice, write `args` as a list of words: [--flag, a, --flag, b]"
 
 
@@ -71,9 +72,22 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: str) -> BadInput:
     evidence = (mark.get_snippet() or "") if mark else ""
     if "'\\t'" in (error.problem or ""):
         return BadInput("YAML does not allow a tab here", where=where, fix="indent with spaces")
+    if "```" in evidence:
+        return BadInput("this line is Markdown's, not YAML", where=where, fix="remove it")
+    for near in filter(None, [error.context_mark, error.problem_mark]):
+        # A key that lacks its space is noticed only on the next line.
+        lines = (near.buffer or "").splitlines()[: near.line + 1]
+        for number in range(max(0, len(lines) - 2), len(lines)):
+            if _NO_BREAK in lines[number]:
+                return _no_break_space(f"{source}:{number + 1}")
     what = ", ".join(filter(None, [error.context, error.problem]))
     fix = "put quotes around text that holds `: ` or starts with one of * & ! { [ % @"
     return BadInput(f"this is not valid YAML: {what}", where=where, evidence=evidence, fix=fix)
+
+
+def _no_break_space(where: str) -> BadInput:
+    what = "this line has a no-break space, as text from a web page may"
+    return BadInput(what, where=where, fix="type its spaces again")
 
 
 class _Converter:
@@ -118,7 +132,8 @@ class _Converter:
             where = f"{self._source}:{raw_key.start_mark.line + 1}"
             if not isinstance(raw_key, yaml.ScalarNode):
                 raise BadInput("a key must be text", where=where, fix="quote text that has braces")
-            key = raw_key.value
+            if _NO_BREAK in (key := raw_key.value) and not raw_key.style:
+                raise _no_break_space(where)
             value = self.convert(raw_value, f"{name}.{key}" if name else key, depth)
             if key in own:
                 first, second = (place.rpartition(":")[2] for place in (own[key].where, where))

@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -19,6 +20,10 @@ _REQUEST_KEYS = {
     *("min_tokens", "ignore_eos", "stop_token_ids", "skip_special_tokens", "separate_reasoning"),
     *("chat_template_kwargs", "add_generation_prompt", "continue_final_message"),
     *("regex", "ebnf", "json_schema", "grammar", "structured_outputs", "lora_path", "cache_salt"),
+}
+_NUMBER_KEYS = {
+    *("temperature", "top_p", "top_k", "min_p", "seed", "min_tokens", "top_logprobs"),
+    *("frequency_penalty", "presence_penalty", "repetition_penalty"),
 }
 # The figures need one answer, streamed, from the model that is being measured.
 _DECIDED_BY_THE_LOAD = {"model", "stream", "stream_options", "n", "best_of"}
@@ -93,6 +98,8 @@ def _validate(entry: dict[str, Any], text: Any, messages: Any) -> None:
 def _request_fields(entry: dict[str, Any]) -> dict[str, Any]:
     fields = {key: item for key, item in entry.items() if key in _REQUEST_KEYS and item != ""}
     fields |= _object(entry, "extra_body")
+    for key in _NUMBER_KEYS.intersection(fields):
+        fields[key] = _number(key, fields[key])
     if "tools" in fields:
         fields["tools"] = _tools(fields["tools"])
     barred = _DECIDED_BY_THE_LOAD | _READ_HERE
@@ -103,6 +110,15 @@ def _object(entry: dict[str, Any], key: str) -> dict[str, Any]:
     if not isinstance(found := entry.get(key) or {}, dict):
         raise ValueError(f"`{key}` must be an object")
     return found
+
+
+def _number(key: str, given: Any) -> Any:
+    """Tables that are exported as JSON put quotes around it, and an engine may then ignore it."""
+    with suppress(ValueError, OverflowError):
+        value = json.loads(given) if isinstance(given, str) else given
+        if value is None or (type(value) in (int, float) and math.isfinite(value)):
+            return value
+    raise ValueError(f"`{key}` must be a number, not {given!r:.40}")
 
 
 def _tools(given: Any) -> list[Any]:

@@ -18,6 +18,10 @@ KEYS = (
 )
 _LEAST_LOG_BYTES = 64 << 10
 _DEFAULTS = Recipe("")
+# YAML joins the lines of a pasted command, and leaves each one's backslash. Quoted text is skipped.
+_FOLDED = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*")|(?<=\s)\\ (?=\S)""")
+_CONTAINER_RUN = re.compile(r"\b(?:docker|podman)\b.*?\srun\s(.*)", re.DOTALL)
+_PUBLISHED = re.compile(r"""(?<!\S)(?:-d?p|--publish)[ =]?["']?(?:\S*:)?(\d+):(\d+)\b(?!-|/udp)""")
 
 
 def identity(path: Path, fields: Fields) -> Recipe:
@@ -83,10 +87,10 @@ def _with_program(recipe: Recipe, fields: Fields) -> Recipe:
 
 def _shell(node: Node, has_arguments: bool) -> str:
     """`args` must never be dropped in silence."""
-    text = node.text()
+    text = _FOLDED.sub(lambda found: found[1] or "", node.text())
     if not has_arguments or re.search(r"\$\{?[@*1-9]", text):
         return text
-    if re.search(r"[|;&#\n]", text.strip()):
+    if re.search(r"[|;&#\n]", text.strip().replace("\\\n", "")):
         raise node.error("has several commands, and does not say which takes `args`", 'add "$@"')
     return f'{text.strip()} "$@"'
 
@@ -94,18 +98,27 @@ def _shell(node: Node, has_arguments: bool) -> str:
 def _with_port(recipe: Recipe, fields: Fields) -> Recipe:
     """An engine is told its port, and by default binds loopback."""
     port = fields["port"].integer(1, 65535) if "port" in fields else None
+    inside = _published(recipe)
+    outside = {inner: outer for outer, inner in reversed(inside.items())}
     if (given := recipe.argument("port")) and (recipe.engine or port):
         node = Node(fields["args"].where, "the argument --port", given.text)
-        if port not in (None, number := node.integer(1, 65535)):
+        number = node.integer(1, 65535)
+        if port and number not in (port, inside.get(port)):
             raise fields["port"].error(f"is {port}, but --port is {number}", "give it only once")
-        return recipe._replace(port=number)
+        return recipe._replace(port=port or outside.get(number, number))
     if not recipe.engine:
         return recipe._replace(port=port)
-    port = port or recipe.traits.default_port
-    added = ["--port", str(port)] if recipe.command else []
+    port = port or outside.get(recipe.traits.default_port, recipe.traits.default_port)
+    added = ["--port", str(inside.get(port, port))] if recipe.command else []
     if recipe.command == recipe.traits.command and not recipe.argument("host"):
         added += ["--host", "127.0.0.1"]
     return recipe._replace(port=port, args=(*recipe.args, *map(Value, added)))
+
+
+def _published(recipe: Recipe) -> dict[int, int]:
+    """A container's ports by the host's, as the `-p` of a `run` in the command gives them."""
+    run = _CONTAINER_RUN.search(recipe.shell or " ".join(recipe.command))
+    return {int(outer): int(inner) for outer, inner in _PUBLISHED.findall(run[1] if run else "")}
 
 
 def _with_gpus(recipe: Recipe, fields: Fields) -> Recipe:

@@ -160,3 +160,19 @@ def test_quantities_are_read_with_their_units(parse, text, value):
 def test_a_quantity_out_of_range_is_refused(parse, text):
     with pytest.raises(ValueError, match="such as"):
         parse(text)
+
+
+@pytest.mark.parametrize(
+    ("content", "what", "line"),
+    [
+        (f"```yaml\n{CLEAN}```\n", "Markdown", 1),
+        (CLEAN.replace("default: ", "default:\xa0"), "no-break space", 1),
+        (CLEAN.replace("  twin", "\xa0\xa0twin"), "no-break space", 4),
+        (CLEAN.replace("A: b", "A:\xa0b"), "no-break space", 3),
+        ("hosts:\n  box:\n    ssh: a\n    port:\xa022\n    arch: sm_90\n", "no-break space", 4),
+    ],
+)
+def test_what_comes_along_from_a_web_page_is_named(refusal, content, what, line):
+    problem = refusal(content)
+    assert what in problem.what
+    assert problem.where.endswith(f":{line}")

@@ -179,3 +179,14 @@ def test_a_conversation_that_would_be_misread_is_refused(tmp_path, line, cause):
     (tmp_path / "c").write_text(json.dumps(line))
     with pytest.raises(BadInput, match=cause):
         prompts.read(tmp_path / "c", 9, most_turns=0)
+
+
+def test_a_number_in_quotes_is_sent_as_a_number(tmp_path):
+    (prompt,) = read(tmp_path, '{"prompt": "a", "temperature": "0.5", "top_k": " 40"}')
+    assert prompt.fields == {"temperature": 0.5, "top_k": 40}
+
+
+@pytest.mark.parametrize("value", ['"n/a"', '"0,5"', "Infinity", "true"])
+def test_a_temperature_that_is_no_number_is_refused(tmp_path, value):
+    with pytest.raises(BadInput, match="`temperature` must be a number"):
+        read(tmp_path, f'{{"prompt": "a", "temperature": {value}}}')

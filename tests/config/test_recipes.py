@@ -1,3 +1,4 @@
+import subprocess
 import textwrap
 
 import pytest
@@ -173,3 +174,17 @@ def test_set_changes_one_flag_in_a_list_of_words(read, setting, words):
 def test_set_finds_a_flag_with_or_without_its_dashes(read, args):
     recipe = read(f"command: [x]\nargs: {args}", "args.ngl=1", "args.--top-k=2")
     assert [value.text for value in recipe.args] == ["-ngl", "1", "--top-k", "2"]
+
+
+@pytest.mark.parametrize("style", ["|", ">", ""])
+def test_a_pasted_command_may_go_on_over_several_lines(read, style):
+    lines = "  printf '[%s]' 'a \\ b' \\\n  --rm \\\n      image\n"
+    recipe = read(f"command: {style}\n{lines}args: {{tp: 2}}\n")
+    printed = subprocess.check_output(["bash", "-c", recipe.shell, "app", *words(recipe)])
+    assert printed == b"[a \\ b][--rm][image][--tp][2]"
+
+
+@pytest.mark.parametrize("more", ["", "port: 8001", "args: {port: 8000}\nport: 8001"])
+def test_an_engine_in_a_container_is_told_the_inner_port_and_asked_on_the_outer(read, more):
+    recipe = read(f"engine: vllm\ncommand: [docker, run, -p, '127.0.0.1:8001:8000', i]\n{more}")
+    assert (recipe.port, words(recipe)) == (8001, ["--port", "8000"])
