@@ -39,6 +39,7 @@ def parse_options():
     add("--api-key", default=os.environ.get("PACED_KEY"))
     add("--text-only", action="store_true")
     add("--vocabulary", type=int, help="as SGLang, it tells that only by tokenizing")
+    add("--no-tokenizer", action="store_true")
     add("--no-usage", action="store_true")
     add("--certificate", help="with its key, for TLS")
     add("--trace", help="what /stop_profile writes, for each of two ranks")
@@ -201,7 +202,7 @@ class Connection(asyncio.Protocol):
         elif path == "/v1/models":
             owner = "sglang" if self.options.vocabulary else self.options.engine
             self.answer(200, {"data": [{"id": "paced", "owned_by": owner}]})
-        elif path == "/v1/tokenize":
+        elif path == "/v1/tokenize" and not self.options.no_tokenizer:
             self.answer(200, {"tokens": [3, (self.options.vocabulary or 50_000) - 1]})
         elif path.endswith("_profile") and self.options.trace:
             self.answer(self.server.profile(path, body), {})

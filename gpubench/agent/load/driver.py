@@ -23,6 +23,7 @@ from gpubench.contract.events import Emit, Note, Progress
 from gpubench.contract.load import ANSWER_TOKENS, Answers, Prompt, Workload
 
 _LEAST_CROWD = 8
+_LEAST_VOCABULARY = 256  # a token for each byte
 _RIVALS = 5  # the most that OpenAI's completions give
 _RARE_WORDS = "Zealand quartz bureaucracy asymptotic Kubernetes marmalade Wittgenstein"
 _KEY_ADVICE = "put the server's key in a variable, and name that with --api-key-env"
@@ -186,6 +187,8 @@ class Driver:
     def _generate(self, vocabulary: int) -> Iterator[HttpRequest]:
         """Token ids if the server takes them, which one request with a prompt of its own tells."""
         workload = self._workload
+        if self._engine.tokenize:
+            vocabulary = self._known_vocabulary(self._engine.tokenize)
         trial = workload._replace(output_len=1, shared_prefix=0, seed=workload.seed + 1)
         with_tokens = self._try(prompts.as_tokens(trial, self._model, vocabulary))
         if not 400 <= with_tokens.completion.http_status < 500:
@@ -195,6 +198,22 @@ class Driver:
             raise self._refusal("the server refuses the workload", with_tokens)
         self._emit(Note("the server takes no token ids, so --input-len counts words", warning=True))
         return prompts.as_words(workload, self._model)
+
+    def _known_vocabulary(self, path: str) -> int:
+        """Up to the highest id that its tokenizer gives for some rare words."""
+        body, client = (
+            json.dumps({"prompt": _RARE_WORDS, "add_special_tokens": False}),
+            self._client,
+        )
+        answer = probe.request(client.url + path, body, timeout_s=30, api_key=client.api_key)
+        with suppress(LookupError, TypeError, ValueError):
+            return max(16, int(max(json.loads(answer.body)["tokens"])) + 1)
+        text = (
+            f"{path} gives no ids ({answer.describe()}), and one beyond the vocabulary would end"
+            f" the server: prompts keep to ids below {_LEAST_VOCABULARY}"
+        )
+        self._emit(Note(text, warning=True))
+        return _LEAST_VOCABULARY
 
     def _try(self, requests: Iterator[HttpRequest]) -> Exchange:
         return self._ask(1, islice(requests, 1))[0]
@@ -225,17 +244,8 @@ def _first_model(client: Client) -> tuple[str, int, Engine]:
         model = json.loads(answer.body)["data"][0]
         name = str(model["id"])
         engine = engine_named(model.get("owned_by", ""))
-        if engine.tokenize:
-            return name, _known_vocabulary(client, engine.tokenize), engine
         vocabulary = max(16, int(model["meta"]["n_vocab"]))
     return name, vocabulary, engine
-
-
-def _known_vocabulary(client: Client, path: str) -> int:
-    """Up to the highest id that its tokenizer gives for some rare words."""
-    body = json.dumps({"prompt": _RARE_WORDS, "add_special_tokens": False})
-    answer = probe.request(client.url + path, body, timeout_s=30, api_key=client.api_key)
-    return max(16, int(max(json.loads(answer.body)["tokens"])) + 1)
 
 
 def _texts(exchanges: Sequence[Exchange]) -> tuple[Optional[str], ...]:

@@ -38,6 +38,15 @@ class TraceWriter(NamedTuple):
     def is_like_us(self) -> bool:
         return bool(self.uid == os.geteuid() and self.pid and running.has_our_files(self.pid))
 
+    @property
+    def scratch(self) -> Path:
+        """Where its Python makes temporary files."""
+        env = running.variables(self.pid) if self.pid else {}
+        cwd = running.link(self.pid, "cwd") if self.pid else ""
+        named = (Path("/", cwd, env[name]) for name in ("TMPDIR", "TEMP", "TMP") if env.get(name))
+        usable = (path for path in named if self.view_of(path).is_dir() and self.can_write(path))
+        return next(usable, Path("/tmp"))
+
     def view_of(self, path: Path) -> Path:
         """How we reach what it calls `path`."""
         if self.pid and not running.has_our_files(self.pid):
@@ -93,7 +102,7 @@ def _checked(writer: TraceWriter, folder: Path) -> Path:
             evidence=f"it {who}",
             fix="leave out --trace-dir, or give a folder that every user may reach and write",
         )
-    for place in (folder, Path("/tmp")):  # PyTorch writes it there first, uncompressed
+    for place in (folder, writer.scratch):  # PyTorch writes it there first, uncompressed
         there = next(p for p in map(writer.view_of, (place, *place.parents)) if p.exists())
         if (free := shutil.disk_usage(there).free) < _FREE_BYTES:
             raise Refused(

@@ -24,16 +24,24 @@ class Endpoints:
     def __init__(self, url: str, engine: Engine, api_key: str = "") -> None:
         self.url, self.engine, self._api_key = url, engine, api_key
         self._passive = engine.passive
+        self._is_denied, self._has_preflight = False, True
         self._chances: dict[str, int] = defaultdict(lambda: 1)
         self.given_up: dict[str, int] = {}  # the last HTTP status, by path
         self._held_tokens: Optional[float] = None
 
     def passive(self, timeout_s: float = 5.0) -> probe.HttpReply:
-        """See `probe.is_well`."""
+        """See `probe.is_well`. A server that has refused our key is not shown it every second."""
+        if self._is_denied and self._has_preflight:
+            answer = probe.preflight(self.url + self._passive[0], timeout_s)
+            self._is_denied = bool(answer.status)
+            if answer.ok or not answer.status:
+                return answer
+            self._has_preflight = False
         answer = self._get(self._passive[0], timeout_s)
         while answer.status == 404 and self._passive[1:]:
             self._passive = self._passive[1:]
             answer = self._get(self._passive[0], timeout_s)
+        self._is_denied = answer.is_denial
         if not answer.status:  # it may come back as another version
             self._passive, self.given_up = self.engine.passive, {}
         return answer

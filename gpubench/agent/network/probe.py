@@ -17,6 +17,11 @@ class HttpReply(NamedTuple):
     def ok(self) -> bool:
         return 200 <= self.status < 300
 
+    @property
+    def is_denial(self) -> bool:
+        """For want of the right key."""
+        return self.status in (401, 403)
+
     def describe(self) -> str:
         return f"HTTP {self.status}" if self.status else self.body
 
@@ -28,9 +33,21 @@ def request(
     headers = {} if body is None else {"Content-Type": "application/json"}
     if api_key:
         headers["Authorization"] = f"Bearer {api_key}"
+    return _reply("GET" if body is None else "POST", url, body, headers, timeout_s)
+
+
+def preflight(url: str, timeout_s: float) -> HttpReply:
+    """What a browser asks before a GET. The engines answer it without a key. Never raises."""
+    headers = {"Origin": "http://localhost", "Access-Control-Request-Method": "GET"}
+    return _reply("OPTIONS", url, None, headers, timeout_s)
+
+
+def _reply(
+    method: str, url: str, body: Optional[str], headers: dict[str, str], timeout_s: float
+) -> HttpReply:
     started = time.monotonic()
     try:
-        status, text = _exchange(url, body, headers, timeout_s)
+        status, text = _exchange(method, url, body, headers, timeout_s)
     except OSError as error:
         status, text = 0, (error.strerror or str(error)).lower()
     except (ValueError, http.client.HTTPException) as error:
@@ -44,15 +61,14 @@ def is_well(answer: HttpReply) -> bool:
 
 
 def _exchange(
-    url: str, body: Optional[str], headers: dict[str, str], timeout_s: float
+    method: str, url: str, body: Optional[str], headers: dict[str, str], timeout_s: float
 ) -> tuple[int, str]:
     parts = urlsplit(url)
     kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
     connection = kind(parts.netloc, timeout=timeout_s)
     try:
         target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-        method, content = ("GET", None) if body is None else ("POST", body.encode())
-        connection.request(method, target, content, headers)
+        connection.request(method, target, None if body is None else body.encode(), headers)
         with connection.getresponse() as response:
             return response.status, response.read(_MOST_BYTES).decode(errors="replace")
     finally:

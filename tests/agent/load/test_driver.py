@@ -197,3 +197,11 @@ def test_a_lines_fields_are_sent_even_where_they_are_false(paced):
     server, fields = paced(), {"temperature": 0.7, "parallel_tool_calls": False}
     drive(server.url, prompts=(Prompt("a", fields=fields),))
     assert server.requests()[0]["body"].items() >= fields.items()
+
+
+def test_sglang_that_does_not_tokenize_gets_only_ids_that_every_model_has(paced):
+    server = paced(vocabulary=300, no_tokenizer=True)
+    (figures,), (warning,) = drive(server.url)
+    assert "/v1/tokenize gives no ids (HTTP 404)" in warning
+    assert figures.completed == 6
+    assert max(max(request["body"]["prompt"]) for request in server.requests()) < 256

@@ -15,12 +15,18 @@ def engine():
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.asked.append(self.path)
-            self.send_response(200 if self.path in server.pages else 404)
+            self.send_response(server.denial or (200 if self.path in server.pages else 404))
             self.end_headers()
             self.wfile.write(server.pages.get(self.path, "").encode())
 
+        def do_OPTIONS(self):
+            server.asked.append("OPTIONS")
+            self.send_response(server.preflight if self.headers["Origin"] else 405)
+            self.end_headers()
+
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.pages, server.asked = {}, []
+        server.denial, server.preflight = 0, 200
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -33,6 +39,19 @@ def test_the_passive_probe_never_asks_sglang_for_the_page_that_generates(engine)
     assert engine.asked == ["/ready", "/v1/models"]
     assert Endpoints(engine.url, engine_named("")).passive().ok
     assert "/health" not in engine.asked
+
+
+@pytest.mark.parametrize(
+    ("preflight", "then"), [(200, ["OPTIONS", "OPTIONS"]), (501, ["OPTIONS", "/ready", "/ready"])]
+)
+def test_a_key_that_was_refused_is_not_sent_again_if_there_is_another_way(engine, preflight, then):
+    engine.denial, engine.preflight = 401, preflight
+    endpoints = Endpoints(engine.url, ENGINES["sglang"], "wrong")
+    assert all(probe.is_well(endpoints.passive()) for _ in range(3))
+    assert engine.asked == ["/ready", *then]
+    engine.shutdown()
+    engine.server_close()
+    assert not probe.is_well(endpoints.passive())
 
 
 def test_a_proxy_in_the_environment_is_not_used(engine, monkeypatch):
