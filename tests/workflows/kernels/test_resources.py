@@ -20,6 +20,16 @@ __global__ void tiled(float* p, int n) {
   s[threadIdx.x] = own[n]; __syncthreads(); p[0] = s[n];
 }
 """
+SPILLING = """
+__global__ void __launch_bounds__(1024) spilling(double* p) {
+  double own[40];
+#pragma unroll
+  for (int i = 0; i < 40; ++i) own[i] = p[i * threadIdx.x];
+  __syncthreads();
+#pragma unroll
+  for (int i = 0; i < 40; ++i) p[i + threadIdx.x] = own[i];
+}
+"""
 
 
 def test_a_build_after_an_edit_shows_what_changed_and_folds_libraries(project, nvcc):
@@ -43,16 +53,18 @@ def test_a_build_after_an_edit_shows_what_changed_and_folds_libraries(project, n
 
 
 def test_the_figures_of_an_own_build_are_those_that_ptxas_gives(project, nvcc):
-    project.write("kernels/k/k.cu", SOURCE.replace("SIZE", "64"))
+    project.write("kernels/k/k.cu", SOURCE.replace("SIZE", "64") + SPILLING)
     gencodes = " ".join(f"-gencode arch=compute_{n},code=sm_{n}" for n in (80, 90, 120))
     own = {"make": f"$NVCC -O3 {gencodes} -fatbin kernels/k/k.cu -o k.bin", "test": ["k.bin"]}
     project.write("kernels/build.yaml", f"targets: {{own: {own}}}")
     steps = project.json("build", "k", "own", "--arch", "sm_80,sm_90,sm_120")["steps"]
-    figures = ("name", "arch", "registers", "shared_bytes", "stack_bytes")
+    figures = ("name", "arch", "registers", "shared_bytes", "stack_bytes", "spills_known")
+    figures += ("spill_load_bytes", "spill_store_bytes")
     compiled, made = (
         sorted([kernel[key] for key in figures] for kernel in step["kernels"]) for step in steps
     )
-    assert len(made) == 12
+    assert len(made) == 15
+    assert {kernel[0] for kernel in made if kernel[-1]} == {"spilling"}
     assert made == compiled
 
 
