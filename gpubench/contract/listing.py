@@ -30,3 +30,8 @@ class DeviceCode(NamedTuple):
     text: str = ""  # PTX, or what the disassembler printed
     cubin: str = ""  # in Base64, where the host could not disassemble it
     obstacle: str = ""  # why not
+
+
+def unspaced(name: str) -> str:
+    """`sum<float,128>` is `sum<float, 128>`."""
+    return "".join(name.split())

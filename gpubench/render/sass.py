@@ -13,14 +13,19 @@ _KINDS = ("matrix", "loads", "stores", "shared", "local", "atomics", "barriers")
 
 def draw(result: Listings, with_code: bool) -> Drawing:
     rows = result.changes or [
-        ListingChange(each.name, each.arch, each.counts, each.counts, "") for each in result.kernels
+        ListingChange(each.name, each.arch, each.counts, each.counts, "", each.file)
+        for each in result.kernels
     ]
     if with_code:
         yield from _diffs(result) if result.against else _code(result)
     several = len({row.arch for row in rows}) > 1
+    namesakes = len({(row.name, row.arch) for row in rows}) < len(rows)
     yield table(
-        ("kernel", "arch", ">all", *(f">{kind}" for kind in _KINDS)),
-        ((_title(row), row.arch if several else "", *_counts(row)) for row in rows),
+        ("kernel", "file", "arch", ">all", *(f">{kind}" for kind in _KINDS)),
+        (
+            (_title(row), row.file if namesakes else "", row.arch if several else "", *_counts(row))
+            for row in rows
+        ),
     )
     if result.against:
         differing = sum(bool(row.diff) or row.old != row.new for row in rows)

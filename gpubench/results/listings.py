@@ -25,6 +25,10 @@ class Listing(NamedTuple):
     counts: dict[str, int]  # of the instructions as they are written, however often they run
     instructions: tuple[Instruction, ...]
 
+    @property
+    def file(self) -> str:
+        return next((each.file for each in self.instructions if each.file), "")
+
 
 class ListingChange(NamedTuple):
     name: str
@@ -32,6 +36,7 @@ class ListingChange(NamedTuple):
     old: dict[str, int] | None  # the counts; None if the revision lacks the kernel
     new: dict[str, int] | None
     diff: str  # empty if the code is the same
+    file: str  # where it begins
 
 
 def differences(old: Sequence[Listing], new: Sequence[Listing]) -> Iterator[ListingChange]:
@@ -48,13 +53,15 @@ def differences(old: Sequence[Listing], new: Sequence[Listing]) -> Iterator[List
         before = pairs.get(number)
         diff = _diff(before.instructions, listing.instructions) if before else ""
         counts = before.counts if before else None
-        yield ListingChange(listing.name, listing.arch, counts, listing.counts, diff)
-    yield from (ListingChange(each.name, each.arch, each.counts, None, "") for each in left)
+        yield ListingChange(listing.name, listing.arch, counts, listing.counts, diff, listing.file)
+    yield from (
+        ListingChange(each.name, each.arch, each.counts, None, "", each.file) for each in left
+    )
 
 
 def _origin(listing: Listing) -> tuple[str, ...]:
     """Two files may each have a static kernel of the same name."""
-    return (*_symbol(listing), *(each.file for each in listing.instructions[:1]))
+    return (*_symbol(listing), listing.file)
 
 
 def _symbol(listing: Listing) -> tuple[str, ...]:

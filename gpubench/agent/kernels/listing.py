@@ -24,6 +24,7 @@ from gpubench.contract.listing import (
     DISASSEMBLY_TIMEOUT_S,
     DeviceCode,
     ListingPlan,
+    unspaced,
 )
 from gpubench.contract.toolchain import find_tool
 
@@ -69,8 +70,8 @@ def _send(job: Job, plan: ListingPlan, revision: int, paths: Sequence[Path]) -> 
 def _wants(plan: ListingPlan, symbol: str, name: str) -> bool:
     if not plan.pattern:
         return not library_of(Kernel(name, ""))
-    pattern = "*" + plan.pattern.replace("[", "[[]") + "*"
-    return fnmatchcase(name, pattern) or plan.pattern == symbol
+    pattern = "*" + unspaced(plan.pattern).replace("[", "[[]") + "*"
+    return fnmatchcase(unspaced(name), pattern) or plan.pattern == symbol
 
 
 def _disassembled(job: Job, code: DeviceCode, cubin: bytes) -> DeviceCode:

@@ -13,7 +13,13 @@ from typing import NamedTuple
 from gpubench.contract.build import LIBRARY, Kernel, Revision, library_of
 from gpubench.contract.errors import BadInput, Failed, HostError
 from gpubench.contract.events import Note
-from gpubench.contract.listing import DISASSEMBLER, DISASSEMBLER_OPTIONS, DeviceCode, ListingPlan
+from gpubench.contract.listing import (
+    DISASSEMBLER,
+    DISASSEMBLER_OPTIONS,
+    DeviceCode,
+    ListingPlan,
+    unspaced,
+)
 from gpubench.contract.places import tree_path
 from gpubench.contract.site import Site
 from gpubench.contract.toolchain import find_tool
@@ -135,7 +141,9 @@ def _listings(
         for each in _of_one_file(code, tree, ptx)
     }
     listings = [found[key] for key in sorted(found)]
-    return tuple([each for each in listings if each.name == pattern] or listings)
+    return tuple(
+        [each for each in listings if unspaced(each.name) == unspaced(pattern)] or listings
+    )
 
 
 def _of_one_file(code: DeviceCode, tree: Tree, ptx: bool) -> Iterator[Listing]:

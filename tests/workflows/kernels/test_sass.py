@@ -99,9 +99,14 @@ def test_a_host_without_a_disassembler_uses_the_laptops_and_ptx_needs_none(
 
 def test_a_target_with_its_own_build_gets_the_flags_through_nvccs_environment(project, nvcc):
     write(project)
+    pairs = (f"template __global__ void pair<int, {n}>(int*);" for n in (1, 12))
+    template = "template <class T, int N> __global__ void pair(T* p) { *p = N; }"
+    project.write("kernels/k/k.cu", "\n".join([SOURCE, template, *pairs]))
     own = "{make: $NVCC -arch=$GPUBENCH_ARCH -c kernels/k/k.cu -o k.o, test: [k.o]}"
     project.write("kernels/build.yaml", f"targets: {{own: {own}}}")
-    assert_counted_and_placed(project.json("sass", "own", "--ptx"))
+    assert_counted_and_placed(project.json("sass", "own", "mat", "--ptx"))
+    (kernel,) = project.json("sass", "own", "pair<int,1>", "--ptx")["kernels"]
+    assert kernel["name"] == "pair<int, 1>"
 
 
 @pytest.mark.parametrize(
