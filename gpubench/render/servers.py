@@ -5,6 +5,7 @@ from gpubench.render import words
 from gpubench.render.patches import patch_lines
 from gpubench.render.tables import table
 from gpubench.render.terminal import Drawing
+from gpubench.workflows.runs.under_way import StoppedRun
 from gpubench.workflows.servers.control import Servers, Stopped
 from gpubench.workflows.servers.forward import Forwarding
 from gpubench.workflows.servers.launch import Launched, LaunchPreview
@@ -38,7 +39,20 @@ def draw_launched(launched: Launched) -> Drawing:
         yield launched.service
 
 
-def draw_stopped(stopped: Stopped) -> Drawing:
+def draw_stopped(stopped: Stopped | StoppedRun) -> Drawing:
+    return _stopped_run(stopped) if isinstance(stopped, StoppedRun) else _stopped_server(stopped)
+
+
+def _stopped_run(stopped: StoppedRun) -> Drawing:
+    if stopped.was_running:
+        yield f"{'would stop' if stopped.dry_run else 'stopped'} {stopped.title}"
+    else:
+        yield f"{stopped.title} is not running"
+    if stopped.status:
+        yield f"stored as run {stopped.run}: {stopped.status}"
+
+
+def _stopped_server(stopped: Stopped) -> Drawing:
     server = stopped.server
     processes = words.count(len(stopped.pids), "process", "processes")
     if jobs := ", ".join(stopped.slurm_jobs):
@@ -58,6 +72,13 @@ def draw_stopped(stopped: Stopped) -> Drawing:
 
 
 def draw_servers(result: Servers) -> Drawing:
+    yield from _servers(result)
+    if result.runs:
+        yield ""
+        yield table(("run under way", "is"), ((job.id, job.title) for job in result.runs))
+
+
+def _servers(result: Servers) -> Drawing:
     if not result.servers:
         yield f"{result.host} has no servers"
         return

@@ -16,7 +16,7 @@ def command(
     host: options.Host = None,
     as_json: options.Json = False,
 ) -> None:
-    """List a host's servers and its own service, and say why any has died."""
+    """List a host's servers, its own service and its runs, and say why any has died."""
     screen = options.terminal(context, as_json)
     with options.connect(screen, name, host) as remote:
         screen.finish(survey(remote, everything), draw_servers)

@@ -30,7 +30,7 @@ def command(
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """End a server, or a group, and every process that it started."""
+    """End a server, a group or a detached run, and every process that it started."""
     screen = options.terminal(context, as_json)
     grace_s = None if grace is None else options.parsed("--grace", grace, recipe_keys.grace)
     with options.connect(screen, host) as remote:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gpubench.contract.errors import Interrupted
+from gpubench.contract.errors import BadInput, Interrupted
+from gpubench.contract.jobs import JobSummary
 from gpubench.contract.logs import GATHER_SERVER_FILES, READ_LOG, Logged, LogRequest
 from gpubench.contract.servers import (
     LIST_SERVERS,
@@ -14,11 +15,14 @@ from gpubench.contract.servers import (
     SurveyRequest,
 )
 from gpubench.workflows.hosts.remote import Remote
+from gpubench.workflows.runs import under_way
+from gpubench.workflows.runs.under_way import StoppedRun
 
 
 class Servers(NamedTuple):
     host: str
     servers: tuple[Server, ...]
+    runs: tuple[JobSummary, ...] = ()  # those of this `dir` that are under way
 
 
 class Stopped(NamedTuple):
@@ -39,12 +43,27 @@ class Logs(NamedTuple):
 
 
 def survey(remote: Remote, everything: bool) -> Servers:
-    return Servers(
-        remote.host.name, remote.call(LIST_SERVERS, SurveyRequest(remote.site, everything))
-    )
+    servers = remote.call(LIST_SERVERS, SurveyRequest(remote.site, everything))
+    runs = tuple(job for job in under_way.known_runs(remote) if job.running)
+    return Servers(remote.host.name, servers, runs)
 
 
-def stop(remote: Remote, name: str, grace_s: float | None, dry_run: bool) -> Stopped:
+def stop(remote: Remote, name: str, grace_s: float | None, dry_run: bool) -> Stopped | StoppedRun:
+    """`name` is a server's, or else a run's id."""
+    try:
+        return _stop_server(remote, name, grace_s, dry_run)
+    except BadInput as error:
+        jobs = under_way.known_runs(remote)
+        if job := under_way.named(jobs, name):
+            return under_way.stop_run(remote, job, dry_run)
+        if running := [job for job in jobs if job.running]:
+            evidence = f"{error.problem.evidence}\n{under_way.listed(running)}".strip()
+            fix = "name a server as `gpubench ps` shows it, or one of these runs by its id"
+            raise error.problem._replace(evidence=evidence, fix=fix).error() from None
+        raise
+
+
+def _stop_server(remote: Remote, name: str, grace_s: float | None, dry_run: bool) -> Stopped:
     try:
         stopped = remote.call(
             STOP_SERVER, StopCommand(ServerRef(remote.site, name), grace_s, dry_run)

@@ -114,3 +114,15 @@ def test_a_supervisor_that_stood_by_for_a_job_that_never_came_exits(ssh_project)
     ssh_project.run("build", "--no-such-option", expect=2)
     ssh_project.run("exec", "--dry-run", "--", "true")
     wait_until(lambda: not stubborn.on_host(ssh_project), "the host to be left alone")
+
+
+def test_ps_lists_a_detached_run_and_stop_ends_and_stores_it(project):
+    project.finish(stubborn.start(project, "--detach"))
+    (run,) = (each["id"] for each in project.json("ps")["runs"])
+    assert run in project.run("stop", run[-2:], expect=2).stderr
+    assert "would stop gpubench test" in project.run("stop", run, "--dry-run").stdout
+    assert len(stubborn.workers(project)) == 2
+
+    assert f"stored as run {run}: interrupted" in project.run("stop", run[-6:]).stdout
+    assert not stubborn.workers(project)
+    assert project.json("ps")["runs"] == []
