@@ -30,11 +30,11 @@ def function(folder: Path, text: str) -> CheckFunction:
 
 def limits(text: str) -> dict[str, float]:
     """In ms. So is a bare number, as in every table of a load and in vLLM's `--goodput`."""
-    expected = "limits on ttft, tpot or latency, such as ttft=500ms,tpot=50ms"
+    expected = "one limit each on ttft, tpot or latency, such as ttft=500ms,tpot=50ms"
     found = {}
     for item in re.split(r"[,\s]+(?=[a-z0-9]+ *[=:<])", text.strip().lower()):
         match = re.fullmatch(r"(\w+) *(?:<=|[=:<]) *([0-9.]+) *([a-z]*)", item)
-        if not match or match[1] not in _LIMITED:
+        if not match or match[1] not in _LIMITED or _LIMITED[match[1]] in found:
             raise ValueError(expected)
         found[_LIMITED[match[1]]] = round(units.seconds(match[2] + (match[3] or "ms")) * 1e3, 6)
     return found

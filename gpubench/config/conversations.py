@@ -1,6 +1,7 @@
 """A recorded or written conversation, as the turns that a session takes. Raises ValueError."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from gpubench.contract.conversations import Message, Turn
@@ -42,6 +43,10 @@ def turns(messages: Sequence[Message]) -> Iterator[Turn]:
     for message in messages:
         if (role := message["role"]) not in _ROLES:
             raise ValueError(f"`role` must be one of {', '.join(_ROLES)}, not {role!r:.40}")
+        if misspelt := [key for key in message if key != "expect" and key.startswith("expect")]:
+            raise ValueError(f"a message has `{misspelt[0]}`, where `expect` is meant")
+        if role not in ("user", "tool") and message.get("expect") not in (None, ""):
+            raise ValueError("`expect` belongs in the user's or tool's message before the reply")
         # A tool's result after a question answers a call that the record leaves out.
         asked_again = role in ("user", "tool") and _asks(pending)
         if asked_again or (role == "assistant" and _awaits_reply(pending)):
@@ -51,6 +56,22 @@ def turns(messages: Sequence[Message]) -> Iterator[Turn]:
             pending.append(message)
     if _awaits_reply(pending):
         yield _turn(pending)
+
+
+def checked(turns: Sequence[Turn], tools: Sequence[Any]) -> tuple[Turn, ...]:
+    """A reply must make a call if the reply to that call's result is expected to say something."""
+    if not turns:
+        raise ValueError("a conversation needs a message of the user")
+    if not turns[0].say or turns[0].results:
+        raise ValueError("a conversation cannot begin with a tool's result")
+    offered = {each["function"]["name"] for each in tools if "function" in each}
+    if unknown := [turn.tool for turn in turns if turn.tool and turn.tool not in offered]:
+        raise ValueError(f"`expect` names {unknown[0]!r:.40}, which is not in its `tools`")
+    leading = (
+        turn._replace(calls="some") if not after.say and (after.texts or after.tool) else turn
+        for turn, after in pairwise(turns)
+    )
+    return (*leading, turns[-1])
 
 
 def as_sent(message: Message) -> Message:
@@ -78,6 +99,8 @@ def _turn(messages: Sequence[Message]) -> Turn:
 def _expecting(turn: Turn, expected: Any) -> Turn:
     match expected:
         case {"name": str(tool), **rest} if set(rest) <= {"arguments"}:
+            if turn.tool:
+                raise ValueError("one reply can be expected to make only one call")
             if isinstance(arguments := rest.get("arguments", {}), dict):
                 return turn._replace(tool=tool, arguments=arguments)
         case _:

@@ -52,10 +52,8 @@ def parse(value: Any, most_turns: int | None) -> Prompt | None:
         listed = messages or [{"role": "user", "content": text, "expect": rest.pop("expect", None)}]
         if "expect" in rest:
             raise ValueError("`expect` belongs in the message whose reply it is about")
-        if not (turns := tuple(islice(conversations.turns(listed), most_turns or None))):
-            raise ValueError("a conversation needs a message of the user")
-        if not turns[0].say or turns[0].results:
-            raise ValueError("a conversation cannot begin with a tool's result")
+        taken = tuple(islice(conversations.turns(listed), most_turns or None))
+        turns = conversations.checked(taken, fields.get("tools", ()))
         return prompt._replace(messages=turns[0].say, turns=turns, line=rest)
     prompt = prompt._replace(line={key: rest[key] for key in rest if key not in _LABELS})
     if from_sharegpt:

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, Optional
 from gpubench.contract.codec import event
 
 Message = dict[str, Any]
-FaultKind = Literal["wrong_value", "foreign_value", "malformed_call", "loop", "check"]
+FaultKind = Literal["wrong_value", "foreign_value", "malformed_call", "loop", "garbled", "check"]
 
 
 class Turn(NamedTuple):
@@ -16,6 +16,7 @@ class Turn(NamedTuple):
     texts: tuple[str, ...] = ()  # each must occur in the reply
     tool: str = ""  # must be called, with at least these arguments
     arguments: dict[str, Any] = {}  # noqa: RUF012
+    calls: Literal["any", "some", "one"] = "any"  # how many it must make
 
 
 class CheckFunction(NamedTuple):
@@ -38,6 +39,7 @@ class SessionOutcome(NamedTuple):
     fault: Optional[ReplyFault] = None  # its first
     transcript: str = ""  # from the run's folder; kept if it has a fault
     truncated: bool = False  # the reply with that fault ran into the limit on tokens
+    error: str = ""  # of the request that failed
 
 
 @event

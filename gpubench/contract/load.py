@@ -46,6 +46,11 @@ class Workload(NamedTuple):
     alone: int = 0  # how many of the sessions are held again, one at a time
     check: Optional[CheckFunction] = None
 
+    @property
+    def shuffles(self) -> bool:
+        """Where only some are held alone, they must not be the easy lines that begin a file."""
+        return 0 < self.alone < self.total_requests()
+
     def requests_at(self, concurrency: int) -> int:
         """With `sessions`, this and the other counts are of those."""
         return self.sessions or self.requests or max(8, 4 * concurrency)
@@ -87,6 +92,7 @@ class EngineFigures(NamedTuple):
     cached_tokens: Optional[int] = None
     retractions: Optional[int] = None
     queue: tuple[int, ...] = ()  # the requests that waited, second by second
+    gauged: bool = False  # `accept_length` is of its latest steps, which may be an earlier load's
 
 
 @event
@@ -106,6 +112,7 @@ class Measurement(NamedTuple):
 class TokenOdds(NamedTuple):
     token: str
     top: dict[str, float]  # the log-probabilities of the likeliest, itself included; or none
+    nan: bool = False  # its own was not a number
 
 
 @event

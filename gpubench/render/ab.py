@@ -31,7 +31,7 @@ class TrialNarrator:
             case Measurement(concurrency, seconds, samples):
                 done = sum(sample.outcome == "completed" for sample in samples)
                 counted = f"{done:,} of {len(samples):,} requests in {words.duration(seconds)}"
-                self._say(f"  concurrency {concurrency}: {counted}", "dim")
+                self._say(f"  up to {concurrency} at once: {counted}", "dim")
             case Attempt(failure, seconds):
                 self._say(f"  the command: {failure or 'it passed'}, in {words.duration(seconds)}")
             case TrialEnded(problem) if problem:

@@ -22,13 +22,14 @@ def describe(workload: Workload) -> str:
         unsent = f" (not sent: {words.some(workload.unsent, 8)})" if workload.unsent else ""
         parts = [f"the prompts of {workload.prompts_file}{unsent}", f"{out} tokens out"]
     if workload.sessions:
-        turns = f" of {words.count(workload.turns, 'turn')}" if workload.turns else ""
+        most = "up to " if workload.prompts_file else ""
+        turns = f" of {most}{words.count(workload.turns, 'turn')}" if workload.turns else ""
         parts.insert(0, words.count(workload.sessions, "session") + turns)
     if workload.rate:
         parts.append(f"{workload.rate:g} arrivals a second")
     if workload.check:
         parts.append(f"checked by {workload.check.file}:{workload.check.function}")
-    if workload.rate or not workload.prompts_file:
+    if workload.rate or workload.shuffles or not workload.prompts_file:
         parts.append(f"seed {workload.seed}")
     return ", ".join(parts)
 
@@ -99,7 +100,8 @@ def doubts(levels: Sequence[LoadFigures]) -> Iterator[str]:
     """Failures by cause, and then each warning once."""
     places: dict[str, list[str]] = {}
     for level in levels:
-        place = f"{level.variant} at concurrency {level.max_concurrency}".strip()
+        pace = f"{level.request_rate:g} a second, at most" if level.request_rate else "concurrency"
+        place = f"{level.variant} at {pace} {level.max_concurrency}".strip()
         for outcome, error, requests in level.failures[:_MOST_CAUSES]:
             yield f"{place}: {words.count(requests, 'request')} {_OUTCOMES[outcome]}: {error}"
         if others := sum(failure.requests for failure in level.failures[_MOST_CAUSES:]):

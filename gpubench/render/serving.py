@@ -1,37 +1,29 @@
-"""A stored run of a server. For `ab`: its variants side by side, and their answers."""
+"""A stored run of a server. For `ab`: its variants side by side."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
-from gpubench.render import load, profile_server, sessions, words
+from gpubench.render import answers, load, profile_server, sessions, words
 from gpubench.render.parts import Fact, Heading
-from gpubench.render.tables import Cell, table
+from gpubench.render.tables import Cell, status_cell, table
 from gpubench.render.terminal import Drawing
 from gpubench.render.words import significant
-from gpubench.results import odds
-from gpubench.results.answers import Agreement
 from gpubench.results.record import Serving
-from gpubench.results.serving import (
-    COMPARED,
-    FAILED_RUNS,
-    GOODPUT,
-    Against,
-    Findings,
-    VariantState,
-    versions,
-)
+from gpubench.results.series import COMPARED, GOODPUT
+from gpubench.results.serving import Findings, VariantState, versions
+from gpubench.results.verdicts import FAILED_RUNS, Against
 
 _RATIO = (">ratio", ">99% interval", "verdict")
 _CAUSE_WIDTH = 50
 _STYLES = {"faster": "green", "slower": "bold red", "unsure": "yellow"}
-_BESIDE = {
+_FIGURES = {
+    "output_throughput": "tokens/s",
     "median_ttft_ms": "TTFT",
     "median_tpot_ms": "TPOT",
     "p99_e2el_ms": "p99 latency",
     GOODPUT: "goodput",
 }
-_CHANGES = {"changed": "bold red", "differs": "yellow"}
 
 
 def circumstances(serving: Serving) -> Drawing:
@@ -61,8 +53,13 @@ def _variants(serving: Serving, found: Findings, folder: str) -> Drawing:
     else:
         for concurrency in serving.workload.concurrency:
             yield from _level(serving, found, concurrency)
+        for variant in found.variants:
+            if not variant.problem and variant.rounds < serving.rounds:
+                yield f"{variant.name}: {_finished(variant, serving.rounds)}"
         yield from load.draw_further(found.levels, serving.workload)
         yield from load.doubts(found.levels)
+        started = [f"{v.name} {_start_up(v)}" for v in found.variants if v.startup_s is not None]
+        yield from [f"start-up: {', '.join(started)}"] if started else ()
     yield from caveats(serving, found)
     for variant in found.variants:
         if variant.problem:
@@ -71,7 +68,7 @@ def _variants(serving: Serving, found: Findings, folder: str) -> Drawing:
             details += [f"log: {folder}/{variant.log}"] * bool(variant.log)
             yield "\n  ".join([f"\n{variant.name}: {variant.problem.what}", *details])
     if found.answers:
-        yield from _answers(found.answers)
+        yield from answers.draw(found.answers)
 
 
 def caveats(serving: Serving, found: Findings) -> Iterator[str]:
@@ -84,28 +81,27 @@ def caveats(serving: Serving, found: Findings) -> Iterator[str]:
 
 def _level(serving: Serving, found: Findings, concurrency: int) -> Drawing:
     ratios = {(r.variant, r.figure): r for r in found.ratios if r.concurrency == concurrency}
-    failed = {f.variant: f.failed for f in found.levels if f.max_concurrency == concurrency}
+    # While a server keeps up with a rate, the arrivals decide its throughput.
+    judged = "p99_e2el_ms" if serving.workload.rate else "output_throughput"
 
     def row(variant: VariantState) -> list[Cell]:
         figures = [ratios.get((variant.name, figure)) for figure in COMPARED]
-        ratio, interval, verdict = _ratio(figures[0], found.reference)
-        note = _note(variant, serving.rounds)
-        return [
-            *_opening(variant),
-            *(significant(figure.value) if figure else "" for figure in figures),
-            load.failed_cell(failed[variant.name]) if variant.name in failed else "",
-            ratio,
-            interval,
-            _joined(verdict, note),
-        ]
+        ratio, interval, verdict = _ratio(ratios.get((variant.name, judged)), found.reference)
+        values = (significant(figure.value) if figure else "" for figure in figures)
+        ended = status_cell("failed") if variant.problem else verdict
+        return [variant.name, *values, ratio, interval, ended]
 
-    yield Heading(f"{serving.workload.pace(concurrency)}; times in ms, ratios of tokens/s")
-    headings = (">tokens/s", ">TTFT p50", ">TPOT p50", ">latency p99", ">failed")
-    yield table(("variant", ">start-up", *headings, *_RATIO), map(row, found.variants))
+    pace = serving.workload.pace(concurrency)
+    yield Heading(f"{pace}; medians in ms, ratios of {_FIGURES[judged]}")
+    headings = (">tokens/s", ">TTFT", ">TPOT", ">p99 latency")
+    yield table(("variant", *headings, *_RATIO), map(row, found.variants))
     for (name, figure), each in ratios.items():
-        if figure in _BESIDE and each.verdict in ("faster", "slower"):
+        if figure == judged:
+            if each.doubt and name != found.reference:
+                yield f"{name}: no verdict, since {each.doubt}"
+        elif figure in _FIGURES and each.verdict in ("faster", "slower"):
             change = f", {each.ratio:.3f}× ({_interval(each)})" if each.ratio else ""
-            yield f"{name}: {_BESIDE[figure]} is {each.verdict}{change}"
+            yield f"{name}: {_FIGURES[figure]} is {each.verdict}{change}"
 
 
 def _attempts(serving: Serving, found: Findings) -> Drawing:
@@ -114,7 +110,8 @@ def _attempts(serving: Serving, found: Findings) -> Drawing:
         ("variant", ">start-up", ">passed", ">failed", "verdict", "note"),
         (
             (
-                *_opening(v),
+                v.name,
+                _start_up(v),
                 str(v.passes),
                 load.failed_cell(v.failures),
                 failing.get(v.name, ""),
@@ -174,24 +171,19 @@ def _failing(row: Against) -> Cell:
     return known.get(row.verdict, (row.verdict, _STYLES.get(row.verdict, "")))
 
 
-def _opening(variant: VariantState) -> tuple[Cell, Cell]:
-    return variant.name, "" if variant.startup_s is None else words.duration(variant.startup_s)
+def _start_up(variant: VariantState) -> str:
+    return "" if variant.startup_s is None else words.duration(variant.startup_s)
 
 
 def _note(variant: VariantState, rounds: int) -> Cell:
     if variant.problem:
         what = variant.problem.what  # in full below the table
         return shorten(what.partition(": ")[2] or what, _CAUSE_WIDTH, placeholder="…"), "bold red"
-    if variant.rounds < rounds:
-        return f"{variant.rounds} of {words.count(rounds, 'round')} finished", "yellow"
-    return ""
+    return (_finished(variant, rounds), "yellow") if variant.rounds < rounds else ""
 
 
-def _joined(verdict: Cell, note: Cell) -> Cell:
-    """A column of its own would squeeze the variants' names on an ordinary terminal."""
-    if isinstance(verdict, str) or isinstance(note, str):
-        return note or verdict
-    return "; ".join(filter(None, [verdict[0], note[0]])), note[1]
+def _finished(variant: VariantState, rounds: int) -> str:
+    return f"{variant.rounds} of {words.count(rounds, 'round')} finished"
 
 
 def _ratio(row: Against | None, reference: str) -> tuple[Cell, Cell, Cell]:
@@ -199,46 +191,11 @@ def _ratio(row: Against | None, reference: str) -> tuple[Cell, Cell, Cell]:
         return "", "", ""
     if row.variant == reference:
         return "", "", ("reference", "dim")
-    verdict = f"{row.verdict}: {row.doubt}" if row.doubt else row.verdict
     ratio = "" if row.ratio is None else f"{row.ratio:.3f}"
-    return ratio, _interval(row), (verdict, _STYLES.get(row.verdict, ""))
+    return ratio, _interval(row), (row.verdict, _STYLES.get(row.verdict, ""))
 
 
 def _interval(row: Against) -> str:
     if row.low is None or row.high is None:
         return ""
     return f"{row.low:.3f}–{row.high:.3f}" if row.high < 1000 else "too wide"
-
-
-def _answers(agreements: Sequence[Agreement]) -> Drawing:
-    reference = agreements[0].reference
-    yield Heading(f"answers at temperature 0, against those that {reference} gave alone")
-    yield table(
-        ("variant", "asked", ">same", ">near-ties", ">changed", ">unanswered", ">shift", "verdict"),
-        (
-            (
-                each.variant + " (itself)" * (each.variant == reference),
-                each.condition,
-                f"{each.same}/{each.same + each.different}",
-                *(str(count or "") for count in (each.near_ties, each.changed, each.unanswered)),
-                "" if each.shift is None else f"{each.shift:.2f}",
-                (each.verdict or "", _CHANGES.get(each.verdict or "", "")),
-            )
-            for each in agreements
-        ),
-    )
-    if any(each.shift is not None for each in agreements):
-        yield f"shift: the most that a log-probability moved; up to {odds.NOISE} is noise"
-    if any(each.verdict == "differs" for each in agreements):
-        yield "differs: without log-probabilities, a near-tie cannot be told from a real change"
-    for each in agreements:
-        if each.verdict != "noise" and (divergence := _divergence(each)):
-            yield f"{each.variant}, {each.condition}: {divergence}"
-
-
-def _divergence(agreement: Agreement) -> str:
-    if agreement.first is None:
-        return ""
-    prompt, character, common, expected, found = agreement.first
-    after = f", after {common!r}" if common else ""
-    return f"prompt {prompt}, character {character + 1}{after}: {expected!r} became {found!r}"

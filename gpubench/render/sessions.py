@@ -7,14 +7,16 @@ from gpubench.render import words
 from gpubench.render.parts import Heading
 from gpubench.render.tables import Cell, table
 from gpubench.render.terminal import Drawing
-from gpubench.results.serving import WRONG_SESSIONS, Findings
+from gpubench.results.serving import Findings
 from gpubench.results.sessions import SessionChecks, SessionTally
+from gpubench.results.verdicts import WRONG_SESSIONS
 
 _KINDS = {
     "wrong_value": "a wrong value",
     "foreign_value": "another session's value",
     "malformed_call": "a malformed call",
     "loop": "a loop",
+    "garbled": "garbled text",
     "check": "failed --check",
 }
 _STYLES = {"higher": "bold red", "lower": "green", "unsure": "yellow", "reference": "dim"}
@@ -87,13 +89,18 @@ def _details(place: str, tally: SessionTally) -> Iterator[str]:
         detail = shorten(session.fault.detail, 160, placeholder="…")
         yield f"  {session.transcript}, turn {session.fault.turn}: {detail}"
     if tally.unfinished:
-        yield f"{place}: {words.count(tally.unfinished, 'session')} left out: a request failed"
+        left_out = f"{words.count(tally.unfinished, 'session')} left out"
+        yield f"{place}: {left_out}, since a request failed: {tally.error}".removesuffix(": ")
 
 
 def _advice(tallies: Sequence[SessionTally], folder: str) -> Iterator[str]:
     if any(tally.wrong for tally in tallies):
         yield f"every failed transcript is below {folder}"
+    if any(tally.unfinished for tally in tallies):
+        yield "a verdict needs a difference that holds however those left out would have gone"
     if cut := sum(tally.truncated for tally in tallies):
         yield f"warning: {cut:,} of the wrong replies ran into --output-len; it may be too low"
     if all(tally.kinds["malformed_call"] == tally.asked > 0 for tally in tallies):
         yield "warning: no session got its calls right; does the server run a tool-call parser?"
+    elif all(tally.kinds["check"] == tally.asked > 0 for tally in tallies):
+        yield "warning: no session passed --check; is the function right?"

@@ -15,7 +15,8 @@ from gpubench.render.terminal import printable
 from gpubench.results.comparison import Comparison
 from gpubench.results.kernel_shares import KernelShare
 from gpubench.results.record import HostRecord, ProcessRecord, Serving
-from gpubench.results.serving import WRONG_SESSIONS, Against, Findings
+from gpubench.results.serving import Findings
+from gpubench.results.verdicts import WRONG_SESSIONS, Against
 from gpubench.workflows.runs.browse import RunWithFigures
 
 Record = dict[str, object]

@@ -36,6 +36,7 @@ class Agreement(NamedTuple):
     changed: int = 0  # their odds moved beyond noise, whether or not their text did
     shift: float | None = None  # the largest, in nats
     verdict: Change | None = None  # that of the worst answer
+    nan: int = 0  # of those that changed: the odds were not numbers, on one side
 
 
 class _Pair(NamedTuple):
@@ -44,7 +45,7 @@ class _Pair(NamedTuple):
 
     @property
     def change(self) -> Change:
-        if (self.shift.largest or 0) > odds.NOISE:
+        if self.shift.beyond_noise:
             return "changed"
         if self.divergence is None:
             return "same"
@@ -80,6 +81,7 @@ def _tally(row: Agreement, expected: Answers, rounds: Sequence[Answers], field: 
         first=first[1] if first else None,
         near_ties=changes["noise"],
         changed=changes["changed"],
+        nan=sum(pair.shift.nan for pair in pairs),
         shift=max(shifts, default=None),
         verdict=next((change for change in worst_first if changes[change]), None),
     )

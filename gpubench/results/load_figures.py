@@ -14,6 +14,7 @@ from gpubench.contract.load import EngineFigures, Measurement, Sample, Workload
 SATURATED = 0.8
 _NOTABLE = 0.1
 _LEAST_QUARTER = 3  # requests, for a trend
+_GAUGE_STEPS = 80  # SGLang renews its accept length every 40, and the first may mix two loads
 
 
 class Failure(NamedTuple):
@@ -100,7 +101,8 @@ def load_figures(variant: str, repeats: Sequence[Measurement], workload: Workloa
         met = sum(_meets(sample, workload.slo) for sample in done)
         figures = figures._replace(slo_share=met / len(samples), request_goodput=met / seconds)
     doubts = (*_doubts(figures, done, workload), *_of_the_cache(figures, repeats, workload))
-    return figures._replace(warnings=(*doubts, *_of_arrivals(repeats, workload)))
+    doubts += (*_of_arrivals(repeats, workload), *_of_drafts(repeats))
+    return figures._replace(warnings=doubts)
 
 
 def _meets(sample: Sample, limits: dict[str, float]) -> bool:
@@ -188,6 +190,19 @@ def _doubts(figures: LoadFigures, done: Sequence[Sample], workload: Workload) ->
             yield f"{short:,} answers were shorter than --output-len, despite ignore_eos"
     if sum(_at_once(sample) and _tokens(sample) > 1 for sample in done) > _NOTABLE * len(done):
         yield "some answers arrived in one piece: their TTFT is late, and they have no TPOT"
+    if "tpot" in workload.slo and any(_tpot_ms(sample) is None for sample in done):
+        yield "answers that have no TPOT are counted as meeting its limit"
+
+
+def _of_drafts(repeats: Sequence[Measurement]) -> Iterator[str]:
+    def is_short(repeat: Measurement) -> bool:
+        """By the fewest steps that its tokens can have taken."""
+        tokens = [_tokens(sample) for sample in repeat.samples]
+        in_a_row = max([*tokens, sum(tokens) / repeat.concurrency])
+        return in_a_row / (repeat.engine.accept_length or 1) < _GAUGE_STEPS
+
+    if any(repeat.engine.gauged and is_short(repeat) for repeat in repeats):
+        yield "this load may be too short for the accept length, which may be an earlier one's"
 
 
 def _of_the_cache(

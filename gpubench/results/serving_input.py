@@ -7,7 +7,8 @@ from gpubench.contract.build import MICROSECONDS
 from gpubench.results import sessions
 from gpubench.results.comparison import ComparisonInput, Measure
 from gpubench.results.record import Run, Serving, Setting
-from gpubench.results.serving import Series, series, versions
+from gpubench.results.series import Series, series
+from gpubench.results.serving import versions
 
 _NAMES = {
     "output_throughput": "1 / throughput",

@@ -102,6 +102,9 @@ def _failure(serving: Serving) -> Problem | None:
             return Failed(what, evidence=failed[0]).problem
     loaded = sessions.overall(serving)
     alone = sessions.tally([trial.alone for _, trial in trials])
+    if alone.unfinished:
+        what = f"a request failed in {alone.unfinished:,} of the sessions alone"
+        return Failed(what, evidence=alone.error).problem
     if loaded.wrong or alone.wrong:
         what = f"{loaded.wrong:,} of {loaded.asked:,} sessions went wrong"
         if alone.asked:

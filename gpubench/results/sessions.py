@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from statistics import mode
 from typing import NamedTuple, get_args
 
 from gpubench.contract.conversations import FaultKind, SessionOutcome
@@ -27,6 +28,7 @@ class SessionTally(NamedTuple):
     high: float | None = None
     truncated: int = 0  # of the wrong: the reply did not loop, and ran into --output-len
     examples: tuple[SessionOutcome, ...] = ()  # of each kind first
+    error: str = ""  # the commonest among the unfinished
 
 
 class SessionChecks(NamedTuple):
@@ -60,10 +62,19 @@ def under_load(setting: Setting, level: int | None = None) -> Batches:
 
 
 def test(a: Batches, b: Batches) -> float | None:
-    """None where there is nothing to tell apart, so that it costs the other tests no power."""
-    first, second = _shares(a), _shares(b)
-    count, total = rates.pooled([*first, *second])
-    return rates.of_shares(first, second) if first and second and 0 < count < total else None
+    """None where there is nothing to tell apart, so that it costs the other tests no power.
+
+    A fault may end a request as well as spoil it. So a difference must hold however the
+    unfinished sessions would have gone.
+    """
+    if not (any(a) and any(b)):
+        return None
+    bounds = [[_shares(side, wrong) for wrong in (False, True)] for side in (a, b)]
+    if {_rate(each) for side in bounds for each in side} in ({0}, {1}):
+        return None
+    (_, lower_at_most), (higher_at_least, _) = sorted(bounds, key=lambda side: _rate(side[0]))
+    apart = _rate(lower_at_most) < _rate(higher_at_least)
+    return rates.of_shares(lower_at_most, higher_at_least) if apart else 1.0
 
 
 def tally(batches: Batches) -> SessionTally:
@@ -84,6 +95,7 @@ def tally(batches: Batches) -> SessionTally:
         {kind: counts[kind] for kind in get_args(FaultKind)},
         truncated=truncated,
         examples=tuple(session for _, session in sorted(ranked, key=lambda r: r[0])[:_EXAMPLES]),
+        error=mode([s.error for s in sessions if not (s.finished or s.fault)] or [""]),
     )
     if not asked:
         return found
@@ -91,6 +103,13 @@ def tally(batches: Batches) -> SessionTally:
     return found._replace(rate=wrong / asked, low=low, high=high)
 
 
-def _shares(batches: Batches) -> list[Share]:
-    judged = ([s for s in batch if s.finished or s.fault] for batch in batches)
-    return [Share(sum(bool(s.fault) for s in batch), len(batch)) for batch in judged if batch]
+def _shares(batches: Batches, unfinished: bool | None = None) -> list[Share]:
+    """`unfinished` is whether to take those as wrong. None leaves them out."""
+    flags = ([bool(s.fault) or (not s.finished and unfinished) for s in b] for b in batches)
+    judged = ([flag for flag in batch if flag is not None] for batch in flags)
+    return [Share(sum(batch), len(batch)) for batch in judged if batch]
+
+
+def _rate(shares: Sequence[Share]) -> float:
+    wrong, asked = rates.pooled(shares)
+    return wrong / asked

@@ -57,7 +57,7 @@ def test_real_llama_servers_are_compared_over_ssh_and_a_crash_is_a_row(ssh_proje
     found = ssh_project.json("show")["serving"]
 
     assert result.stderr.index("4 launches of 4 variants") < result.stderr.index("usual, round 1")
-    assert re.search(r"^broken .*invalid magic", result.stdout, re.MULTILINE)
+    assert re.search(r"^broken +failed$(?s:.*)^broken: .*invalid magic", result.stdout, re.M)
     assert [f["total_output_tokens"] for f in found["levels"]] == [2 * 4 * 8] * 3
     assert [bool(v["startup_s"]) for v in found["variants"]] == [True, False, True, True]
     rates = [r for r in found["ratios"] if r["figure"] == "output_throughput"]

@@ -42,7 +42,8 @@ def test_each_kind_of_failure_is_counted_and_its_transcript_kept(ssh_project, pa
     server = paced(ttft_ms=100, wrong=1)
     shown = ssh_project.run("load", server.url, "--sessions", 12, *BRIEF, expect=1)
     result = ssh_project.json("show")
-    kinds = {"wrong_value": 3, "foreign_value": 3, "malformed_call": 3, "loop": 3, "check": 0}
+    kinds = {"wrong_value": 3, "foreign_value": 3, "malformed_call": 3, "loop": 3}
+    kinds |= {"garbled": 0, "check": 0}
     assert (result["checks"]["kinds"], result["checks"]["replies"]) == (kinds, 48)
     assert re.search(r"12/12 +100\.0% +64\.4%–100\.0% +0/12 0\.0% +makes it worse", shown.stdout)
     assert "12 of 12 sessions went wrong under load, and 0 of 12 alone" in shown.stderr
@@ -65,6 +66,30 @@ def test_a_session_whose_request_fails_is_neither_right_nor_wrong(project, paced
     one_by_one = ("--sessions", 4, "--turns", 2, "--concurrency", 1, "--alone", 0)
     checks = project.json("load", url, *one_by_one, expect=1)["checks"]
     assert (checks["asked"], checks["wrong"], checks["unfinished"]) == (3, 0, 1)
+
+
+def test_a_request_that_fails_only_alone_fails_the_run_with_its_cause(project, paced):
+    url = paced(fault="500", every=3).url
+    shown = project.run("load", url, "--sessions", 2, "--turns", 1, expect=1)
+    assert "alone: 1 session left out, since a request failed: HTTP 500: the sched" in shown.stdout
+
+
+def test_the_few_that_are_held_alone_are_not_the_easy_start_of_a_file(project, paced):
+    expected = ["la"] * 20 + ["lo"] * 35 + [None] * 5
+    project.write("t.jsonl", "\n".join(json.dumps({"prompt": "x", "expect": e}) for e in expected))
+    load = ("--prompts", "t.jsonl", "--sessions", 60, "--alone", 20, "--output-len", 1, "--seed", 1)
+    shown = project.run("load", paced().url, *load, expect=1).stdout
+    assert re.search(r"35/60 .* unsure", shown)
+    assert "no `expect` in 5 of 60 conversations, and no --check" in shown
+
+
+def test_a_check_that_breaks_on_a_reply_leaves_the_times_and_the_transcripts(project, paced):
+    project.write("c.py", "def f(messages): json.loads(messages[-1]['content'])")
+    load = ("load", paced().url, "--check", "c.py:f", "--sessions", 2, "--turns", 1)
+    result = project.json(*load, expect=2)
+    assert "NameError" in result["error"]["evidence"]
+    assert (result["serving"]["levels"][0]["completed"], result["serving"]["checks"]) == (2, [])
+    assert len(transcripts(result, "load-1-unjudged-*.json")) == 2
 
 
 def test_ab_names_the_setting_that_corrupts_and_no_other(project):

@@ -156,10 +156,10 @@ def test_a_recorded_conversation_keeps_its_results_and_loses_its_replies(tmp_pat
         USER,
         USER,
     ]
-    read(tmp_path, json.dumps({"messages": messages}))
+    read(tmp_path, json.dumps({"messages": messages, "tools": [{"name": "f"}]}))
     (talk,) = prompts.read(tmp_path / "p.jsonl", 9, most_turns=3)
     assert talk.turns == (
-        Turn((USER,), tool="f", arguments={"a": 1}),
+        Turn((USER,), tool="f", arguments={"a": 1}, calls="some"),
         Turn(results=("42",), texts=("42",)),
         Turn((USER,)),
     )

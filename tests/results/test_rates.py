@@ -8,7 +8,8 @@ from gpubench.contract.load import Attempt, Measurement, Sample, Workload
 from gpubench.results import rates
 from gpubench.results.rates import Share
 from gpubench.results.record import Serving, Setting, TrialRecord
-from gpubench.results.serving import FAILED_RUNS, WRONG_SESSIONS, findings
+from gpubench.results.serving import findings
+from gpubench.results.verdicts import FAILED_RUNS, WRONG_SESSIONS
 from tests.rig.rate_trials import of_commands, of_sessions, with_a_verdict
 
 RIGHT = SessionOutcome(4, True)
@@ -48,6 +49,8 @@ def test_the_tests_give_the_textbooks_values():
         ("correct", [40] * 5, [36] * 5, "lower"),
         ("error_rate", [0.15, 0.2, 0.17, 0.13, 0.18], [0] * 5, "lower"),
         ("error_rate", [0.17] * 5, [0] * 5, "lower"),
+        ("wrong_pct", [10, 10], [0, 0], "unsure"),
+        ("wrong_pct", [20, 10, 20, 30, 20], [0] * 5, "lower"),
         ("reward", [-2.1, -2.2, -2.0], [-0.4, -0.5, -0.45], "higher"),
         ("goodput", [3.1, 3.3, 3.2], [0] * 3, "slower"),
     ],
@@ -81,6 +84,26 @@ def test_among_several_variants_and_counts_no_innocent_one_is_blamed():
     chance = np.random.default_rng(0)
     trials = [with_a_verdict(of_commands(chance, [[0.5, 3, 10, 200]] * 4)) for _ in range(500)]
     assert sum(map(bool, trials)) <= 0.01 * len(trials)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "verdict"),
+    [
+        ((19, 0), (0, 32), "unsure"),
+        ((19, 0), (0, 1), "lower"),
+        ((0, 32), (19, 0), "unsure"),
+        ((0, 0), (19, 32), "higher"),
+        ((0, 0), (0, 32), "unsure"),
+    ],
+)
+def test_a_verdict_holds_however_the_unfinished_sessions_would_have_gone(first, second, verdict):
+    def setting(name, wrong, unfinished):
+        held = (WRONG,) * wrong + (SessionOutcome(1, False),) * unfinished
+        found = Measurement(1, 1, (), sessions=held + (RIGHT,) * (120 - len(held)))
+        return Setting(name, (TrialRecord(0, True, measurements=(found,)),))
+
+    serving = Serving("s", Workload(), (setting("a", *first), setting("b", *second)))
+    assert findings(serving).ratios[-1].verdict == verdict
 
 
 def test_one_bad_launch_does_not_convict_its_variant():

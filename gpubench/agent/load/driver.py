@@ -52,8 +52,11 @@ class Driver:
         self.failures = 0
         if 0 < len(lines) < (total := workload.total_requests()):
             uses = f"{total:,} sessions" if workload.sessions else f"{total:,} requests"
-            text = f"the file's {len(lines):,} prompts are reused for {uses}"
-            emit(Note(f"{text}, which favours a prefix cache", warning=True))
+            own = f"{len(lines):,} prompts are" if len(lines) > 1 else "one prompt is"
+            emit(Note(f"the file's {own} reused for {uses}, which favours a prefix cache", True))
+        if workload.sessions and not workload.check and (blind := sum(map(_is_blind, lines))):
+            text = f"no `expect` in {blind:,} of {len(lines):,} conversations, and no --check"
+            emit(Note(f"{text}: only loops, garbled text and malformed calls count there", True))
         listed, vocabulary, self._engine = _first_model(client)
         self._model = workload.model or listed
         self._engines = self._observers.engines or [
@@ -62,6 +65,8 @@ class Driver:
         self._chance = random.Random(workload.seed)
         self._measured = 0
         self._crowd = _LEAST_CROWD
+        if workload.shuffles:
+            lines = random.Random(workload.seed).sample(lines, len(lines))
         self._scripts = itertools.cycle(lines) if lines else recall.scripts(workload)
         self._held: list[ChatSession] = []  # the latest that were sent
         self._requests: Iterator[HttpRequest]
@@ -102,9 +107,12 @@ class Driver:
         found = sent.measurement(self._engine.role_is_a_token)._replace(
             engine=watch.figures(), sent_before=self._observers.sent_before
         )
-        if examiner := self._observers.examiner:
-            found = found._replace(sessions=examiner.judge(self._held, f"load-{self._measured}"))
-        self._emit(found)
+        try:
+            if examiner := self._observers.examiner:
+                title = f"load-{self._measured}"
+                found = found._replace(sessions=examiner.judge(self._held, title))
+        finally:  # its times outlive a check that breaks
+            self._emit(found)
         _whole(sent)
         failed = sum(sample.outcome != "completed" for sample in found.samples)
         self.failures += failed
@@ -126,12 +134,11 @@ class Driver:
         loaded = self._ask(self._crowd, mixed)[others:][: len(asked)]
         self.failures += sum(each.outcome != "completed" for each in (*alone, *again, *loaded))
         rounds = {"alone": alone, "again": again, "loaded": loaded}
-        odds = {
-            name: tuple(tuple(e.completion.reply.odds) for e in rounds[name]) for name in rounds
-        }
+        odds = {name: tuple(each.completion.odds for each in rounds[name]) for name in rounds}
         return Answers(_texts(alone), _texts(again), _texts(loaded), odds)
 
     def _question(self, prompt: Prompt, with_odds: bool) -> HttpRequest:
+        """Odds are not streamed: SGLang's chat would omit those of reasoning, calls and the end."""
         fields: dict[str, Any] = {
             "max_tokens": ANSWER_TOKENS,
             "ignore_eos": False,
@@ -139,7 +146,7 @@ class Driver:
         }
         if with_odds:
             chat = {"logprobs": True, "top_logprobs": _RIVALS}
-            fields |= chat if prompt.messages else {"logprobs": _RIVALS}
+            fields |= {"stream": False, **(chat if prompt.messages else {"logprobs": _RIVALS})}
         return prompts.request_for(prompt, self._workload, self._model, **fields)
 
     def _hold_alone(self, scripts: Sequence[Prompt]) -> None:
@@ -221,6 +228,10 @@ class Driver:
     def _refusal(self, what: str, failed: Exchange) -> Failed:
         fix = _KEY_ADVICE if failed.completion.http_status in (401, 403) else ""
         return Failed(f"{what}: {failed.error}", where=self._client.url, fix=fix)
+
+
+def _is_blind(script: Prompt) -> bool:
+    return not any(turn.texts or turn.tool for turn in script.turns)
 
 
 def _whole(sent: Generator) -> Generator:

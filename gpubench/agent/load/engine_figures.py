@@ -40,7 +40,11 @@ class EngineWatch:
         after = self._read((*_COUNTERS, "accept_length"), needed=True)
         grown = {name: sum(after[name]) - sum(self._before[name]) for name in _COUNTERS}
         queue = tuple(round(sum(each["queue"])) for each in self._readings if each["queue"])
-        found = EngineFigures(self._accept_length(after, grown), queue=queue)
+        found = EngineFigures(queue=queue)
+        if grown["drafts"] > 0 and self._answered:
+            found = found._replace(accept_length=1 + grown["accepted_tokens"] / grown["drafts"])
+        elif length := self._gauged_accept_length(after):
+            found = found._replace(accept_length=length, gauged=True)
         # A counter appears with its first count, and one that fell was restarted or not read.
         if not self._answered or grown["prompt_tokens"] <= 0 or min(grown.values()) < 0:
             return found
@@ -50,9 +54,7 @@ class EngineWatch:
             retractions=round(grown["retractions"]),
         )
 
-    def _accept_length(self, after: _Reading, grown: dict[str, float]) -> Optional[float]:
-        if grown["drafts"] > 0 and self._answered:
-            return 1 + grown["accepted_tokens"] / grown["drafts"]
+    def _gauged_accept_length(self, after: _Reading) -> Optional[float]:
         gauged = [
             v for each in (*self._readings, after) for v in each.get("accept_length", ()) if v
         ]

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Callable, Optional
 
@@ -11,6 +11,7 @@ from gpubench.agent.load.exchange import Client
 from gpubench.agent.load.sessions import ChatSession, as_message
 from gpubench.contract import codec
 from gpubench.contract.conversations import Message, ReplyFault, SessionOutcome
+from gpubench.contract.errors import BadInput
 from gpubench.contract.load import Prompt
 
 # Takes conversations that end with a reply, each with its line of the user's file. Returns why
@@ -26,16 +27,23 @@ class SessionExaminer:
     ) -> None:
         """Transcripts go below `folder`, which is in the folder of the `run`."""
         self._client, self._run, self._folder, self._check = client, run, folder, check
-        self._values: dict[str, None] = {}  # of every session so far: a cache outlives them
+        # Of every session so far, since a cache outlives them; by their first characters.
+        self._values: dict[str, dict[str, None]] = {}
 
     def judge(self, sessions: Sequence[ChatSession], title: str) -> tuple[SessionOutcome, ...]:
-        for session in sessions:
-            self._values.update(dict.fromkeys(_own_values(session.script)))
-        reasons = iter(self._ask_user(sessions))
+        """If the user's check breaks, every transcript is kept to mend it with."""
+        for value in (value for session in sessions for value in _own_values(session.script)):
+            self._values.setdefault(value[:_LEAST_DISTINCT], {})[value] = None
+        try:
+            reasons = iter(self._ask_user(sessions))
+        except BadInput:
+            for number, session in enumerate(sessions, 1):
+                self._keep(session, [], f"{title}-unjudged-{number}.json")
+            raise
         outcomes = []
         for number, session in enumerate(sessions, 1):
             found = self._faults(session, list(itertools.islice(reasons, len(session.replies))))
-            outcome = SessionOutcome(len(session.replies), session.finished)
+            outcome = SessionOutcome(len(session.replies), session.finished, error=session.error)
             if found:
                 kept = self._keep(session, found, f"{title}-session-{number}.json")
                 cut = session.replies[found[0].turn - 1].reply.finish_reason == "length"
@@ -53,14 +61,18 @@ class SessionExaminer:
 
     def _faults(self, session: ChatSession, reasons: Sequence[str]) -> list[ReplyFault]:
         told = _told(session.script) + " ".join(_expected(session.script))
-        foreign = [value for value in self._values if value not in told]
         tools, found = session.script.fields.get("tools") or (), []
         for turn, (each, reason) in enumerate(zip(session.replies, reasons), 1):
-            if finding := faults.find(each.reply, each.turn, tools, foreign):
+            values = self._begun_in(each.reply.reasoning + each.reply.spoken)
+            if finding := faults.find(each.reply, each.turn, tools, told, values):
                 found.append(ReplyFault(finding[0], turn, self._client.quote(finding[1])))
             if reason:
                 found.append(ReplyFault("check", turn, self._client.quote(reason)))
         return found
+
+    def _begun_in(self, said: str) -> Iterator[str]:
+        for at in range(len(said)):
+            yield from self._values.get(said[at : at + _LEAST_DISTINCT], ())
 
     def _keep(self, session: ChatSession, found: list[ReplyFault], name: str) -> str:
         document = {"faults": codec.encode(found), "messages": session.messages}

@@ -21,6 +21,7 @@ class HttpRequest(NamedTuple):
     body: bytes
     # Given how this one ended, the next request of its conversation.
     then: Optional[Callable[["Exchange"], Optional["HttpRequest"]]] = None
+    streamed: bool = True
 
 
 class Client:
@@ -81,7 +82,7 @@ def port_of(url: str) -> int:
 class Exchange:
     def __init__(self, client: Client, request: HttpRequest, due: Optional[float] = None) -> None:
         """Its times count from when it was `due`, however long it had to wait after that."""
-        self.completion, self.then = Completion(), request.then
+        self.completion, self.then = Completion(request.streamed), request.then
         self.outcome: Optional[RequestOutcome] = None
         self._client, self.error = client, ""
         self._unsent = memoryview(client.encode(request))

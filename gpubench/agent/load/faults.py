@@ -1,7 +1,8 @@
 """What is wrong with one reply of a conversation."""
 
 import json
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import ItemsView, Iterable, Iterator
 from typing import Any, Optional
 
 from gpubench.agent.load.reply import Reply, ToolCall
@@ -13,6 +14,9 @@ _LEAST_REPEATS = 4
 _LONGEST_PERIOD = 400
 # In characters. A reply that ended by itself may just have drawn a line.
 _LEAST_LOOP, _LEAST_FINISHED_LOOP = 32, 256
+# What a parser leaves in the text when a call's tokens are damaged.
+_CALL_MARKUP = re.compile(r"</?tool_call>|<\W{1,2}tool.?calls?.|\[TOOL_CALLS\]")
+_NO_CHARACTER = "\N{REPLACEMENT CHARACTER}"
 
 
 def expected_values(turn: Turn) -> Iterator[str]:
@@ -20,18 +24,22 @@ def expected_values(turn: Turn) -> Iterator[str]:
     yield from (value for value in turn.arguments.values() if isinstance(value, str))
 
 
-def find(reply: Reply, turn: Turn, tools: Any, foreign: Collection[str]) -> Optional[Finding]:
-    """`foreign` are values that only other sessions were told. The most telling fault comes first.
+def find(
+    reply: Reply, turn: Turn, tools: Any, told: str, values: Iterable[str]
+) -> Optional[Finding]:
+    """The most telling fault. `told` is what its session knows, and `values` are any session's.
 
-    Free text may name such a value by chance, so there it counts only in place of the right one.
+    Free text may name another's value by chance, and any reply may use a mere word. So those
+    count only in a reply that is wrong anyway.
     """
     if repeated := _loop(reply):
         return "loop", f"it repeats {repeated!r}"
-    found = _malformed(reply, turn, tools) or _missing(reply, turn)
-    if found or turn.tool:
-        said = reply.reasoning + reply.spoken
-        if leaked := next((value for value in foreign if value in said), None):
-            return "foreign_value", f"{leaked!r} belongs to another session"
+    found = _malformed(reply, turn, tools) or _missing(reply, turn) or _garbled(reply, told)
+    said = reply.reasoning + reply.spoken
+    for value in values:
+        telling = found or (turn.tool and any(map(str.isdigit, value)))
+        if telling and _holds(said, value) and value not in told:
+            return "foreign_value", f"{value!r} belongs to another session"
     return found
 
 
@@ -56,8 +64,11 @@ def _malformed(reply: Reply, turn: Turn, tools: Any) -> Optional[Finding]:
     for call in reply.calls:
         if flaw := _flaw(call, offered):
             return "malformed_call", f"{flaw}: {call}"
-    if turn.tool and not reply.calls:
-        return "malformed_call", f"no call of {turn.tool}, but the text {reply.content!r}"
+    if (turn.tool or turn.calls != "any") and not reply.calls:
+        wanted = turn.tool or "a tool"
+        return "malformed_call", f"no call of {wanted}, but the text {reply.content!r}"
+    if offered and (markup := _CALL_MARKUP.search(reply.content)):
+        return "malformed_call", f"the text holds part of one: {reply.content[markup.start() :]!r}"
     return None
 
 
@@ -72,12 +83,37 @@ def _flaw(call: ToolCall, offered: dict[str, Any]) -> str:
 
 def _missing(reply: Reply, turn: Turn) -> Optional[Finding]:
     def is_right(call: ToolCall) -> bool:
-        return call.name == turn.tool and turn.arguments.items() <= (call.parsed() or {}).items()
+        return call.name == turn.tool and _typed(turn.arguments) <= _typed(call.parsed() or {})
 
     if turn.tool and not any(map(is_right, reply.calls)):
         wanted = ToolCall("", turn.tool, json.dumps(turn.arguments))
         return "wrong_value", f"{reply.calls[0]} in place of {wanted}"
+    if turn.calls == "one" and len(reply.calls) > 1:
+        return "wrong_value", f"more than one call: {', '.join(map(str, reply.calls))}"
     for text in turn.texts:
-        if text not in reply.spoken:
+        if not _holds(reply.spoken, text):
             return "wrong_value", f"{text!r} is not in {reply.spoken!r}"
+    return None
+
+
+def _typed(arguments: dict[str, Any]) -> ItemsView[str, tuple[bool, Any]]:
+    """To Python, `true` equals 1."""
+    return {key: (isinstance(value, bool), value) for key, value in arguments.items()}.items()
+
+
+def _holds(text: str, value: str) -> bool:
+    """A number must be whole: 170 and 17.5 do not hold 17."""
+    before = r"(?<!\d)(?<!\d\.)" if value[:1].isdigit() else ""
+    after = r"(?!\d|\.0*[1-9])" if value[-1:].isdigit() else ""
+    return value in text and bool(re.search(before + re.escape(value) + after, text))
+
+
+def _garbled(reply: Reply, told: str) -> Optional[Finding]:
+    """The limit on tokens may cut a character in two, or leave no room for a word."""
+    said, cut = reply.reasoning + reply.spoken, reply.finish_reason == "length"
+    if not cut and not reply.spoken.strip():
+        return "garbled", "it is empty"
+    at = (said.rstrip(_NO_CHARACTER) if cut else said).find(_NO_CHARACTER)
+    if at >= 0 and _NO_CHARACTER not in told:
+        return "garbled", f"its bytes are not text: {said[max(0, at - 20) : at + 20]!r}"
     return None

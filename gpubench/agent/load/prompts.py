@@ -30,7 +30,7 @@ def request_for(prompt: Prompt, workload: Workload, model: str, **fields: Any) -
     length = prompt.output_len or workload.output_len
     fields = {"max_tokens": length, **prompt.fields, **fields, **asked}
     path = "/v1/chat/completions" if prompt.messages else "/v1/completions"
-    return HttpRequest(path, _body(workload, model, fields))
+    return HttpRequest(path, _body(workload, model, fields), streamed=fields.get("stream", True))
 
 
 def from_file(prompts: Sequence[Prompt], workload: Workload, model: str) -> Iterator[HttpRequest]:
@@ -81,4 +81,6 @@ def _body(workload: Workload, model: str, fields: dict[str, Any]) -> bytes:
     body = {"model": model, **usual, "ignore_eos": workload.ignore_eos, **fields}
     if not body["ignore_eos"]:  # a strict server refuses a field that is not OpenAI's
         del body["ignore_eos"]
+    if not body["stream"]:
+        del body["stream_options"]
     return json.dumps(body).encode()

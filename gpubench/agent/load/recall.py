@@ -50,7 +50,7 @@ def _script(chance: random.Random, shared: str, workload: Workload) -> Prompt:
         say = (question,) if number else ({"role": "system", "content": system}, question)
         news = {f"{thing} code": code} if number % 2 else {}
         result = json.dumps({"status": "recorded", **news})
-        turns.append(Turn(say, (result,), tool=_NAME, arguments={"code": code}))
+        turns.append(Turn(say, (result,), tool=_NAME, arguments={"code": code}, calls="one"))
     return Prompt(messages=turns[0].say, fields={"tools": [_TOOL]}, turns=tuple(turns))
 
 

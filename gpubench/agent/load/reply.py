@@ -40,7 +40,7 @@ class Reply:
 
     def take(self, choice: dict[str, Any]) -> bool:
         """Whether the chunk said anything."""
-        delta = choice.get("delta") or {}
+        delta = choice.get("delta") or choice.get("message") or {}
         if text := choice.get("text") or delta.get("content"):
             self.texts.append(str(text))
         if thought := delta.get("reasoning_content") or delta.get("reasoning"):
@@ -93,6 +93,8 @@ def _odds(logprobs: dict[str, Any]) -> list[TokenOdds]:
 
 
 def _token(token: str, own: Optional[float], top: dict[str, Optional[float]]) -> TokenOdds:
-    """SGLang's chat repeats the first token's rivals for all of a chunk. Those are left out."""
+    """Rivals that do not list it as it is are left out: the engines key them by their text."""
+    if own is None or math.isnan(own):  # JSON has no NaN, and most write null
+        return TokenOdds(token, {}, nan=True)
     known = {t: round(p, 4) for t, p in top.items() if p is not None and math.isfinite(p)}
     return TokenOdds(token, known if top.get(token) == own and token in known else {})

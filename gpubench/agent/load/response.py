@@ -1,9 +1,10 @@
-"""Reads a streamed completion from its bytes, in whatever pieces they arrive."""
+"""Reads a completion from its bytes, in whatever pieces they arrive."""
 
 import json
 from typing import Any, Optional
 
 from gpubench.agent.load.reply import Reply
+from gpubench.contract.load import TokenOdds
 
 _LONGEST = 16 << 20
 _decode_json = json.JSONDecoder().decode
@@ -82,7 +83,9 @@ class Body:
 class Completion:
     """The server-sent events of /v1/completions or /v1/chat/completions."""
 
-    def __init__(self) -> None:
+    def __init__(self, streamed: bool = True) -> None:
+        """Unless it must be `streamed`, one JSON document will do as well."""
+        self._streamed = streamed
         self.reply = Reply()
         self.opened = 0.0  # the time of a chat's opening chunk, which names the role
         self.last = 0.0  # of the last event
@@ -91,7 +94,8 @@ class Completion:
         self._blank: list[float] = []  # and of each whose text was empty
         self._body = Body()
         self._pending = b""
-        self._stray = b""  # what is not an event: an error's message
+        self._stray = b""  # what is not an event: an error's message, or a whole answer
+        self._room = 4096 if streamed else _LONGEST  # for that
 
     def feed(self, data: bytes, now: float) -> bool:
         """Whether the completion is whole now. Raises `Broken`."""
@@ -111,7 +115,10 @@ class Completion:
         if self._body.status > 200:
             raise Broken(f"HTTP {self._body.status}: {_message(stray)}".rstrip(": "))
         if orderly and not self.last and stray.strip() and not stray.startswith("data:"):
-            raise Broken(f"the answer is not a stream: {_message(stray)}")
+            if self._streamed:
+                raise Broken(f"the answer is not a stream: {_message(stray)}")
+            self._event(stray, now)
+            return bool(self.reply.finish_reason or self._said)
         return orderly and bool(self.reply.finish_reason) and not self._pending.strip()
 
     @property
@@ -124,6 +131,12 @@ class Completion:
         tokens = self.usage.get("completion_tokens")
         surplus = len(self._said) + len(self._blank) - tokens if type(tokens) is int else 0
         return sorted(self._said + self._blank[max(0, surplus) :])
+
+    @property
+    def odds(self) -> tuple[TokenOdds, ...]:
+        """None if any but the last token's are missing: two answers would be out of step."""
+        tokens, odds = self.usage.get("completion_tokens"), self.reply.odds
+        return () if type(tokens) is int and len(odds) < tokens - 1 else tuple(odds)
 
     @property
     def ended(self) -> bool:
@@ -145,7 +158,7 @@ class Completion:
                 self._event(payload, now)
         elif line.startswith(b"error:"):
             raise Broken(f"in the stream: {_message(line[6:].decode(errors='replace'))}")
-        elif len(line) > 1 and len(self._stray) < 4096 and not line.startswith(b":"):
+        elif line.strip() and len(self._stray) < self._room and not line.startswith(b":"):
             self._stray += line
         return False
 

@@ -22,7 +22,7 @@ class ChatSession:
         self.script, self._workload, self._model = script, workload, model
         self.messages: list[Message] = []
         self.replies: list[Replied] = []
-        self.finished = False
+        self.finished, self.error = False, ""
         self._turns = iter(script.turns)
         self._turn = Turn()
 
@@ -37,6 +37,7 @@ class ChatSession:
 
     def _hear(self, exchange: Exchange) -> Optional[HttpRequest]:
         if exchange.outcome != "completed":
+            self.error = exchange.error
             return None
         reply = exchange.completion.reply
         self.replies.append(Replied(self._turn, reply, len(self.messages)))

@@ -35,10 +35,11 @@ def run(
         reports = Lines(lambda line: reasons.append(json.loads(line)))
         end = stream(job, command, file.parent, job.env, keep, reports=reports, timeout_s=timeout_s)
     if end.cut_off or end.returncode or len(reasons) != len(cases):
+        place = f"this one file is sent, and runs in {job.site.interpreter} on {job.site.name}"
         raise BadInput(
             f"the check cannot be used: it {end.cut_off or describe_exit(end.returncode)}",
             where=f"{check.file}:{check.function}",
             evidence=printed.strip(),
-            fix=f"this one file is sent, and runs in {job.site.interpreter} on {job.site.name}",
+            fix=f"{place}; the run keeps the transcripts to try it on" if cases else place,
         )
     return reasons

@@ -9,8 +9,9 @@ from gpubench.render.report.plots import Interval
 from gpubench.render.serving import caveats
 from gpubench.results.comparison import Comparison, Row
 from gpubench.results.record import Serving
-from gpubench.results.serving import Against, Findings
+from gpubench.results.serving import Findings
 from gpubench.results.statistics import CONFIDENCE
+from gpubench.results.verdicts import Against
 
 _ROWS_A_PANEL = 40
 _EXPLANATION = "Each bar is a {:.0%} interval. A hollow marker has a warning."

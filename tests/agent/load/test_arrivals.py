@@ -99,6 +99,7 @@ def test_sglangs_figures_are_those_of_the_measurement_and_not_of_its_whole_life(
         )
     found = watch.figures()
     assert (found[:4], set(found.queue)) == ((3, 200, 50, 4), {6})
+    assert found.gauged
 
 
 def test_vllms_accept_length_comes_from_its_counters():

@@ -205,3 +205,10 @@ def test_sglang_that_does_not_tokenize_gets_only_ids_that_every_model_has(paced)
     assert "/v1/tokenize gives no ids (HTTP 404)" in warning
     assert figures.completed == 6
     assert max(max(request["body"]["prompt"]) for request in server.requests()) < 256
+
+
+def test_answers_and_their_odds_are_asked_for_whole(paced):
+    server = paced()
+    Driver(Client(server.url), SMALL, (), [].append).answer([Prompt("Why?")])
+    asked = [each["body"] for each in server.requests() if each["body"]["prompt"] == "Why?"]
+    assert [(body["stream"], "stream_options" in body) for body in asked] == [(False, False)] * 3

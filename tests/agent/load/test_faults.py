@@ -10,6 +10,7 @@ from tests.rig.paced_server import call_delta
 
 TOOLS = [{"type": "function", "function": {"name": "f", "parameters": {"required": ["a"]}}}]
 CALL, TEXT = Turn(tool="f", arguments={"a": "MINE-1"}), Turn(texts=("Paris",))
+NUMBER = Turn(texts=("17",))
 RIGHT = ("f", '{"a": "MINE-1"}')
 
 
@@ -46,10 +47,27 @@ def reply(text="", *calls, reason="stop", size=3):
         (TEXT, reply("Paris, not THEIRS-2"), None),
         (TEXT, reply("THEIRS-2"), "foreign_value"),
         (TEXT, reply("Lyon"), "wrong_value"),
+        (CALL, reply("In celsius.", RIGHT), None),
+        (CALL, reply("", ("f", '{"a": "celsius"}')), "foreign_value"),
+        (CALL, reply("", RIGHT, ("f", '{"a": "more"}')), None),
+        (CALL._replace(calls="one"), reply("", RIGHT, ("f", '{"a": "more"}')), "wrong_value"),
+        (CALL._replace(arguments={"a": 1}), reply("", ("f", '{"a": true}')), "wrong_value"),
+        (CALL._replace(arguments={"a": 1}), reply("", ("f", '{"a": 1.0}')), None),
+        (Turn(calls="some"), reply("I need no tool."), "malformed_call"),
+        (Turn(), reply("<|tool_call_begin|>functions.f:0 {"), "malformed_call"),
+        (Turn(), reply('<tool_call>{"name": "f'), "malformed_call"),
+        (NUMBER, reply("It is 17."), None),
+        (NUMBER, reply("It is 17.0°C"), None),
+        (NUMBER, reply("170, 117, 17.5 or 0.17"), "wrong_value"),
+        (CALL, reply("Su\ufffd\ufffdre", RIGHT), "garbled"),
+        (Turn(), reply("Cut in tw\ufffd", reason="length"), None),
+        (Turn(), reply("\n"), "garbled"),
+        (Turn(), reply("", reason="length"), None),
     ],
 )
 def test_a_reply_has_the_fault_that_tells_most(turn, said, kind):
-    assert (faults.find(said, turn, TOOLS, ["THEIRS-2"]) or [None])[0] == kind
+    found = faults.find(said, turn, TOOLS, "MINE-1", ["MINE-1", "THEIRS-2", "celsius"])
+    assert (found or [None])[0] == kind
 
 
 def test_calls_are_the_same_however_they_were_cut_and_whatever_their_ids():
@@ -79,6 +97,24 @@ def test_a_users_check_fails_by_false_a_reason_or_an_exception(function, reason)
     assert re.fullmatch(reason, check_program.reason(function, ["{"]))
 
 
-def test_a_users_check_that_returns_anything_else_is_a_mistake_of_its_own():
-    with pytest.raises(SystemExit, match="return True, False, None or a reason"):
-        check_program.reason(lambda text: re.search("a", text), ["a"])
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("def f(messages): return 0.5", "return True, False, None or a reason"),
+        ("def f(messages): json.loads(messages)", "NameError"),
+        ("def f(messages): import no_such_module", "ModuleNotFoundError"),
+        ("async def f(messages): ...", "a plain function"),
+        ("def f(messages, *, line): ...", r"must take \(messages\)"),
+    ],
+)
+def test_a_mistake_in_a_users_check_is_no_verdict_on_the_server(source, cause):
+    exec(source, defined := {})
+    with pytest.raises(SystemExit, match=cause):
+        check_program.reason(defined["f"], ["a"] * check_program.arguments_of(defined["f"], "f"))
+
+
+def test_a_users_check_gets_the_line_if_it_asks_for_it():
+    taking_one = (lambda m: 0, lambda m, strict=False: 0, lambda m, **more: 0)
+    taking_two = (lambda m, row: 0, lambda m, line=None: 0)
+    counts = [check_program.arguments_of(each, "f") for each in (*taking_one, *taking_two)]
+    assert counts == [1, 1, 1, 2, 2]
