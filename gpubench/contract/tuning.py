@@ -23,7 +23,7 @@ class Criterion(NamedTuple):
 
 class EarlierPoint(NamedTuple):
     values: dict[str, str]
-    times_us: tuple[tuple[float, ...], ...]  # by process, then by criterion; none if it is out
+    costs: tuple[tuple[float, ...], ...]  # by process, then by criterion; none if it is out
 
 
 class EarlierSearch(NamedTuple):
@@ -32,6 +32,7 @@ class EarlierSearch(NamedTuple):
     card: str
     criteria: tuple[Criterion, ...]
     points: tuple[EarlierPoint, ...]
+    rate_unit: str = ""
 
 
 class TuningPlan(NamedTuple):
@@ -63,7 +64,10 @@ class PointRuns(NamedTuple):
 
 @event
 class RankedBy(NamedTuple):
+    """Lower costs win. A cost is a time in µs, or with `rate_unit` the inverse of a rate."""
+
     criteria: tuple[Criterion, ...]
+    rate_unit: str = ""
 
 
 @event
@@ -71,7 +75,8 @@ class PointTimed(NamedTuple):
     """For those who watch. The stored figures are worked out from the samples."""
 
     point: int
-    time_us: float
+    figure: float
+    rate_unit: str = ""  # without one, the figure is a time in µs
 
 
 @event

@@ -1,16 +1,16 @@
 """The end of `tune`, by the type of its result."""
 
-from gpubench.render import runs, tuning, words
+from gpubench.render import tuning, words
 from gpubench.render.terminal import Drawing
 from gpubench.workflows.kernels.tune import Tuned, TunePreview
 from gpubench.workflows.runs.collect import Detached
 
 
-def draw(result: Tuned | Detached | TunePreview) -> Drawing:
+def draw(result: Tuned | Detached | TunePreview, name: str) -> Drawing:
     match result:
         case Detached():
-            yield from runs.draw_detached(result)
-            yield "`gpubench tune NAME --attach` follows it, and --stop ends it"
+            yield f"run {result.run} is under way on {result.host}"
+            yield f"`gpubench tune {name} --attach` follows it, and --stop ends it"
         case TunePreview():
             within = f", for up to {words.duration(result.budget_s)}" if result.budget_s else ""
             yield f"would search {words.count(result.points, 'point')} of {result.target}{within}"

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from gpubench.contract.build import spelled
+from gpubench.contract.kernels import SOLE_VARIANT
 from gpubench.render import figures, words
 from gpubench.render.comparison import interval, verdict_cell
 from gpubench.render.footnotes import Footnotes
@@ -19,7 +20,6 @@ from gpubench.results.tuning import CaseWinner, PointRow, Standings
 CAUSES = {"unbuilt": "not built", "unfit": "does not fit", "failed": "failed", "hung": "hung"}
 
 _FASTEST_ROWS, _OUT_ROWS = 12, 20
-_AGAINST_TODAY = (">/ today", f">{CONFIDENCE:.0%} interval", "verdict")
 
 
 def draw(host: HostRecord, tuning: TuningRecord, found: Standings, every_row: bool) -> Drawing:
@@ -28,25 +28,27 @@ def draw(host: HostRecord, tuning: TuningRecord, found: Standings, every_row: bo
     yield Heading(
         f"{tuning.target} on {place}: {len(found.points):,} of {words.count(size, 'point')}"
     )
-    timed = [row for row in found.points if row.time_us]
-    out = [row for row in found.points if not row.time_us]
+    timed = [row for row in found.points if row.figure]
+    out = [row for row in found.points if not row.figure]
     rows = [*timed, *out] if every_row else [*timed[:_FASTEST_ROWS], *out[:_OUT_ROWS]]
-    yield from _points(list(tuning.space), [found.today, *rows] if found.today else rows)
+    columns = _figure_columns(found.rate_unit)
+    yield from _points(list(tuning.space), columns, [found.today, *rows] if found.today else rows)
     if more := len(found.points) - len(rows):
         yield f"{words.count(more, 'more point')}: `gpubench show` lists all"
     if len(found.cases) > 1:
         yield Heading("the best finalist for each case")
-        yield from _cases(found.cases)
+        yield from _cases(columns, found.cases)
     yield ""
     yield from summary(tuning, found)
 
 
 def summary(tuning: TuningRecord, found: Standings) -> Drawing:
     if tuning.criteria:
-        variants = words.some(list(dict.fromkeys(each.variant for each in tuning.criteria)))
+        variants = list(dict.fromkeys(each.variant for each in tuning.criteria))
+        named = "" if variants == [SOLE_VARIANT] else f"{words.some(variants)} in "
         cases = words.count(len({each.case for each in tuning.criteria}), "case")
         mean = "the geometric mean" if len(tuning.criteria) > 1 else "that"
-        yield f"a point's time is {mean} of {variants} in {cases}"
+        yield f"a point's {'rate' if found.rate_unit else 'time'} is {mean} of {named}{cases}"
     if causes := Counter(CAUSES[row.status] for row in found.points if row.status in CAUSES):
         yield "out: " + ", ".join(f"{count:,} {cause}" for cause, count in causes.items())
     if winner := found.winner:
@@ -54,20 +56,26 @@ def summary(tuning: TuningRecord, found: Standings) -> Drawing:
         share = (
             f"{winner.ratio:.3f} of today's time" if winner.ratio else "today's values have no time"
         )
-        yield f"best: {options}; {share}: {winner.verdict or 'no verdict'}"
-    elif any(row.time_us for row in found.points):
+        label = "no point beats today's values; closest" if winner.verdict == "slower" else "best"
+        yield f"{label}: {options}; {share}: {winner.verdict or 'no verdict'}"
+    elif any(row.figure for row in found.points):
         yield "no point was tested and timed again, so none has won; --resume goes on from here"
 
 
-def _points(names: Sequence[str], rows: Sequence[PointRow]) -> Drawing:
+def _figure_columns(rate_unit: str) -> tuple[str, ...]:
+    figure, ratio = (f">{rate_unit}", ">time / today") if rate_unit else (">time µs", ">/ today")
+    return figure, ratio, f">{CONFIDENCE:.0%} interval", "verdict"
+
+
+def _points(names: Sequence[str], columns: Sequence[str], rows: Sequence[PointRow]) -> Drawing:
     notes = Footnotes()
     yield table(
-        ("", *(f">{n}" for n in names), ">time µs", *_AGAINST_TODAY, ">regs", ">spills", "note"),
+        ("", *(f">{n}" for n in names), *columns, ">regs", ">spills", "note"),
         [
             (
                 _status(row),
                 *(str(row.values.get(name, "")) for name in names),
-                words.significant(row.time_us, 4),
+                words.significant(row.figure, 4),
                 *_against_today(row, judged=row.status in ("best", "finalist")),
                 str(row.registers or ""),
                 (words.size(row.spill_bytes), "red") if row.spill_bytes else "",
@@ -79,16 +87,16 @@ def _points(names: Sequence[str], rows: Sequence[PointRow]) -> Drawing:
     yield from notes.lines()
 
 
-def _cases(rows: Sequence[CaseWinner]) -> Drawing:
+def _cases(columns: Sequence[str], rows: Sequence[CaseWinner]) -> Drawing:
     notes, several = Footnotes(), len({row.variant for row in rows}) > 1
     yield table(
-        ("case", "variant", "point", ">time µs", *_AGAINST_TODAY, "note"),
+        ("case", "variant", "point", *columns, "note"),
         [
             (
                 row.case,
                 row.variant if several else "",
                 spelled(row.values),
-                words.significant(row.time_us, 4),
+                words.significant(row.time_us or row.rate, 4),
                 *_against_today(row, judged=True),
                 (notes.marks(row.warnings), "yellow"),
             )

@@ -33,8 +33,8 @@ class TuningNarrator:
         match event:
             case PointChosen(number, values):
                 self._names[number] = spelled(values)
-            case PointTimed(number, time_us):
-                say(f"{self._names[number]}: {words.significant(time_us, 4)} µs")
+            case PointTimed(number, figure, rate_unit):
+                say(f"{self._names[number]}: {words.significant(figure, 4)} {rate_unit or 'µs'}")
             case RuledOut(number, cause, reason):
                 say(f"{self._names[number]}: {CAUSES[cause]}: {reason}", "yellow")
             case Outlook():

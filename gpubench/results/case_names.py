@@ -1,25 +1,11 @@
-"""How cases are told apart, and how those of two files are recognised as the same."""
+"""How the cases of two files are recognised as the same."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
 
 # How long Google Benchmark runs a case, which it appends to the name. It is the same case.
 _HOW_LONG = re.compile(r"/(?:min_time|min_warmup_time|iterations|repeats):[^/ ]+")
 _AXIS_BEGINS = re.compile(r" (?=[^ =]+=|#\d+$)")
 _POWER_OF_TWO = re.compile(r"(?<==)2\^(\d{1,3})$")
-
-
-def numbered(names: Sequence[str]) -> list[str]:
-    """A name that occurs more than once gets `#1`, `#2` and so on, so that none is lost."""
-    totals, seen, unique = Counter(names), Counter[str](), []
-    for name in names:
-        candidate = name
-        while candidate in totals and totals[name] > 1:
-            seen[name] += 1
-            candidate = f"{name} #{seen[name]}"
-        unique.append(candidate)
-    return unique
 
 
 def identity(name: str) -> tuple[str, ...]:

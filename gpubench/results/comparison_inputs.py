@@ -3,14 +3,16 @@
 import shlex
 from collections.abc import Sequence
 
+from gpubench.contract.benchmark_files import Imported
 from gpubench.contract.build import spelled
 from gpubench.contract.caveats import CORRECTED, RULE_OUT_A_VERDICT
 from gpubench.contract.kernels import SOLE_VARIANT
+from gpubench.contract.numbering import numbered
 from gpubench.results import statistics
-from gpubench.results.case_names import identity, numbered, on_card
+from gpubench.results.case_names import identity, on_card
 from gpubench.results.comparison import ComparisonInput, Measure
 from gpubench.results.figures import Figure, Observation, figures, observations, rates, times
-from gpubench.results.importers import Imported
+from gpubench.results.importers import estimate_of
 from gpubench.results.record import HostRecord, RevisionRecord, Run
 
 _ONE_PROCESS = (
@@ -47,7 +49,7 @@ def of_file(label: str, imported: Imported) -> ComparisonInput:
             "",
             case.name,
             SOLE_VARIANT,
-            case.estimate,
+            estimate_of(case),
             f"{case.status}: {case.reason}".removesuffix(": "),
             failed=case.status == "failed",
             clock=case.clock,

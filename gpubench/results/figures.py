@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gpubench.contract.kernels import REPORTED, ProgramStatus
+from gpubench.contract.numbering import numbered
 from gpubench.contract.units import GB_PER_S, TFLOP_PER_S
-from gpubench.results.case_names import numbered
 from gpubench.results.record import CaseRecord, ProcessRecord, RevisionRecord, VariantRecord
 from gpubench.results.statistics import summarize
 

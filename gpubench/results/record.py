@@ -137,6 +137,7 @@ class TuningRecord(NamedTuple):
     conditions: str = ""  # equal for searches that can take over each other's points
     criteria: tuple[Criterion, ...] = ()
     points: tuple[PointRecord, ...] = ()
+    rate_unit: str = ""  # of the criteria, if they are rates and not times
 
 
 class TrialRecord(NamedTuple):

@@ -7,15 +7,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from gpubench.contract import codec
+from gpubench.contract import benchmark_files, codec
 from gpubench.contract.build import Built, Defined, Kernel
 from gpubench.contract.debugging import CrashSite
 from gpubench.contract.errors import BadInput, Failed, Problem
 from gpubench.contract.events import Note
 from gpubench.contract.journal import Finished, Output
 from gpubench.contract.kernels import (
-    REPORTED,
-    SOLE_VARIANT,
     Began,
     Delivered,
     Ended,
@@ -23,11 +21,9 @@ from gpubench.contract.kernels import (
     Placed,
     Reported,
     ResultDoubts,
-    selects,
 )
 from gpubench.contract.patches import Patched
 from gpubench.contract.suites import SuiteEnded, SuiteTest
-from gpubench.results import importers
 from gpubench.results.record import (
     CaseRecord,
     Origin,
@@ -175,24 +171,13 @@ class _Program:
 
     def take_file(self, delivered: Delivered) -> None:
         try:
-            cases = importers.parse(delivered.content, self.began.name).cases
+            cases = benchmark_files.reports(delivered, self.began.name)
         except BadInput as error:
             self.damage = error.problem.what
             return
-        for case in cases:
-            name = f"{delivered.case} {case.name}".strip()
-            if not selects(delivered.cases, name):
-                continue
+        for case, report in cases:
             self._peak = case.peak_bytes_per_s or self._peak
-            outcome = {"status": case.status, "reason": case.reason, "method": REPORTED}
-            outcome |= {"on": "gpu"} if case.peak_bytes_per_s else {}
-            subject = {"event": "result", "case": name, "variant": delivered.variant}
-            # A benchmark that the compiler has removed reads 0, and is no figure.
-            if case.status == "passed" and not all(case.samples_us):
-                outcome |= {"status": "skipped", "reason": "its time is 0"}
-            figures = codec.encode({"samples_us": case.samples_us, "rates": case.rates})
-            contends = delivered.variant != SOLE_VARIANT
-            self.take({**subject, **outcome, **figures, "baseline": contends})
+            self.take(report)
             if case.status == "failed":
                 self.damage = self.damage or f"{case.name}: {case.reason}"
 

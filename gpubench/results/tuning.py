@@ -1,7 +1,7 @@
 """What follows from a search's samples: each point's figure, the verdicts, and the winner.
 
 A finalist is judged by its final processes alone. Those of the search picked it out, and so hold
-whatever luck it had.
+whatever luck it had. Rates are worked with as their inverses, which behave like times.
 """
 
 from collections.abc import Sequence
@@ -37,27 +37,33 @@ class PointRow(NamedTuple):
     registers: int | None = None  # the most of any kernel that uses a parameter; likewise spills
     spill_bytes: int | None = None
     warnings: tuple[str, ...] = ()
+    rate: float | None = None  # in place of `time_us`, where points are ranked by a rate
+
+    @property
+    def figure(self) -> float | None:
+        return self.time_us or self.rate
 
 
 class CaseWinner(NamedTuple):
     case: str
     variant: str
     values: Values
-    time_us: float
+    time_us: float | None
     today_us: float | None
     ratio: float | None
     low: float | None
     high: float | None
     verdict: Verdict | None
     warnings: tuple[str, ...]
+    rate: float | None = None  # with `today_rate`, in place of the times
+    today_rate: float | None = None
 
 
 class Standings(NamedTuple):
     today: PointRow | None
-    points: tuple[
-        PointRow, ...
-    ]  # the finalists, the others that were timed, and those that are out
+    points: tuple[PointRow, ...]  # the finalists, the others that were timed, then those out
     cases: tuple[CaseWinner, ...]
+    rate_unit: str = ""
 
     @property
     def winner(self) -> PointRow | None:
@@ -76,7 +82,7 @@ class _Measured(NamedTuple):
 
 
 def standings(host: HostRecord, tuning: TuningRecord) -> Standings:
-    measured = [m for point in tuning.points if (m := _measure(host, tuning.criteria, point))]
+    measured = [m for point in tuning.points if (m := _measure(host, tuning, point))]
     today = next((each for each in measured if each.point.number == TODAY), None)
     ranked = sorted(
         (each for each in measured if each is not today),
@@ -89,19 +95,35 @@ def standings(host: HostRecord, tuning: TuningRecord) -> Standings:
     out = {point.number: row for point in tuning.points if (row := _out(point))}
     as_it_is = _row(today, None)._replace(status="today") if today else out.pop(TODAY, None)
     winners = (_case_winner(at, finalists, today) for at in range(len(tuning.criteria)))
-    return Standings(as_it_is, (*rows, *out.values()), tuple(winners) if finalists else ())
+    found = Standings(as_it_is, (*rows, *out.values()), tuple(winners) if finalists else ())
+    return _as_rates(found, tuning.rate_unit) if tuning.rate_unit else found
 
 
-def times_of(
-    criteria: Sequence[Criterion], processes: Sequence[ProcessRecord]
-) -> list[list[float]]:
-    """The median of each criterion, for each round of the benches that has them all."""
-    medians: dict[Criterion, list[float]] = {criterion: [] for criterion in criteria}
+def _as_rates(found: Standings, unit: str) -> Standings:
+    def inverse(cost: float | None) -> float | None:
+        return 1 / cost if cost else None
+
+    def point(row: PointRow) -> PointRow:
+        return row._replace(time_us=None, rate=inverse(row.time_us))
+
+    def case(row: CaseWinner) -> CaseWinner:
+        row = row._replace(rate=inverse(row.time_us), today_rate=inverse(row.today_us))
+        return row._replace(time_us=None, today_us=None)
+
+    today = point(found.today) if found.today else None
+    return Standings(today, tuple(map(point, found.points)), tuple(map(case, found.cases)), unit)
+
+
+def costs_of(tuning: TuningRecord, processes: Sequence[ProcessRecord]) -> list[list[float]]:
+    """Of each criterion, for each round of the benches that has them all."""
+    medians: dict[Criterion, list[float]] = {criterion: [] for criterion in tuning.criteria}
+    unit = tuning.rate_unit
     for process in (each for each in processes if (each.kind, each.status) == ("bench", "passed")):
         for case in process.cases:
-            for variant in (each for each in case.variants if each.samples_us):
-                found = medians.get(Criterion(process.name, case.name, variant.name), [])
-                found.append(median(variant.samples_us))
+            for variant in case.variants:
+                if samples := variant.rates.get(unit) if unit else variant.samples_us:
+                    found = medians.get(Criterion(process.name, case.name, variant.name), [])
+                    found.append(1 / median(samples) if unit else median(samples))
     return [list(times) for times in zip(*medians.values(), strict=False)]
 
 
@@ -114,11 +136,9 @@ def _out(point: PointRecord) -> PointRow | None:
     return _with_resources(PointRow(typed(point.values), point.cause or "failed", reason), point)
 
 
-def _measure(
-    host: HostRecord, criteria: Sequence[Criterion], point: PointRecord
-) -> _Measured | None:
+def _measure(host: HostRecord, tuning: TuningRecord, point: PointRecord) -> _Measured | None:
     processes = point.final if point.confirmed else point.search
-    rounds = times_of(criteria, processes)
+    criteria, rounds = tuning.criteria, costs_of(tuning, processes)
     if _out(point) or not rounds:
         return None
     measures: dict[Criterion, Measure] = {}
@@ -128,7 +148,7 @@ def _measure(
         measures |= {Criterion(program, m.case, m.variant): m for m in side.measures}
     if not measures.keys() >= set(criteria):
         return None
-    parts = [measures[criterion] for criterion in criteria]
+    parts = [_as_cost(measures[criterion], tuning.rate_unit) for criterion in criteria]
     overall = Measure(
         "",
         "",
@@ -139,6 +159,13 @@ def _measure(
         reads_high=any(part.reads_high for part in parts),
     )
     return _Measured(point, overall, parts, len(rounds))
+
+
+def _as_cost(measure: Measure, rate_unit: str) -> Measure:
+    if not rate_unit:
+        return measure
+    rate = measure.rates[rate_unit]
+    return measure._replace(estimate=rate._replace(value=1 / rate.value), rates={})
 
 
 def _time(measure: Measure) -> float:

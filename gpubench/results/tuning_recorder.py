@@ -38,8 +38,8 @@ class TuningRecorder:
                 self._update(number, cause=cause, reason=reason, evidence=evidence)
             case Confirmed(number):
                 self._update(number, confirmed=True)
-            case RankedBy(criteria):
-                self._tuning = self._tuning._replace(criteria=criteria)
+            case RankedBy(criteria, rate_unit):
+                self._tuning = self._tuning._replace(criteria=criteria, rate_unit=rate_unit)
             case PointRuns():
                 self._turn = event
             case Began():

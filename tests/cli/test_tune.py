@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 
 import pytest
@@ -39,7 +40,7 @@ def test_each_way_to_fail_is_a_row_and_no_wrong_point_wins(ssh_project):
         "  10) kill -SEGV $$ ;;",
         f"  11) {report(skipped | {'reason': 'needs 9 GiB'})}; exit 77 ;;",
         "  12) sleep 1000 ;;",
-        "  14) [ $GPUBENCH_PROCESS != 2 ] || exit 1 ;;",
+        "  14) [ $GPUBENCH_PROCESS != 2 ] || { echo KeyError: 14; exit 1; } ;;",
         "esac",
         f'[ "$GPUBENCH_VARIANTS" ] || {timed("n=1", "naive", "1", "true")}',
         timed("n=1", "fast", f"{A} == 1 ? 300 : 1000 - 60 * {A}"),
@@ -61,6 +62,7 @@ def test_each_way_to_fail_is_a_row_and_no_wrong_point_wins(ssh_project):
     shown = project.run("show").stdout
     for reason in ("SIGSEGV", "needs 9 GiB", "no progress for", "test k/test", "best: -D A=4"):
         assert reason in shown
+    assert "exited with status 1; it last printed: KeyError: 14" in shown
     rows = list(csv.DictReader(io.StringIO(project.run("show", "--format", "csv").stdout)))
     assert [row["status"] for row in rows if row["values"] == "A=12"] == ["hung"]
     page = (project.root / project.json("report")["path"]).read_text()
@@ -77,10 +79,41 @@ def test_a_point_that_was_only_lucky_is_not_called_faster_nor_saved(project):
     )
     found = project.json("tune", "k", "--param", "A=1", "--save", "--processes", "2")
     assert (found["verdict"], found["not_saved"]) == ("slower", "today's values were faster")
+    assert "no point beats today's values; closest: -D A=1" in project.run("show").stdout
     harnessed(project, timed("n=1", "fast", f"100 - 5 * {A} + 30 * GPUBENCH_PROCESS"))
     found = project.json("tune", "k", "--param", "A=1", "--save", "--processes", "2")
     assert (found["best"], found["verdict"]) == ({"A": 1}, "unsure")
     assert not (project.root / tuned.FILE).exists()
+
+
+def test_a_bench_that_prints_only_rates_is_won_by_the_highest(project):
+    script(project, "bench.sh", *(f"echo {n}: $(({n} * (100 + 100 * {A}))) GB/s" for n in (1, 4)))
+    rows = {"rows": r"(?P<case_n>\d+): (?P<rate>\d+)", "unit": "GB/s", "checks_itself": True}
+    target(project, bench=[{"program": "bench.sh", **rows}])
+    words = ("tune", "k", "--processes", "2", "--param")
+    assert "A=3: 800.0 GB/s" in project.run(*words, "A=1,3").stderr
+    found = project.json(*words, "A=1,3,2", "--resume")
+    assert (found["best"], found["verdict"]) == ({"A": 3}, "faster")
+    points = found["tuning"]["points"]
+    assert [row["rate"] for row in points] == pytest.approx([800, 600, 400])
+    assert (points[0]["time_us"], points[0]["ratio"]) == (None, pytest.approx(0.25))
+    assert [row["today_rate"] for row in found["tuning"]["cases"]] == pytest.approx([100, 400])
+    assert "GB/s</text>" in (project.root / project.json("report")["path"]).read_text()
+
+
+def test_a_bench_of_another_tool_is_ranked_by_its_file(project):
+    row = {"name": "copy/8", "time_unit": "us"}
+    wrong = {"real_time": 1, "error_occurred": True, "error_message": "mismatch"}
+    for a, keys in enumerate([{"real_time": 40}, {"real_time": 20}, {"real_time": 10}, wrong]):
+        project.write(f"{a}.json", json.dumps({"benchmarks": [row | keys]}))
+    project.write("4.json", "{")
+    script(project, "bench.sh", f'cp {A}.json "${{1#*=}}"')
+    entry = {"program": "bench.sh", "format": "google-benchmark", "checks_itself": True}
+    target(project, bench=[entry])
+    found = project.json("tune", "k", "--param", "A=1,2,3,4", "--processes", "2")
+    assert statuses(found) == {2: "best", 1: "timed", 3: "failed", 4: "failed"}
+    assert found["tuning"]["points"][0]["ratio"] == pytest.approx(0.25)
+    assert "copy/8: mismatch" in [row["reason"] for row in found["tuning"]["points"]]
 
 
 def test_a_stopped_search_keeps_its_points_and_is_resumed_and_saved(project):

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from gpubench.contract.benchmark_files import parse
 from gpubench.contract.errors import BadInput
-from gpubench.results.importers import parse, read
+from gpubench.results.importers import estimate_of, read
 from gpubench.results.statistics import Estimate, ratio
 from tests.rig.tools import CHECKOUT
 
@@ -35,9 +36,9 @@ def nvbench(*states):
 def test_two_real_nvbench_runs_of_the_same_code_are_not_told_apart():
     before, after = sample("nvbench_ref.json"), sample("nvbench_cmp.json")
     name = "copy_sweep_grid_shape BlockSize=2^6 NumBlocks=2^6"
-    assert before[name].estimate == pytest.approx((6485.69, 0.0011775, 78), rel=1e-4)
+    assert estimate_of(before[name]) == pytest.approx((6485.69, 0.0011775, 78), rel=1e-4)
     assert before[name].device == "Quadro GV100"
-    assert ratio(before[name].estimate, after[name].estimate).verdict == "same"
+    assert ratio(estimate_of(before[name]), estimate_of(after[name])).verdict == "same"
     skipped = before["copy_type_conversion_sweep In=I8 Out=I8"]
     assert (skipped.status, skipped.reason[:16]) == ("skipped", "Not a conversion")
 
@@ -60,7 +61,7 @@ def test_nvbench_names_hold_the_device_only_when_there_are_several():
 @pytest.mark.parametrize("deviation", ["inf", None])
 def test_an_nvbench_state_without_a_spread_gets_no_verdict(deviation):
     (case,) = parse(nvbench(state(deviation=deviation)), "f").cases
-    assert ratio(case.estimate, Estimate(9, 0.01, 40)).verdict == "unsure"
+    assert ratio(estimate_of(case), Estimate(9, 0.01, 40)).verdict == "unsure"
 
 
 def test_an_nvbench_state_without_summaries_is_skipped():
@@ -84,7 +85,7 @@ def test_aggregates_are_not_counted_as_repetitions():
 
 
 def test_aggregates_alone_give_the_figure_and_its_spread():
-    assert parse(google(*AGGREGATES), "f").cases[0].estimate == (10, 0.05, 3)
+    assert estimate_of(parse(google(*AGGREGATES), "f").cases[0]) == (10, 0.05, 3)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,12 @@ def test_aggregates_alone_give_the_figure_and_its_spread():
 )
 def test_a_run_that_failed_or_skipped_has_no_figure(row, status):
     (case,) = parse(google({"real_time": 0, **row}), "f").cases
-    assert (case.status, case.reason, case.samples_us, case.estimate) == (status, "why", (), None)
+    assert (case.status, case.reason, case.samples_us, estimate_of(case)) == (
+        status,
+        "why",
+        (),
+        None,
+    )
 
 
 def test_a_byte_order_mark_changes_nothing():

@@ -10,6 +10,8 @@ from gpubench.agent.tuning.scoreboard import Point, Scoreboard
 # How much a point says about another that differs in one parameter: by one step, or by more.
 _ADJACENT, _APART = 0.3, 0.1
 _PARENTS, _EXPLORE_EVERY = 3, 5
+# Of a parameter with more values than this, a sample must do, or it would use up the budget.
+_MOST_SCATTERED = 8
 
 
 class Proposals:
@@ -27,9 +29,9 @@ class Proposals:
         return self._fill([], count)
 
     def promising(self, count: int) -> list[Point]:
-        """Mostly neighbours of the fastest points, once every value has had its chance."""
+        """Mostly neighbours of the fastest points, once the values have had their chance."""
         ranking, tried = self._board.ranking(), self._board.tried
-        if len(tried) < max(*map(len, self._axes), 2 * len(self._axes)):
+        if len(tried) < max(min(max(map(len, self._axes)), _MOST_SCATTERED), 2 * len(self._axes)):
             return self.anywhere(count)
         count_near = sum(bool(next(self._turns) % _EXPLORE_EVERY) for _ in range(count))
         near: dict[Point, None] = {}

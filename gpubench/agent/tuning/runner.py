@@ -44,9 +44,9 @@ def tune(job: Job, plan: TuningPlan) -> None:
         for earlier in plan.earlier.points if plan.earlier else ():
             point = tuple(earlier.values[name] for name in plan.space)
             trials.number(point)
-            for times in earlier.times_us:
-                board.add(point, times)
-            if not earlier.times_us:
+            for costs in earlier.costs:
+                board.add(point, costs)
+            if not earlier.costs:
                 board.out.add(point)
         tuner = Tuner(
             list(plan.space.values()),

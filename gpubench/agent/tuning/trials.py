@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from statistics import geometric_mean, median
-from typing import Any, NamedTuple, Optional
+from statistics import geometric_mean
+from typing import Any, Optional
 
 from gpubench.agent.gpus.lease import Lease
 from gpubench.agent.jobs.supervisor import Job
@@ -12,9 +12,13 @@ from gpubench.agent.kernels.programs import Invocation, invocations
 from gpubench.agent.kernels.schedule import prepare
 from gpubench.agent.tuning.builds import Builds
 from gpubench.agent.tuning.hangs import HangDetector
+from gpubench.agent.tuning.ranking import BenchResult, positive, ranking_among, result_in
 from gpubench.agent.tuning.scoreboard import AS_IT_IS, Point
+from gpubench.contract import benchmark_files
 from gpubench.contract.errors import BadInput, Failed, Refused
-from gpubench.contract.kernels import Began, Ended, Reported
+from gpubench.contract.journal import Output
+from gpubench.contract.kernels import Began, Delivered, Ended, Reported
+from gpubench.contract.rows import without_colours
 from gpubench.contract.tuning import (
     TODAY,
     Cause,
@@ -24,26 +28,18 @@ from gpubench.contract.tuning import (
     PointChosen,
     PointRuns,
     PointTimed,
-    RankedBy,
     RuledOut,
     TuningPlan,
 )
 
 # Without a report, for a point of a target whose own values fail, until one has passed.
 _UNKNOWN_SILENCE_S = 60.0
-_EVIDENCE_CHARACTERS = 2000
+_EVIDENCE_CHARACTERS, _LAST_WORDS_CHARACTERS = 2000, 200
 
 
 class _Out(Exception):
     def __init__(self, cause: Cause, reason: str) -> None:
         self.cause, self.reason = cause, reason
-
-
-class _Result(NamedTuple):
-    time_us: Optional[float]
-    reason: str  # why there is none
-    baseline: bool
-    on_gpu: bool
 
 
 class HostTrials:
@@ -56,14 +52,16 @@ class HostTrials:
         self._names, self._running = tuple(plan.space), plan.kernels.running
         self.at_once, self.side_by_side = builds.at_once, builds.side_by_side
         self._criteria = plan.earlier.criteria if plan.earlier else ()
+        self._rate_unit = plan.earlier.rate_unit if plan.earlier else ""
         self._numbers = {AS_IT_IS: TODAY}
         self._programs: dict[Point, list[Invocation]] = {}
         self._vouched: set[Point] = set()  # by a test that passed
         self._passable: set[str] = set()  # tests that some point has passed
         self._hangs = HangDetector()
         self._silence_s: Optional[float] = None
-        self._results: dict[Criterion, _Result] = {}
-        self._program = ""
+        self._results: dict[Criterion, BenchResult] = {}
+        self._program = self._tail = ""
+        self._explained = False  # the program has reported a failure
         self._journal, job.emit = job.emit, self._listen
 
     def number(self, point: Point) -> int:
@@ -91,12 +89,13 @@ class HostTrials:
     def time(self, point: Point, processes: int) -> Optional[Sequence[float]]:
         self._journal(PointRuns(self.number(point), final=False))
         try:
-            times = self._bench(point, 0, processes, whole=point == AS_IT_IS)
+            costs = self._bench(point, 0, processes, whole=point == AS_IT_IS)
         except _Out as out:
             self._rule_out(point, out)
             return None
-        self._journal(PointTimed(self.number(point), geometric_mean(times)))
-        return times
+        cost, unit = geometric_mean(costs), self._rate_unit
+        self._journal(PointTimed(self.number(point), 1 / cost if unit else cost, unit))
+        return costs
 
     def test(self, point: Point) -> bool:
         self._journal(PointRuns(self.number(point), final=True))
@@ -140,20 +139,24 @@ class HostTrials:
             variants = tuple(dict.fromkeys(each.variant for each in self._criteria))
             ranked = {each.program for each in self._criteria}
             benches = [b._replace(only_variants=variants) for b in benches if b.name in ranked]
-        results: dict[Criterion, _Result] = {}
+        results: dict[Criterion, BenchResult] = {}
         skipped = ""
         for bench in benches:
             self._require_cleared(point, bench)
             skipped = self._run(point, bench, process, processes).reason or skipped
             results.update(self._results)
+        for subject, result in results.items():
+            if result.failed:  # in a tool's file, though the program has ended well
+                raise _Out("failed", f"{subject.case}: {result.reason}".removeprefix(": "))
         if not results and (filters := self._running.cases + self._running.variants) and whole:
             raise BadInput(f"no case or variant matches {', '.join(filters)}")
         if not self._criteria:
-            self._criteria = _criteria_among(results, chosen=bool(self._running.variants))
+            ranking = ranking_among(results, chosen=bool(self._running.variants))
+            self._criteria, self._rate_unit = ranking
             if not self._criteria:
                 raise _Out("unfit", next((r.reason for r in results.values()), skipped))
-            self._journal(RankedBy(self._criteria))
-        return [_time_of(criterion, results, skipped) for criterion in self._criteria]
+            self._journal(ranking)
+        return [_cost_of(each, self._rate_unit, results, skipped) for each in self._criteria]
 
     def _require_cleared(self, point: Point, bench: Invocation) -> None:
         """The harness checks and paces its benches. Others need a test, and an idle GPU."""
@@ -179,54 +182,55 @@ class HostTrials:
             ended = self._launcher.run(watched, process, of)
         if ended.status == "failed":
             subject = f"test {program.name}: " if program.kind == "test" else ""
-            raise _Out("hung" if self._hangs.tripped else "failed", subject + ended.reason)
+            said = self._last_words()
+            said = f"; it last printed: {said}" if said not in ended.reason else ""
+            raise _Out("hung" if self._hangs.tripped else "failed", subject + ended.reason + said)
         if ended.status == "passed":
             self._hangs.passed()
         return ended
 
+    def _last_words(self) -> str:
+        """Of a program that has died, and not said why in a report."""
+        if self._hangs.tripped or self._explained:
+            return ""
+        lines = without_colours(self._tail).strip().splitlines()
+        return lines[-1].strip()[:_LAST_WORDS_CHARACTERS] if lines else ""
+
     def _listen(self, event: object) -> None:
         if isinstance(event, Began):  # also when a neighbour's arrival makes it start again
-            self._program, self._results = event.name, {}
+            self._program, self._results, self._tail, self._explained = event.name, {}, "", False
             self._hangs.begin(event.name, self._silence_s)
+        elif isinstance(event, Output):
+            self._tail = (self._tail + event.text)[-_EVIDENCE_CHARACTERS:]
+        elif isinstance(event, Delivered):
+            self._take_file(event)
         elif isinstance(event, Reported):
-            report = event.report
-            if report.get("event") == "pulse":
-                self._hangs.heard(_positive(report.get("quiet_ms")) / 1e3)
+            if event.report.get("event") == "pulse":
+                self._hangs.heard(positive(event.report.get("quiet_ms")) / 1e3)
                 return
             self._hangs.heard()
-            if report.get("event") == "result":
-                subject = Criterion(
-                    self._program, str(report.get("case")), str(report.get("variant"))
-                )
-                self._results.setdefault(subject, _result_in(report))
+            self._take(event.report)
         self._journal(event)
 
+    def _take_file(self, delivered: Delivered) -> None:
+        try:
+            for _, report in benchmark_files.reports(delivered, self._program):
+                self._take(report)
+        except BadInput as error:
+            self._take({"event": "result", "status": "failed", "reason": error.problem.what})
 
-def _positive(value: object) -> float:
-    return float(value) if isinstance(value, (int, float)) and 0 < value < 1e30 else 0.0
-
-
-def _result_in(report: Mapping[str, Any]) -> _Result:
-    """Any program can write these lines, so nothing about them is taken on trust."""
-    given = report.get("samples_us") if report.get("status") == "passed" else None
-    samples = [_positive(sample) for sample in given] if isinstance(given, list) else []
-    time_us = median(samples) if samples and all(samples) else None
-    reason = str(report.get("reason") or "it has no time")
-    return _Result(time_us, reason, report.get("baseline") is True, report.get("on") == "gpu")
-
-
-def _criteria_among(results: Mapping[Criterion, _Result], chosen: bool) -> tuple[Criterion, ...]:
-    """Unless the user has `chosen` variants, those that are there to be beaten are left out."""
-    timed = [subject for subject, result in results.items() if result.time_us]
-    if not chosen:
-        timed = [subject for subject in timed if results[subject].on_gpu] or timed
-        timed = [subject for subject in timed if not results[subject].baseline] or timed
-    return tuple(timed)
+    def _take(self, report: Mapping[str, Any]) -> None:
+        self._explained |= report.get("status") == "failed"
+        if report.get("event") == "result":
+            case, variant = (str(report.get(key, "")) for key in ("case", "variant"))
+            self._results.setdefault(Criterion(self._program, case, variant), result_in(report))
 
 
-def _time_of(criterion: Criterion, results: Mapping[Criterion, _Result], skipped: str) -> float:
+def _cost_of(
+    criterion: Criterion, unit: str, results: Mapping[Criterion, BenchResult], skipped: str
+) -> float:
     result = results.get(criterion) or results.get(criterion._replace(variant=""))
-    if result and result.time_us:
-        return result.time_us
+    if result and unit in result.costs:
+        return result.costs[unit]
     reason = result.reason if result else skipped or "it was not run"
     raise _Out("unfit", f"{criterion.case} {criterion.variant}: {reason}")

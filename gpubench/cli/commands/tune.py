@@ -80,7 +80,7 @@ def command(
     screen = options.terminal(context, as_json)
     if attach or stop:
         options.refuse_others(context, "stop" if stop else "attach", {"name", "save"})
-        _carry_out(screen, host, lambda remote: search.attach(remote, name, stop, save))
+        _carry_out(screen, host, name, lambda remote: search.attach(remote, name, stop, save))
     if save and detach:
         fix = f"`gpubench tune {name} --attach --save` saves the winner afterwards"
         raise BadInput("--save cannot go with --detach", fix=fix)
@@ -98,11 +98,11 @@ def command(
     request = search.TuneRequest(
         asked._replace(detach=detach, dry_run=dry_run), space, budget_s, save, resume
     )
-    _carry_out(screen, host, lambda remote: search.tune(remote, request))
+    _carry_out(screen, host, name, lambda remote: search.tune(remote, request))
 
 
-def _carry_out(screen: Terminal, host: str | None, work: Work) -> NoReturn:
+def _carry_out(screen: Terminal, host: str | None, name: str, work: Work) -> NoReturn:
     with options.connect(screen, host) as remote:
         remote.emit = TuningNarrator(screen)
         result, problem = work(remote)
-        screen.finish(result, tune_results.draw, problem)
+        screen.finish(result, lambda shown: tune_results.draw(shown, name), problem)

@@ -26,7 +26,6 @@ _EXPLANATION = (
     f"Each bar is a {CONFIDENCE:.0%} interval, from fresh processes. Other points were timed in"
     " fewer, and have no verdict. A hollow marker has a warning."
 )
-_TIME = Scale("", scales.time)
 
 
 def section(tuning: TuningRecord, found: Standings, pens: Pens) -> Section:
@@ -36,23 +35,26 @@ def section(tuning: TuningRecord, found: Standings, pens: Pens) -> Section:
 
 
 def _plots(tuning: TuningRecord, found: Standings, pens: Pens) -> Iterator[Block]:
-    timed = sorted((row for row in found.points if row.time_us), key=lambda row: row.time_us or 0)
+    unit = found.rate_unit
+    timed = [row for row in found.points if row.figure]
+    timed.sort(key=lambda row: row.figure or 0, reverse=bool(unit))
     if not timed:
         return
-    today_us = found.today.time_us if found.today else None
+    up = Scale(unit, scales.number) if unit else Scale("", scales.time)
+    today = found.today.figure if found.today else None
     dots, lowest = pens["a point"]._replace(stroke="none"), pens["the fastest with that value"]
 
     def panel(name: str, values: Sequence[str]) -> Panel:
         marks = [_mark(values.index(str(row.values[name])), row) for row in timed]
         fastest = [own[0] for _, own in sorted(grouped(marks, lambda mark: mark.x).items())]
         lines = {"a point": Line(dots, marks), "the fastest with that value": Line(lowest, fastest)}
-        lines |= _today(today_us, -0.5, len(values) - 0.5)
-        return Panel(name, plots.steps(list(lines.values()), values, _TIME), _keys(lines))
+        lines |= _today(today, -0.5, len(values) - 0.5)
+        return Panel(name, plots.steps(list(lines.values()), values, up), _keys(lines))
 
     lines = {"a point": Line(dots, [_mark(rank, row) for rank, row in enumerate(timed, 1)])}
-    lines |= _today(today_us, 1, len(timed))
+    lines |= _today(today, 1, len(timed))
     ranks = Scale("rank", scales.number, range(1, len(timed) + 1))
-    ranking = plots.curves(list(lines.values()), ranks, _TIME, wide=True)
+    ranking = plots.curves(list(lines.values()), ranks, up, wide=True)
     warnings = attributed(("points", spelled(row.values), row.warnings) for row in timed)
     every = Panel("All points", ranking, _keys(lines), warnings=warnings, wide=True)
     yield Gallery((*_finalists(found), every))
@@ -73,12 +75,12 @@ def _finalists(found: Standings) -> Iterator[Panel]:
 
 
 def _mark(x: float, row: PointRow) -> Mark:
-    assert row.time_us
-    return Mark(x, row.time_us, bool(row.warnings))
+    assert row.figure
+    return Mark(x, row.figure, bool(row.warnings))
 
 
-def _today(time_us: float | None, start: float, end: float) -> dict[str, Line]:
-    return {"today": Line(LIMIT, [Mark(start, time_us), Mark(end, time_us)])} if time_us else {}
+def _today(figure: float | None, start: float, end: float) -> dict[str, Line]:
+    return {"today": Line(LIMIT, [Mark(start, figure), Mark(end, figure)])} if figure else {}
 
 
 def _keys(lines: dict[str, Line]) -> dict[str, Pen]:

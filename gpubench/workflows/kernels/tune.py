@@ -14,7 +14,7 @@ from gpubench.contract.tuning import TODAY, EarlierPoint, EarlierSearch, TuningP
 from gpubench.results.record import HostRecord, Origin, PointRecord, Run, TuningRecord
 from gpubench.results.statistics import Verdict
 from gpubench.results.store import Store
-from gpubench.results.tuning import PointRow, Standings, Values, standings, times_of
+from gpubench.results.tuning import PointRow, Standings, Values, costs_of, standings
 from gpubench.workflows.hosts import jobs
 from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.kernels import building, measure, planning
@@ -109,9 +109,8 @@ def _plan(
 ) -> tuple[TuningPlan, TuningRecord]:
     kernels = prepared.plan
     (revision,) = kernels.revisions
-    target = _rankable(revision.targets[0])
+    target = revision.targets[0]
     space = _space(target, request)
-    kernels = kernels._replace(revisions=(revision._replace(targets=(target,)),))
     filters = kernels.running.cases, kernels.running.variants
     settings = kernels.building.archs, kernels.building.defines, kernels.building.env
     conditions = key_of(
@@ -122,21 +121,15 @@ def _plan(
     return _resumed(Store(remote.project.state), plan, record) if request.resume else (plan, record)
 
 
-def _rankable(target: Target) -> Target:
-    """The host ranks points as it goes, and cannot read other tools' files."""
-    benches = tuple(bench for bench in target.benches if not bench.format)
-    if not benches:
-        fix = "write one with the harness, or read its output with `rows`"
-        raise BadInput(f"a bench of {target.benches[0].format} cannot be tuned", fix=fix)
-    return target._replace(benches=benches)
-
-
 def _space(target: Target, request: TuneRequest) -> Space:
     """--param takes the place of the target's `tune`, and -D takes a parameter out of it."""
     fixed = request.kernels.defines
     if both := fixed.keys() & request.space.keys():
         raise BadInput(f"{min(both)} is given to both -D and --param", fix="leave one out")
     space = request.space or {n: values for n, values in target.tune.items() if n not in fixed}
+    if not space and target.tune:
+        fix = f"`gpubench bench {target.name} -D …` times one point; --param names others to search"
+        raise BadInput(f"-D holds every parameter of {target.name} still", fix=fix)
     if not space:
         raise BadInput(
             f"{target.name} has no parameters to search",
@@ -159,16 +152,17 @@ def _resumed(
     again = {"unfit", "hung"} if plan.kernels.running.timeout_s else {"unfit"}
     for point in earlier.points:
         inside = all(value in plan.space[name] for name, value in point.values.items())
-        times = () if point.cause else tuple(map(tuple, times_of(earlier.criteria, point.search)))
-        if point.number != TODAY and inside and point.cause not in again and (point.cause or times):
+        costs = () if point.cause else tuple(map(tuple, costs_of(earlier, point.search)))
+        if point.number != TODAY and inside and point.cause not in again and (point.cause or costs):
             search = tuple(p._replace(log="") for p in point.search if p.status != "skipped")
             kept.append(
                 point._replace(number=len(kept) + 1, search=search, final=(), confirmed=False)
             )
-            points.append(EarlierPoint(point.values, times))
+            points.append(EarlierPoint(point.values, costs))
+    criteria, unit = earlier.criteria, earlier.rate_unit
     return (
-        plan._replace(earlier=EarlierSearch(_card(host), earlier.criteria, tuple(points))),
-        record._replace(criteria=earlier.criteria, points=tuple(kept)),
+        plan._replace(earlier=EarlierSearch(_card(host), criteria, tuple(points), unit)),
+        record._replace(criteria=criteria, points=tuple(kept), rate_unit=unit),
     )
 
 

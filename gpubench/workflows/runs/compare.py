@@ -1,10 +1,10 @@
 """`compare`. It needs no host, and for two files not even a project."""
 
+from gpubench.contract.benchmark_files import Imported
 from gpubench.contract.build import Kernel
 from gpubench.contract.errors import BadInput
 from gpubench.results import comparison, comparison_inputs, importers, resources, store
 from gpubench.results.comparison import Comparison, ComparisonInput
-from gpubench.results.importers import Imported
 from gpubench.results.record import Run
 from gpubench.results.serving_input import of_serving
 from gpubench.workflows.command_line import CommandLine

@@ -168,6 +168,15 @@ def test_a_space_too_large_to_list_is_searched_within_its_budget():
     assert model.now <= 100
 
 
+def test_long_lists_of_values_do_not_leave_a_budget_to_chance():
+    model = Model(0, sizes=(100, 100))
+    model.at_once = 1
+    model.search(budget_s=60)
+    tried = [point for point in model.looks if point]
+    near = sum(any(a == c or b == d for c, d in tried[:at]) for at, (a, b) in enumerate(tried))
+    assert near > len(tried) / 2
+
+
 def test_too_small_a_budget_still_confirms_a_point_and_says_that_it_went_over():
     model = Model(0, compile_s=5)
     assert len(model.search(budget_s=3)) == 1

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from gpubench.results.case_names import numbered
+from gpubench.contract.benchmark_files import parse
+from gpubench.contract.numbering import numbered
 from gpubench.results.comparison import regression
-from gpubench.results.importers import parse
 from gpubench.workflows.runs.compare import between
 from tests.rig.benches import harnessed, result, rows
 
