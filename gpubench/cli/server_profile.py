@@ -5,6 +5,8 @@ from typing import Annotated, NamedTuple, NoReturn
 import typer
 
 from gpubench.cli.load_options import ApiKeyEnv, LoadOptions
+from gpubench.cli.options import parsed
+from gpubench.config import units
 from gpubench.contract.recipe import SERVICE
 from gpubench.render.ab import TrialNarrator, draw_preview
 from gpubench.render.runs import draw_outcome
@@ -45,6 +47,15 @@ Stacks = Annotated[
         rich_help_panel="Load",
     ),
 ]
+MaxMemory = Annotated[
+    str | None,
+    typer.Option(
+        "--max-memory",
+        metavar="SIZE",
+        help="End the recording before its stacks could cost more. Default: half of what is free.",
+        rich_help_panel="Load",
+    ),
+]
 
 
 class TraceOptions(NamedTuple):
@@ -56,6 +67,7 @@ class TraceOptions(NamedTuple):
     trace_dir: TraceDir = None
     api_key_env: ApiKeyEnv = None
     stacks: Stacks = None
+    max_memory: MaxMemory = None
 
 
 def carry_out(
@@ -69,9 +81,10 @@ def carry_out(
     ).request()
     request = request._replace(stacks=name != SERVICE if given.stacks is None else given.stacks)
     sent = traffic.prepare(remote.command_line, traffic.for_a_trace(request))
+    max_memory = parsed("--max-memory", given.max_memory or "0", units.size)
     remote.emit = TrialNarrator(screen)
     with remote:
         if dry_run:
             screen.finish(load.preview(remote, name, sent, force), draw_preview)
-        shown = load.profile(remote, name, sent, force, given.trace_dir or "")
+        shown = load.profile(remote, name, sent, force, given.trace_dir or "", max_memory)
         screen.finish(shown, draw_outcome, shown.run.problem)

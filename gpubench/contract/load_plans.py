@@ -38,6 +38,7 @@ class ProfilePlan(NamedTuple):
     from_its_cwd: bool = False  # a relative `folder` starts at the server's working folder
     force: bool = False
     members: "tuple[ProfilePlan, ...]" = ()  # of a group: those traced, in place of `server`
+    max_memory: int = 0  # the bytes that a trace with stacks may cost; 0 for half of what is free
 
 
 class AbVariant(NamedTuple):

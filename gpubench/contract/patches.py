@@ -7,7 +7,8 @@ from gpubench.contract.codec import event
 from gpubench.contract.site import Site
 
 # `altered`: the file has been written since the push, perhaps by a reinstall.
-PatchState = Literal["in place", "altered", "gone"]
+# A recipe's patch may be `not imported` so far, or `bypassed` by a Python that the server started.
+PatchState = Literal["in place", "altered", "gone", "not imported", "bypassed"]
 
 
 class Patch(NamedTuple):

@@ -5,11 +5,17 @@ from collections.abc import Iterable, Iterator
 from gpubench.contract.patches import Patch
 from gpubench.render import words
 
+_DOUBTS = {
+    "not imported": ", but it had yet to import that package",
+    "bypassed": ", but one of its Pythons ran without its PYTHONPATH, and so unpatched",
+}
+
 
 def patch_lines(patches: Iterable[Patch]) -> Iterator[str]:
     for patch in patches:
         if patch.source:
-            yield f"patched: {patch.path} (by {patch.source}, for {patch.held_for})"
+            doubt = _DOUBTS.get(patch.state, "")
+            yield f"patched: {patch.path} (by {patch.source}, for {patch.held_for}){doubt}"
             continue
         altered = ", and written by something else since" if patch.state == "altered" else ""
         yield f"patched: {patch.path} (pushed {words.moment(patch.pushed)}{altered})"

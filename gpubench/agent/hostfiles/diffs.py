@@ -11,7 +11,7 @@ from gpubench.contract.errors import BadInput
 NO_FILE = "/dev/null"
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@")
-_GIT = re.compile(r'diff --git [^\r]*? ("?b/[^\r]*|\S+)')
+_GIT = re.compile(r'diff --git [^\r]*? ("[^"\r]*"|b/[^\r]*|\S+)')
 _UNFINISHED = "\\ No newline at end of file\n"
 _REMAKE = "pull the host's file, edit it, and make the diff again with `gpubench diff`"
 
@@ -49,6 +49,8 @@ def parse(text: str, name: str) -> list[FileDiff]:
             announced = True
         elif announced and line.startswith("rename from "):
             files[-1] = files[-1]._replace(old=_path(line.removeprefix("rename from ")))
+        elif announced and line.startswith("rename to "):
+            files[-1] = files[-1]._replace(new=_path(line.removeprefix("rename to ")))
         elif announced and line.startswith("new file mode "):
             files[-1] = files[-1]._replace(old=None)
         elif announced and line.startswith("deleted file mode "):
@@ -60,10 +62,12 @@ def parse(text: str, name: str) -> list[FileDiff]:
             )
         elif _is_header(lines, at):
             old, new = (_path(_bare(header)[4:]) for header in lines[at : at + 2])
+            renamed = False
             if announced:
-                files[-1] = files[-1]._replace(old=old and files[-1].old, new=new)
-            else:  # the first name of `diff -u x.py.orig x.py` is not the file's
-                files.append(FileDiff(where, old and (new or old), new))
+                announcement = files.pop()
+                where, renamed = announcement.where, announcement.old != announcement.new
+            # The first name of `diff -u x.py.orig x.py` is not the file's.
+            files.append(FileDiff(where, old and (old if renamed else new or old), new))
             announced, at = False, at + 1
         elif line.startswith("@@") and files:
             hunk, at = _hunk(lines, at, name)
@@ -84,9 +88,16 @@ def apply(file: FileDiff, content: bytes) -> bytes:
     bare = list(map(_visible, lines))
     ending = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
     for hunk in file.hunks:
-        at = _place(hunk.side("-"), bare, hunk.start + shift, done)
-        if at is None:
+        if not (places := _places(hunk.side("-"), bare, hunk.start + shift, done)):
             raise _misfit(file, hunk, bare)
+        at, *others = places
+        if others:
+            raise BadInput(
+                f"this hunk has moved, and fits several places in {file.old}",
+                where=hunk.where,
+                evidence=f"lines {', '.join(str(n + 1) for n in places[:10])}",
+                fix=_REMAKE,
+            )
         result += lines[done:at]
         shift, done = at - hunk.start, at
         for sign, text in hunk.lines:
@@ -143,18 +154,16 @@ def _path(text: str) -> Optional[str]:
     return re.sub(r"^[ab]/", "", name.rstrip())
 
 
-def _place(wanted: list[str], lines: list[str], expected: int, earliest: int) -> Optional[int]:
-    """The nearest. Lines that are added without any context can only go where the hunk says."""
+def _places(wanted: list[str], lines: list[str], expected: int, earliest: int) -> list[int]:
+    """Only the expected one, if that fits. Lines that are added without context can go no other."""
     places = range(earliest, len(lines) - len(wanted) + 1)
-    if not wanted:
-        return expected if expected in places else None
-    found = (at for at in places if lines[at : at + len(wanted)] == wanted)
-    return min(found, key=lambda at: abs(at - expected), default=None)
+    found = [at for at in places if lines[at : at + len(wanted)] == wanted]
+    return [expected] if expected in found else found if wanted else []
 
 
 def _misfit(file: FileDiff, hunk: Hunk, lines: list[str]) -> BadInput:
     what, wanted = f"this hunk does not apply to {file.old or file.new}", hunk.side("-")
-    if hunk.side("+") and _place(hunk.side("+"), lines, hunk.start, 0) is not None:
+    if hunk.side("+") and _places(hunk.side("+"), lines, hunk.start, 0):
         fix = "leave the patch out; if it was pushed, `gpubench push --revert` undoes that"
         return BadInput(f"{what}, which has the change already", where=hunk.where, fix=fix)
     match = difflib.SequenceMatcher(None, wanted, lines, autojunk=False).find_longest_match()

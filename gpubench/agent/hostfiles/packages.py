@@ -38,16 +38,25 @@ def distribution(name):
     return sorted(map(os.path.commonpath, tops.values()))
 
 name = sys.argv[1]
-places = module(name) or module(name.replace("-", "_")) or distribution(name)
+places = module(name) or module(name.replace("-", "_"))
+places = places or (distribution(name) if sys.argv[2:] else [])
 print("\\n" + json.dumps([[os.path.abspath(place) for place in places], sys.executable]))
 """
 
 
 def find(name: str, python: str, env: Mapping[str, str]) -> tuple[list[str], str]:
     """The folders or files of a module, or failing that of a distribution; and who was asked."""
+    return _ask(python, env, name, "or a distribution")
+
+
+def of_module(name: str, python: str, env: Mapping[str, str]) -> list[str]:
+    return _ask(python, env, name)[0]
+
+
+def _ask(python: str, env: Mapping[str, str], name: str, *more: str) -> tuple[list[str], str]:
     fix = "name the right one with --python, or as `python` in hosts.yaml"
     try:
-        done = commands.run([python, "-B", "-c", _FINDER, name], env, timeout_s=_TIMEOUT_S)
+        done = commands.run([python, "-B", "-c", _FINDER, name, *more], env, timeout_s=_TIMEOUT_S)
     except OSError as error:
         raise HostError(f"{python} does not run", evidence=error.strerror or "", fix=fix) from None
     try:

@@ -4,15 +4,17 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import Optional
 
 from gpubench.agent.context import Context
 from gpubench.agent.jobs.folder import JobFolder
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.load import runner
 from gpubench.agent.load.driver import Driver
+from gpubench.agent.load.trace_memory import OverBudget, TraceBudget
 from gpubench.agent.load.traced_server import TracedServer, profiler_of
 from gpubench.agent.servers.status import state
-from gpubench.contract.errors import BadInput, Failed
+from gpubench.contract.errors import BadInput, Failed, Problem
 from gpubench.contract.events import Note
 from gpubench.contract.jobs import JobRef
 from gpubench.contract.load import TrialEnded
@@ -61,10 +63,20 @@ def profile(job: Job, plan: ProfilePlan) -> None:
         job.emit(Note("the service answers nobody while it writes the trace", warning=True))
     driver = Driver(client, plan.workload, (), job.emit)
     driver.warm_up(level)
+    budget = TraceBudget([each.writer for each in traced if each.may_have_stacks], plan.max_memory)
+    ending = client.ending
+
+    def look() -> Optional[Problem]:
+        budget.enforce()
+        return ending()
+
+    client.ending = look  # which the load asks twice a second
     try:
         for each in traced:
             each.start()
         driver.measure_once(level, "recording")
+    except OverBudget as reason:
+        job.emit(Note(str(reason), warning=True))
     finally:
         # A profiler that is on fills its server's memory, even at rest, and a stop takes long.
         job.see_through()

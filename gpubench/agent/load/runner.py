@@ -72,7 +72,16 @@ def load(job: Job, plan: LoadPlan) -> None:
         raise
     if ours and (problem := ending_of(job, ours)):  # its successor may have answered since
         raise problem.error()
+    if ours:
+        warn_if_unpatched(job, ours)
     job.emit(TrialEnded())
+
+
+def warn_if_unpatched(job: Job, ours: ServerRef) -> None:
+    """After a measurement: a server may start its workers only for the first request."""
+    patches = state.server_in(state.folder_of(ours)).patches
+    for name in sorted({patch.held_for for patch in patches if patch.state == "bypassed"}):
+        job.emit(Note(f"a Python process of {name} ran without its patches", warning=True))
 
 
 def try_check(job: Job, workload: Workload) -> None:

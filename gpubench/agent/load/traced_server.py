@@ -38,20 +38,21 @@ class TracedServer:
         self._job, self._pulled = job, pulled
         _await_turn(job, server.url)
         self._client = runner.client_for(job, server.url, server.ours, server.live)
-        self._profiler, self._writer = profiler_of(server), TraceWriter.at(server.url)
+        self._profiler, self.writer = profiler_of(server), TraceWriter.at(server.url)
         self.member = server.ours.name.partition("/")[2] if server.ours else ""
-        _refuse_if_fatal(job, self._profiler, self._writer)
-        folder = _given_folder(plan, self._writer)
+        _refuse_if_fatal(job, self._profiler, self.writer)
+        folder = _given_folder(plan, self.writer)
         if folder is None or not self._profiler.folder_argument:
             own = job.folder.path / "traces" / self.member if self.member else pulled
             own.mkdir(parents=True, exist_ok=True)
             given = folder and folder / self.member
-            folder = job.held.enter_context(trace_folder.for_server(self._writer, given, own))
-            if self._writer.uid is None:
+            folder = job.held.enter_context(trace_folder.for_server(self.writer, given, own))
+            if self.writer.uid is None:
                 text = "the server is not seen from here, and dies if it cannot write its trace"
                 job.emit(Note(f"{text}: {folder} was checked only on this host", warning=True))
-        self._folder, self.seen_at = folder, self._writer.view_of(folder)
+        self._folder, self.seen_at = folder, self.writer.view_of(folder)
         told = not self._profiler.folder_argument
+        self.may_have_stacks = plan.workload.stacks or not told
         self._switch = ProfilerSwitch(
             self._client.url + self._profiler.start,
             self._client.url + self._profiler.stop,
@@ -94,7 +95,7 @@ class TracedServer:
                 link_or_copy(path, traces[-1])
         job.emit(Progress("copying the source files that the trace names"))
         on_its_path = software.of_stranger(Endpoints(self._client.url, Engine())).folders
-        traced_sources.copy(traces, on_its_path, self._writer.view_of, job.folder.out / SOURCES)
+        traced_sources.copy(traces, on_its_path, self.writer.view_of, job.folder.out / SOURCES)
         return bool(traces)
 
 

@@ -65,6 +65,7 @@ class Trial:
         except Error as error:
             job.heed_stop()
             return (runner.cause_of_death(job, ref) or error).problem
+        runner.warn_if_unpatched(job, ref)
         crash = None if well else runner.cause_of_death(job, ref)
         return crash.problem if crash else runner.ending_of(job, ref)
 

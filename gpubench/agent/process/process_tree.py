@@ -48,6 +48,13 @@ def find(pid: int) -> Optional[ProcessId]:
     return ProcessId(pid, parent=int(fields[1]), started=int(fields[19]))
 
 
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads; 0 once it has gone."""
+    with suppress(OSError):
+        return sum(map(int, _status(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
+    return 0.0
+
+
 def everyone() -> Iterator[ProcessId]:
     with suppress(FileNotFoundError):
         for name in os.listdir("/proc"):

@@ -7,6 +7,7 @@ from gpubench.agent.context import Caller
 from gpubench.agent.process.process_tree import with_descendants
 from gpubench.agent.servers import draining, service
 from gpubench.agent.servers.containers import bypasses, ending
+from gpubench.agent.servers.patching.overlay import Overlay
 from gpubench.agent.servers.status import damage, state
 from gpubench.agent.servers.store import artifacts, processes
 from gpubench.agent.servers.store.folder import ServerFolder
@@ -141,6 +142,7 @@ def _end_unsupervised(
     survivors, overran = draining.drain(members, port, lambda: grace_s, folder.path)
     if not folder.launch_file.is_lost:
         artifacts.keep(folder)
+    Overlay(folder).remove()
     status = folder.status()
     stopped = status.end or End(time.time(), "stopped", overran=overran)
     folder.save_status(status._replace(end=stopped, family=tuple(survivors)))

@@ -17,6 +17,8 @@ from gpubench.workflows.hosts.remote import Remote
 
 # What editors, `patch` and `pull --force` leave beside a file.
 _LITTER = re.compile(r"[.#].*|.*(~|\.(pyc|orig|rej|bak|mine)(\.?\d+)?)")
+_DIFF = re.compile(rb"^(diff --git |@@ -\d)", re.MULTILINE)
+_INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.*)")
 
 
 class MadeDiff(NamedTuple):
@@ -29,6 +31,8 @@ class MadeDiff(NamedTuple):
 def make(remote: Remote, named: Sequence[Path], output: Path | None) -> MadeDiff:
     """Without any `named` files or folders, of all that was pulled from the host's packages."""
     state, here = remote.project.state, remote.command_line.folder
+    if output:
+        _require_replaceable(here / output)
     mirror = copies.mirror_of(state, remote.host.name)
     for path in named:
         if not (here / path).exists():
@@ -62,6 +66,13 @@ def make(remote: Remote, named: Sequence[Path], output: Path | None) -> MadeDiff
     return MadeDiff(remote.host.name, tuple(edit.name for edit in edits), text, str(output or ""))
 
 
+def _require_replaceable(path: Path) -> None:
+    content = path.read_bytes() if path.is_file() else b""
+    if path.is_dir() or (content.strip() and not _DIFF.search(content)):
+        fix = "--output names the diff to write, such as patches/NAME.diff"
+        raise BadInput("this is not a diff, so it was not replaced", where=str(path), fix=fix)
+
+
 def _files(root: Path) -> Iterator[Path]:
     if root.is_file():
         yield root
@@ -72,10 +83,13 @@ def _files(root: Path) -> Iterator[Path]:
 
 def _name(source: PulledFrom) -> str:
     """From above its package; empty outside any."""
+    if installed := _INSTALLED.fullmatch(source.path):
+        return installed[1]
     if not (named := split_package(source.in_package)):
-        return "".join(re.findall(r".*/(?:site|dist)-packages/(.*)", source.path))
-    depth = len(Path(named[1]).parts) + len(named[0].split("."))
-    return "/".join(Path(source.path).parts[-depth:])
+        return ""
+    # A checkout's folder need not have the name that it is imported by.
+    package, inside = named[0].replace("-", "_").replace(".", "/"), Path(named[1]).parts
+    return "/".join([package, *inside]) if inside else package + Path(source.path).suffix
 
 
 def _new_file(file: Path, pulled: Mapping[Path, PulledFrom]) -> EditedFile | None:

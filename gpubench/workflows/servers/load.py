@@ -42,9 +42,12 @@ def load(remote: Remote, server: str, sent: Traffic, force: bool) -> RunWithFigu
     return _run(remote, "load", server, sent, plan)
 
 
-def profile(remote: Remote, server: str, sent: Traffic, force: bool, folder: str) -> RunWithFigures:
-    plan = _profile_plan(remote, server, sent, force, folder)
-    result = _run(remote, "profile", server, sent, plan)
+def profile(
+    remote: Remote, server: str, sent: Traffic, force: bool, folder: str, max_memory: int
+) -> RunWithFigures:
+    located = locate(remote, server, force)
+    plan = ProfilePlan(located, sent.workload, folder, force=force, max_memory=max_memory)
+    result = _run(remote, "profile", server, sent, remote.call(CHECK_PROFILE, plan))
     with suppress(Error):  # the run is safe; the host merely keeps its copy
         remote.call(DISCARD_TRACES, JobRef(remote.site, result.run.id))
     return result
@@ -75,13 +78,6 @@ def base_url(text: str) -> str:
         "this is neither a server's name nor a URL such as http://127.0.0.1:30000",
         fix="leave out any query, user or password; --api-key-env passes a key",
     )
-
-
-def _profile_plan(
-    remote: Remote, server: str, sent: Traffic, force: bool, folder: str
-) -> ProfilePlan:
-    plan = ProfilePlan(locate(remote, server, force), sent.workload, folder, force=force)
-    return remote.call(CHECK_PROFILE, plan)
 
 
 def _run(

@@ -47,6 +47,7 @@ def test_a_diff_applies_however_it_was_saved(saved):
 def test_a_hunk_may_have_moved_and_the_file_keeps_its_line_endings():
     assert applied(DIFF, b"new\n" * 50 + FILE) == b"new\n" * 50 + PATCHED
     assert applied(DIFF, FILE.replace(b"\n", b"\r\n")) == PATCHED.replace(b"\n", b"\r\n")
+    assert applied(DIFF, FILE * 2) == PATCHED + FILE
 
 
 @pytest.mark.parametrize(
@@ -54,6 +55,7 @@ def test_a_hunk_may_have_moved_and_the_file_keeps_its_line_endings():
     [
         (DIFF, FILE.replace(b"three", b"3"), "line 4 should be: three\nbut it is: 3"),
         (DIFF, PATCHED, "has the change already"),
+        (DIFF, b"new\n" + FILE * 2, "fits several places in p/x.py lines 2, 6"),
         (DIFF + "+four\n", FILE, "does not have the lines"),
         (DIFF.replace("+2\n", "+2\n+2.5\n+2.7\n"), FILE, "does not have the lines"),
         (DIFF.replace("+2\n", "+2\n+2.5\n"), FILE, "does not have the lines"),
@@ -69,21 +71,25 @@ def test_what_would_not_give_the_intended_file_is_refused(text, content, cause):
     assert cause in f"{refusal.value} {refusal.value.problem.evidence}"
 
 
-def test_what_git_writes_is_understood(tmp_path):
+@pytest.mark.parametrize("prefixes", [(), ("--no-prefix",)])
+def test_what_git_writes_is_understood(tmp_path, prefixes):
     def git(*arguments):
         command = [tools.need("git"), "-C", tmp_path, *arguments]
         return subprocess.check_output(command, env={"HOME": str(tmp_path)}, text=True)
 
-    for name in ("gone", "moved", "é x"):
+    for name in ("gone", "moved", "é x", "a b"):
         (tmp_path / name).write_text(f"{name}\n" * 9)
     git("init", "-q")
     git("add", ".")
     before = git("write-tree").strip()
     (tmp_path / "gone").unlink()
-    (tmp_path / "moved").rename(tmp_path / "there")
+    (tmp_path / "moved").rename(tmp_path / "over there")
     (tmp_path / "empty").touch()
     (tmp_path / "é x").write_text("y")
+    (tmp_path / "a b").write_text("z")
     git("add", "-A")
-    files = {(f.old, f.new): f for f in diffs.parse(git("diff", "--cached", before), "x.diff")}
-    assert set(files) == {("gone", None), ("moved", "there"), (None, "empty"), ("é x", "é x")}
+    parsed = diffs.parse(git("diff", "--cached", *prefixes, before), "x.diff")
+    files = {(file.old, file.new): file for file in parsed}
+    edited = {(name, name) for name in ("é x", "a b")}
+    assert set(files) == {("gone", None), ("moved", "over there"), (None, "empty"), *edited}
     assert diffs.apply(files["é x", "é x"], "é x\n".encode() * 9) == b"y"

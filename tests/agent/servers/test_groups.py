@@ -142,6 +142,17 @@ def test_a_member_that_dies_under_load_ends_it_with_that_cause(project, supervis
     await_nothing_left(project)
 
 
+def test_a_group_becomes_ready_though_its_supervisor_is_killed_while_it_starts(project):
+    gate = project.folder / "gate"
+    group = Group(project, decode={"args": {"load-until": str(gate)}})
+    group.launch("--no-wait")
+    (pid,) = (p for p, words in project.processes().items() if words.endswith("p:supervise"))
+    os.kill(pid, signal.SIGKILL)
+    gate.touch()
+    wait_until(lambda: group.states() == ["ready"] * 4, "the group to be ready")
+    assert group.listed()["pd"]["url"].endswith(f":{group.ports['router']}")
+
+
 def test_ab_varies_a_member_and_puts_the_running_group_back(project):
     group = Group(project)
     group.launch()

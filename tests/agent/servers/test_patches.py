@@ -1,6 +1,9 @@
 """A recipe's `patches`, against packages in a real venv."""
 
 import json
+import os
+import shutil
+import signal
 import subprocess
 import sys
 import urllib.request
@@ -10,7 +13,11 @@ import pytest
 import yaml
 
 from gpubench.agent.hostfiles.diffs import NO_FILE, unified
+from gpubench.agent.servers.patching.changes import FileChange, PackageFile
+from gpubench.agent.servers.patching.overlay import Overlay
+from gpubench.agent.servers.store.folder import ServerFolder
 from tests.rig.paced_server import free_port
+from tests.rig.waiting import wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -45,6 +52,20 @@ class Finder:
             if name.split(".")[0] == "engine" and os.path.exists(file):
                 return importlib.util.spec_from_file_location(name, file)
 sys.meta_path.insert(0, Finder)
+"""
+# It never imports the engine, and starts a worker that has none of its environment.
+LATE = """\
+import http.server, os, subprocess, sys
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        if self.path == "/late":
+            subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"], env={})
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"0")
+
+http.server.HTTPServer(("127.0.0.1", int(os.environ["GPUBENCH_PORT"])), Handler).serve_forever()
 """
 MODEL, KERNEL = "engine/model.py", "engine/csrc/kernel.cu"
 
@@ -83,9 +104,9 @@ class Engine:
     def launch(self, *flags, **options):
         return self.project.json("launch", "app", *flags, **options)
 
-    def ask(self):
+    def ask(self, path=""):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        return json.load(direct.open(f"http://127.0.0.1:{self.port}"))
+        return json.load(direct.open(f"http://127.0.0.1:{self.port}{path}"))
 
     def installed(self):
         paths = [*(self.root / "engine").rglob("*"), *(self.root / "csrc").rglob("*")]
@@ -109,6 +130,7 @@ def test_a_patch_reaches_every_process_and_leaves_the_package_alone(project, ins
     assert engine.installed() == before
     assert [(p["source"], p["held_for"]) for p in server["patches"]] == [("fix.diff", "app")] * 3
     assert "+fast" in server["patches"][1]["diff"]
+    assert {patch["state"] for patch in server["patches"]} == {"in place"}
 
     engine.launch("--replace")
     assert engine.ask() == [1, "slow\n", "/shared", True]
@@ -148,6 +170,67 @@ def test_a_server_that_would_run_unpatched_is_never_called_ready(project):
     assert f"but this Python takes {other.name} from" in result["error"]["what"]
 
 
+def test_a_patch_that_does_not_reach_the_server_says_so_and_goes_with_it(project):
+    engine = Engine(project)
+    patch = engine.diff("fix.diff", {MODEL: "ANSWER = 2\n"})
+    project.write("late.py", LATE)
+    server = project.json("launch", "app", *patch, "--set", "command=[python, late.py]")["server"]
+    assert server["patches"][0]["state"] == "not imported"
+    engine.ask("/late")
+    wait_until(lambda: "and so unpatched" in project.run("ps").stdout, "the doubt")
+
+    supervisor = int(Path(f"/proc/{server['pid']}/stat").read_text().split()[3])
+    os.kill(supervisor, signal.SIGKILL)
+    project.run("stop", "app")
+    assert not Path(server["folder"], "patched").exists()
+
+
+def test_a_checkout_is_patched_where_the_command_finds_it_whatever_its_folder_is_called(project):
+    engine = Engine(project)
+    checkout = shutil.copytree(engine.root / "engine", project.folder / "dev/engine").parent
+    patch = engine.diff("fix.diff", {MODEL: "ANSWER = 2\n"})
+    project.hosts()
+    command = f"command=[{engine.python}, -m, engine.serve]"
+    server = engine.launch(*patch, "--set", command, "--set", f"cwd={checkout}")["server"]
+    assert (server["patches"][0]["path"], engine.ask()[0]) == (str(checkout / MODEL), 2)
+
+    (checkout / "engine").rename(checkout / "lib")
+    (engine.root / "engine.pth").write_text("import finder")
+    finder = FINDER.replace('*name.split(".")', '"lib", *name.split(".")[1:]')
+    (engine.root / "finder.py").write_text(finder.format(checkout=str(checkout)))
+    project.hosts(python=str(engine.python))
+    (pulled,) = project.run("pull", "engine:model.py").stdout.split()
+    Path(pulled).write_text("ANSWER = 3\n")
+    assert project.json("diff", "-o", "fix.diff")["files"] == [MODEL]
+    engine.launch(*patch, "--replace")
+    assert engine.ask()[0] == 3
+
+    (checkout / "lib/model.abi3.so").touch()
+    assert "compiled module" in engine.launch(*patch, "--replace", expect=2)["error"]["what"]
+
+
+def test_no_way_of_importing_leads_to_the_original(project, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(project.folder))
+    engine, folder = Engine(project, "finder"), ServerFolder("app", 1)
+    place = engine.root / "engine"
+    (place / "script.py").write_text("import model; print(model.ANSWER)")
+    contents = {"model.py": b"ANSWER = 2\n", "serve.py": None}
+    files = {name: PackageFile("engine", place, place / name) for name in contents}
+    Overlay(folder).create([FileChange(files[name], b"", contents[name]) for name in files])
+
+    def python(*arguments):
+        env = {"PYTHONPATH": str(folder.path / "patched/hook")}
+        done = subprocess.run([engine.python, *arguments], env=env, capture_output=True, text=True)
+        return done.stderr if done.returncode else done.stdout
+
+    assert python(place / "script.py") == "2\n"
+    assert "a patch has deleted engine.serve" in python("-c", "import engine.serve")
+    assert "use `python -m`" in python(place / "model.py")
+    (site,) = engine.python.parents[1].glob("lib/python*/site-packages")
+    (site / "later.pth").write_text("import engine")
+    assert "a .pth file imports it" in python("-c", "print('unpatched')")
+
+
 def test_edits_to_pulled_files_become_a_diff_that_ab_compares(ssh_project):
     project, engine = ssh_project, Engine(ssh_project)
     project.run("pull", "engine:model.py", "engine:serve.py")
@@ -170,4 +253,5 @@ def test_edits_to_pulled_files_become_a_diff_that_ab_compares(ssh_project):
     assert "(by patches/fix.diff, for app with patches=patches/fix" in project.run("show").stdout
 
     (engine.root / MODEL).write_text("ANSWER = 'upgraded'\n")
+    assert "not a diff" in project.run("diff", "-o", pulled / "model.py", expect=2).stderr
     assert "has changed since it was pulled" in project.run("diff", expect=4).stderr

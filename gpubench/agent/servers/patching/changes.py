@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, Optional
@@ -10,10 +11,12 @@ from typing import NamedTuple, Optional
 from gpubench.agent.hostfiles import diffs, packages
 from gpubench.agent.hostfiles.diffs import FileDiff
 from gpubench.agent.process import commands
+from gpubench.agent.servers.store.places import cwd_of, snapshot_of
 from gpubench.agent.servers.store.variables import environment_of
 from gpubench.contract.errors import BadInput, HostError
 from gpubench.contract.patches import Patch
 from gpubench.contract.server_state import ServerPlan
+from gpubench.contract.site import program_path
 
 # For the server's Python, which may know syntax that the agent's does not.
 _COMPILE = """
@@ -50,14 +53,27 @@ def of(plan: ServerPlan) -> list[FileChange]:
     """Each diff applies to what those before it have left. Refuses what could not run."""
     if not plan.recipe.patches:
         return []
-    env = environment_of(plan)
-    installed = _Installed(plan.site.interpreter, env)
+    python, env = _as_it_runs(plan)
+    installed = _Installed(python, env)
     for name in plan.recipe.patches:
         for file in diffs.parse(plan.diffs[name], name):
             installed.apply(file, name)
     changes = [change for change in installed.changes.values() if change.before != change.after]
-    _require_valid_python(changes, plan.site.interpreter, env)
+    _require_valid_python(changes, python, env)
+    for change in changes:
+        _refuse_if_compiled(change)
     return changes
+
+
+def _as_it_runs(plan: ServerPlan) -> tuple[str, dict[str, str]]:
+    """The Python and environment that find the server's packages, as far as its recipe tells."""
+    python, env, cwd = plan.site.interpreter, environment_of(plan), cwd_of(plan)
+    first, *rest = plan.recipe.command or ("",)
+    if re.fullmatch(r"([/~].*/)python[\d.]*", first):
+        python = program_path(first)
+    if rest[:1] == ["-m"] and not cwd.is_relative_to(snapshot_of(plan).path):
+        env["PYTHONPATH"] = ":".join(filter(None, [str(cwd), env.get("PYTHONPATH")]))
+    return python, env
 
 
 class _Installed:
@@ -102,14 +118,15 @@ class _Installed:
             f"{name} is in no package that {self._python} has",
             where=where,
             fix="begin the path with the package's name, as `import` takes it, and see that the"
-            " recipe's `python` is the one that has it",
+            " recipe's `python` is the one that has it; leave out what is not installed, as in"
+            " `git diff -- python/`",
         )
 
     def _readings(self, parts: tuple[str, ...]) -> Iterator[PackageFile]:
         for index, part in enumerate(parts):
             name, rest = part.removesuffix(".py"), parts[index + 1 :]
             for place in map(Path, self._places_of(name) if name.isidentifier() else ()):
-                if place.name == part and place.is_dir() == bool(rest):
+                if (rest and name == part) if place.is_dir() else (not rest and place.name == part):
                     file = PackageFile(name, place, place.joinpath(*rest))
                     yield file
                     if not self._missing_parts(file):
@@ -117,13 +134,26 @@ class _Installed:
 
     def _places_of(self, name: str) -> list[str]:
         if name not in self._places:
-            self._places[name] = packages.find(name, self._python, self._env)[0]
+            self._places[name] = packages.of_module(name, self._python, self._env)
         return self._places[name]
 
     def _missing_parts(self, file: PackageFile) -> int:
         if file.path in self.changes:
             return 0
         return sum(not path.exists() for path in (file.path, *file.path.parents))
+
+
+def _refuse_if_compiled(change: FileChange) -> None:
+    """Cython and mypyc leave the source beside the module that Python takes in its place."""
+    path = change.file.path
+    built = (*path.parent.glob(f"{path.stem}.so"), *path.parent.glob(f"{path.stem}.*.so"))
+    if path.suffix == ".py" and built:
+        raise BadInput(
+            f"a patch to {path.name} would have no effect: Python takes a compiled module",
+            where=", ".join(change.sources),
+            evidence=str(built[0]),
+            fix="install the package without its compiled modules, or patch a caller",
+        )
 
 
 def _require_valid_python(changes: list[FileChange], python: str, env: Mapping[str, str]) -> None:

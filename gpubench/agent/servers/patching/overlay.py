@@ -13,6 +13,7 @@ from gpubench.agent.servers.patching.changes import FileChange
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.agent.tree.checkout import drop_bytecode
 from gpubench.contract.errors import Failed
+from gpubench.contract.patches import Patch, PatchState
 from gpubench.contract.processes import ProcessId
 from gpubench.storage import removal
 
@@ -27,13 +28,20 @@ _PRECOMPILED = {"flashinfer": "flashinfer_jit_cache"}
 # Larger files are linked. Source cannot be: it finds its neighbours by resolving its own path.
 _COPIED_BYTES = 1 << 20
 _PATIENCE_S = 10.0  # for a Python that has only just started, or is about to end
+_START_S = 2.0  # in which a Python of a running server has reached the hook
 _LEVELS_ABOVE = 2  # for `$ORIGIN/../nvidia`, and a checkout's folders beside `python/`
+
+_Program = tuple[int, int, tuple[str, ...]]  # a process's id, start and arguments
 
 
 class Overlay:
     def __init__(self, folder: ServerFolder) -> None:
         self._path = folder.path / "patched"
         self._folder, self._deadline = folder, 0.0
+        self._packages: dict[str, str] = {}  # of each patched file
+        self._hooked: set[_Program] = set()
+        self._suspects: dict[_Program, float] = {}  # since when
+        self._bypassed = False
         self._hook = self._path / "hook"
         self._map = self._hook / "copies.json"
 
@@ -59,13 +67,16 @@ class Overlay:
             self._link_surroundings(place)
         for name in _CACHES:
             (self._path / "caches" / name.lower()).mkdir(parents=True)
-        self._hook.mkdir()
+        (self._hook / "imported").mkdir(parents=True)
         shutil.copyfile(Path(__file__).with_name("hook.py"), self._hook / "sitecustomize.py")
         copies: dict[str, dict[str, str]] = {package: {} for package in places.values()}
         for place, package in places.items():
             copies[package][os.path.realpath(place)] = str(self._copy_of(place))
         hidden = [_PRECOMPILED[package] for package in copies if package in _PRECOMPILED]
-        self._map.write_text(json.dumps({"copies": copies, "hidden": hidden}))
+        self._packages = {str(change.file.path): change.file.package for change in changes}
+        modules = (change.file.path for change in changes if change.file.path.suffix == ".py")
+        files = {os.path.realpath(path): str(self._copy_of(path)) for path in modules}
+        self._map.write_text(json.dumps({"copies": copies, "files": files, "hidden": hidden}))
 
     def awaited_in(self, members: Sequence[ProcessId]) -> str:
         """For a server that is ready otherwise: what it lacks. Raises if that lasts."""
@@ -79,16 +90,35 @@ class Overlay:
                 )
         return lacking
 
+    def as_they_hold(
+        self, patches: Sequence[Patch], members: Sequence[ProcessId]
+    ) -> tuple[Patch, ...]:
+        """For a server that is ready, which may yet import a package or start a Python."""
+        now, unhooked = time.monotonic(), self._unhooked(_pythons(members))
+        self._suspects = {each: self._suspects.get(each, now) for each in unhooked}
+        self._bypassed |= any(now - since > _START_S for since in self._suspects.values())
+        return tuple(p._replace(state=self._state_of(p)) if p.source else p for p in patches)
+
+    def _state_of(self, patch: Patch) -> PatchState:
+        if self._bypassed:
+            return "bypassed"
+        imported = self._hook / "imported" / self._packages[patch.path]
+        return "in place" if imported.exists() else "not imported"
+
     def _bypassed_by(self, members: Sequence[ProcessId]) -> str:
-        pythons = [
-            each.pid
-            for each in members
-            if os.path.basename(running.link(each.pid, "exe")).startswith("python")
-        ]
-        for pid in pythons:
-            if os.path.realpath(self._map) not in running.mapped_files(pid):
-                return f"its process {pid} runs without its patches"
+        if unhooked := self._unhooked(pythons := _pythons(members)):
+            return f"its process {unhooked[0][0]} runs without its patches"
         return "" if pythons else "it runs no Python that could take up its patches"
+
+    def _unhooked(self, pythons: Sequence[_Program]) -> list[_Program]:
+        """Each is read only until it has the hook: reading its maps holds a process up."""
+        mark = os.path.realpath(self._map)
+        self._hooked = {
+            each
+            for each in pythons
+            if each in self._hooked or mark in running.mapped_files(each[0])
+        }
+        return [each for each in pythons if each not in self._hooked]
 
     def remove(self) -> None:
         removal.discard(self._path)
@@ -126,3 +156,11 @@ class Overlay:
             for entry in folder.iterdir() if os.access(folder, os.R_OK) else ():
                 if entry.name != "__pycache__" and not os.path.lexists(self._copy_of(entry)):
                     self._copy_of(entry).symlink_to(entry)
+
+
+def _pythons(members: Sequence[ProcessId]) -> list[_Program]:
+    return [
+        (each.pid, each.started, tuple(running.arguments(each.pid)))
+        for each in members
+        if os.path.basename(running.link(each.pid, "exe")).startswith("python")
+    ]

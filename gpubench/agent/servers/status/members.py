@@ -26,7 +26,7 @@ def first_loss(members: Sequence[Server]) -> Optional[End]:
     return End(time.time(), outcome, first.returncode, first.cause, problem)
 
 
-def summary(group: Server, members: Sequence[Server]) -> Server:
+def summary(group: Server, members: Sequence[Server], supervised: bool) -> Server:
     """The group's own record, with what only its members' records have."""
     if not members:
         return group
@@ -42,6 +42,13 @@ def summary(group: Server, members: Sequence[Server]) -> Server:
     for member in members:
         if member.state == "unhealthy":
             return group._replace(state="unhealthy", detail=f"{member.name} is unhealthy")
+    if group.state == "starting" and not supervised:  # so nobody records how they get on
+        starting = ", ".join(member.name for member in members if member.state != "ready")
+        if starting:
+            return group._replace(detail=f"its supervisor is gone; waiting for {starting}")
+        if url := next((member.url for member in members if member.name == group.front), ""):
+            group = group._replace(url=url)
+        return group._replace(state="ready", detail="its supervisor is gone")
     return group
 
 

@@ -119,7 +119,7 @@ def survey(caller: Context, request: SurveyRequest) -> tuple[Server, ...]:
             age_s = time.time() - (server.ended or time.time())
             current = folder is latest[folder.name] and (server.problem or age_s < _SHOWN_FOR_S)
             if request.everything or current or not over or (unseen and server.problem):
-                servers += [members.summary(server, its_members), *its_members]
+                servers += [members.summary(server, its_members, folder.supervised), *its_members]
             if over:
                 folder.mark_seen()
         return (*(future.result() for future in own), *servers)
@@ -134,11 +134,12 @@ def address(caller: Caller, ref: ServerRef) -> Address:
         what = f"{ref.name} has not started yet"
         raise Failed(what, where=ref.site.name, evidence=server.detail, fix="see `gpubench ps`")
     if server.state not in ("starting", "ready"):
+        replace = " --replace" if server.state == "unhealthy" else ""
         raise Failed(
             f"{ref.name} is not running: its state is {server.state}",
             where=ref.site.name,
             evidence=server.detail,
-            fix=f"start it with `gpubench launch {server.recipe}`",
+            fix=f"start it with `gpubench launch {server.recipe}{replace}`",
         )
     if not server.port:
         raise Failed(f"{ref.name} has no port", fix="give its recipe a `port`")
@@ -160,7 +161,8 @@ def api_key(ref: ServerRef) -> str:
 def server_in(folder: ServerFolder, probing: bool = False) -> Server:
     """A group is not probed: only its members can be."""
     server = _by_itself(folder, probing)
-    return members.summary(server, [_by_itself(member, False) for member in folder.members])
+    its_members = [_by_itself(member, False) for member in folder.members]
+    return members.summary(server, its_members, folder.supervised)
 
 
 def _by_itself(folder: ServerFolder, probing: bool) -> Server:

@@ -130,6 +130,14 @@ class ServerSupervisor:
         self._launch = self._launch._replace(patches=(*self._launch.patches, *patches))
         self._folder.save_launch(self._launch)
 
+    def _review_patches(self) -> None:
+        if self._recipe.patches:
+            patches = self._overlay.as_they_hold(self._launch.patches, self._members())
+            if patches != self._launch.patches:
+                with suppress(OSError):  # on a full disk, the next round tries again
+                    self._folder.save_launch(launch := self._launch._replace(patches=patches))
+                    self._launch = launch
+
     def _watch(self, pid: int) -> End:
         folder = self._folder
         startup = Startup(self._recipe, folder.log, secrets.read(folder.secrets), self._members)
@@ -160,6 +168,8 @@ class ServerSupervisor:
                 counted = time.monotonic()
                 self._record(self._with_members(self._status))
                 self._mend_records()
+                if not starting:
+                    self._review_patches()
                 self._sizes.append(0 if starting else folder.log.size())
             with suppress(OSError):
                 folder.log.trim(self._recipe.log_bytes)
@@ -182,6 +192,7 @@ class ServerSupervisor:
             verdict = verdict._replace(lacking=f"{verdict.lacking}; {warning}")
         status = self._status._replace(waiting_for=verdict.lacking, suspicion=startup.suspicion)
         if not verdict.lacking:
+            self._review_patches()
             status = self._with_members(status._replace(ready=time.time(), url=verdict.url))
         self._record(status)
         if startup.doomed_at and time.monotonic() - startup.doomed_at > _LAST_WORDS_S:

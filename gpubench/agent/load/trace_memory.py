@@ -1,0 +1,73 @@
+"""Bounds the memory that a trace with Python's calls costs the servers that record it.
+
+PyTorch keeps a few bytes of each call, and makes sixty times as much of them when it stops. So a
+server's size gives no warning, and the bound is on how long its processes have been busy.
+"""
+
+import re
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from gpubench.agent.load.trace_folder import TraceWriter
+from gpubench.agent.process import process_tree
+
+BYTES_A_BUSY_SECOND = 2 << 30  # see docs/measurements.md
+_MEMORY_TO_FILE = 4  # the trace goes through /tmp, uncompressed
+_UNSEEN_RANKS = 8
+_CGROUPS = Path("/sys/fs/cgroup")
+
+
+class OverBudget(Exception):
+    """The recording must end; what it has so far is good."""
+
+
+class TraceBudget:
+    """Counts from its creation."""
+
+    def __init__(self, writers: Sequence[TraceWriter], given_bytes: int = 0) -> None:
+        self._bytes = given_bytes or min(map(_room_of, writers), default=0) // 2
+        self._unseen = _UNSEEN_RANKS * sum(not writer.pid for writer in writers)
+        tops = filter(None, (process_tree.find(writer.pid) for writer in writers if writer.pid))
+        pids = (process.pid for process in process_tree.with_descendants(list(tops)))
+        self._before = {pid: process_tree.cpu_seconds(pid) for pid in pids}
+        self._began = time.monotonic()
+
+    def enforce(self) -> None:
+        elapsed_s = time.monotonic() - self._began
+        # A process runs Python on one core at a time, whatever its other threads do.
+        used = (process_tree.cpu_seconds(pid) - before for pid, before in self._before.items())
+        busy_s = sum(max(0, min(each, elapsed_s)) for each in used) + self._unseen * elapsed_s
+        if busy_s * BYTES_A_BUSY_SECOND > self._bytes:
+            raise OverBudget(
+                f"the recording was cut short after {elapsed_s:.1f} s, as writing it may take"
+                f" {self._bytes >> 20:,} MiB of the server's memory, so its shares are not those of"
+                " the whole load: give a shorter --output-len, --no-stacks or a larger --max-memory"
+            )
+
+
+def _room_of(writer: TraceWriter) -> int:
+    room = [_figures(Path("/proc/meminfo"))["MemAvailable"] << 10]
+    with suppress(OSError):
+        room.append(_MEMORY_TO_FILE * shutil.disk_usage(writer.view_of(Path("/tmp"))).free)
+    with suppress(OSError):
+        room += room_in_cgroups(Path(f"/proc/{writer.pid or 'self'}/cgroup").read_text(), _CGROUPS)
+    return max(0, min(room))
+
+
+def room_in_cgroups(membership: str, mount: Path) -> Iterator[int]:
+    """Under each limit above a process. Cached files make way, so they count as free."""
+    for controller, path in re.findall(r"^\d+:(memory)?:/(.*)", membership, re.MULTILINE):
+        limit = "memory.limit_in_bytes" if controller else "memory.max"
+        held = ("total_rss", "total_shmem") if controller else ("anon", "shmem")
+        for above in (Path(path), *Path(path).parents):
+            folder = mount / controller / above
+            with suppress(OSError, ValueError):  # a container shows only its own; or it has "max"
+                figures = _figures(folder / "memory.stat")
+                yield int((folder / limit).read_text()) - sum(figures.get(key, 0) for key in held)
+
+
+def _figures(file: Path) -> dict[str, int]:
+    return {name: int(value) for name, value in re.findall(r"(\w+):? +(\d+)", file.read_text())}
