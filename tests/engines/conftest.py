@@ -15,6 +15,11 @@ INSTALLED = os.environ.get("GPUBENCH_TEST_SGLANG")
 collect_ignore_glob = [] if INSTALLED else ["test_*.py"]
 
 
+def pytest_collection_modifyitems(items):
+    """Those that share the running server go last, or the others would replace it between them."""
+    items.sort(key=lambda item: "running" in item.fixturenames)
+
+
 @pytest.fixture(scope="session")
 def sglang(tmp_path_factory):
     """SGLang's torch store listens on every address, whatever its `host` is."""

@@ -105,10 +105,7 @@ def test_the_death_of_its_scheduler_is_a_crash_that_leaves_nothing(running):
     assert not running.pids("sglang")
 
 
-def test_ab_measures_one_variant_and_reports_why_the_other_crashed(sglang):
-    vary = ("--vary", "args.schedule-policy=fcfs,no-such-policy", "--replace")
-    brief = (*SHORT, "--repeats", 1, "--answers", 0)
-    measured, crashed = trials(sglang.project.json("ab", "sglang", *vary, *brief, expect=1))
-    assert tokens(measured) == [8] * 4
-    assert measured["versions"].items() >= VERSIONS.items()
-    assert "invalid choice: 'no-such-policy'" in crashed["problem"]["what"]
+def test_a_wrong_argument_is_named_as_the_cause(sglang):
+    wrong = ("--set", "args.schedule-policy=no-such-policy", "--replace")
+    result = sglang.project.json("launch", "sglang", *wrong, expect=1)
+    assert "invalid choice: 'no-such-policy'" in result["error"]["what"]

@@ -19,6 +19,7 @@ from gpubench.contract.events import Note
 from gpubench.contract.jobs import JobRef
 from gpubench.contract.load import TrialEnded
 from gpubench.contract.load_plans import ProfilePlan, ServerQuery
+from gpubench.contract.traces import SOURCES
 
 
 def check(context: Context, plan: ProfilePlan) -> ProfilePlan:
@@ -90,6 +91,10 @@ def profile(job: Job, plan: ProfilePlan) -> None:
         )
     for each in silent:
         job.emit(Note(f"{each.member} wrote no trace; it may have had no request", warning=True))
+    ours = plan.server.ours
+    if ours and any(patch.source for patch in state.server_in(state.folder_of(ours)).patches):
+        text = f"a patched file's lines are those of its copy in the run's out/{SOURCES}"
+        job.emit(Note(f"{text}; `gpubench pull` fetches the installed file"))
     job.emit(TrialEnded())
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from gpubench.agent.load.trace_folder import TraceWriter
 from gpubench.agent.process import process_tree
 
-BYTES_A_BUSY_SECOND = 2 << 30  # see docs/measurements.md
+BYTES_A_BUSY_SECOND = 2 << 30  # a scheduler that only polls has been seen to need 1.1 GiB
 _MEMORY_TO_FILE = 4  # the trace goes through /tmp, uncompressed
 _UNSEEN_RANKS = 8
 _CGROUPS = Path("/sys/fs/cgroup")
