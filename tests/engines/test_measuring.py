@@ -42,6 +42,11 @@ def test_batching_is_noise_and_a_patch_that_damages_attention_is_not(sglang):
     quick = ("--set", "args.dtype=float32", *SHORT, "--repeats", 1, "--answers", 2)
     result = project.json("ab", "sglang", *vary, *quick)
     print(project.run("show").stdout)
+    for setting in result["run"]["serving"]["settings"]:
+        (trial,) = setting["trials"]
+        assert [each["output_tokens"] for each in trial["measurements"][0]["samples"]] == [8] * 4
+        assert trial["versions"]["sglang"] == "0.5.11"
+    assert [patch["state"] for patch in result["run"]["hosts"][0]["patches"]] == ["in place"]
     _, batched, *patched = result["serving"]["answers"]
     assert batched["verdict"] in ("same", "noise")
     assert batched["shift"] is not None
@@ -61,7 +66,8 @@ def test_conversations_are_held_and_the_engines_own_figures_recorded(running):
 
 def test_a_trace_leads_from_an_operator_to_its_phase_shapes_and_line(running, tmp_path):
     profile = ("profile", "sglang", "--concurrency", 1, "--output-len", 2, "--input-len", 8)
-    out = Path(running.project.json(*profile, expect=1)["folder"], "out")
+    unbounded = ("--max-memory", "1024GiB")  # a CPU is busy for long, with few calls
+    out = Path(running.project.json(*profile, *unbounded, expect=1)["folder"], "out")
     (tmp_path / "t").write_text(with_launches(*(out / "traces").iterdir()))
     sites = traces.summarize(tmp_path / "t", "t", out / "sources").sites
     gathers = [s for s in sites if (s.operator, s.phase) == ("aten::index", "decode")]
