@@ -26,7 +26,8 @@ def test_without_a_gpu_the_cpu_is_timed_and_the_gpu_is_skipped(run):
     outcome = run(cases=SHAPES[0])
     start, right, kernel, naive, progress = outcome.events
     assert outcome.status == 0
-    assert start == {"event": "start", "format": 1, "cases": 1, "estimate_s": None, "device": None}
+    announced = {"cases": 1, "progress": True, "estimate_s": None, "device": None}
+    assert start == {"event": "start", "format": 1, **announced}
     assert len(right.pop("samples_us")) >= 5
     assert right.pop("sampled_s")
     assert right == {

@@ -3,7 +3,7 @@
 import json
 import math
 from pathlib import Path
-from typing import Optional
+from typing import Any, Optional
 
 from gpubench.agent.gpus.clocks import Period
 from gpubench.agent.jobs.streaming import Exit, Lines
@@ -40,6 +40,7 @@ class Reader:
         self.timed: dict[tuple[str, str], list[Period]] = {}
         # Whether the other processes on the GPU leave gaps, if the program has said so.
         self.gaps_come: Optional[bool] = None
+        self._cases_left = 0  # of a bench that has promised to report its progress
         self._totals = Totals()
         self._check = OutputCheck(self._program)
         self._rows = RowReader(self._program, invocation.name)
@@ -65,6 +66,8 @@ class Reader:
             return "skipped", self._last_line
         if returncode:
             return "failed", describe_exit(returncode)
+        if self._cases_left > 0:
+            return "failed", "exited with status 0 before it had finished its cases"
         if self._tool.distorts_times or not self._is_bench:
             return "passed", ""
         if self._program.format:
@@ -107,11 +110,18 @@ class Reader:
                 figures = {"samples_us": samples.pop(TIME, []), "rates": samples}
                 self._emit(Reported(self._number, {**report, **details, **figures}))
 
+    def _count_cases(self, report: dict[str, Any]) -> None:
+        if report.get("event") == "start" and report.get("progress") is True:
+            self._cases_left = int(report.get("cases", 0))
+        elif report.get("event") == "progress":
+            self._cases_left -= 1
+
     def _read_report(self, line: str) -> None:
         try:
             report = json.loads(line, parse_constant=_finite, parse_float=_finite)
             failed = report.get("status") == "failed"
             periods = [(float(start), float(end)) for start, end in report.pop("sampled_s", ())]
+            self._count_cases(report)
         except (AttributeError, OverflowError, RecursionError, TypeError, ValueError):
             self._fault = self._fault or f"it wrote a damaged report: {line[:200]}"
             return

@@ -123,6 +123,7 @@ class Reporter {
     send(event("start")
              .add("format", kFormat)
              .add("cases", cases)
+             .add("progress", true)
              .add("estimate_s", estimate_s)
              .add_json("device", device.present() ? card.text() : "null"));
   }

@@ -6,11 +6,13 @@ import subprocess
 import pytest
 
 from tests.rig.benches import (
+    START,
     Gate,
     harnessed,
     plain,
     processes,
     read_until,
+    report,
     result,
     rows,
     script,
@@ -177,6 +179,12 @@ def test_a_crash_in_a_later_process_marks_the_figures_of_the_earlier_ones(projec
 def test_a_bench_that_starts_and_reports_no_result_does_not_pass(project):
     harnessed(project, "true")
     assert "it reported no times" in project.run("bench", expect=1).stderr
+
+
+def test_a_bench_that_exits_0_between_its_cases_does_not_pass(project):
+    start = report(START | {"cases": 2, "progress": True})
+    harnessed(project, start, result(), report({"event": "progress", "done": 1, "cases": 2}))
+    assert "before it had finished its cases" in project.run("bench", expect=1).stderr
 
 
 def test_a_filter_narrows_the_bench_and_not_the_test_that_vouches_for_it(project):
