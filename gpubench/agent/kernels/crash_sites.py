@@ -50,6 +50,7 @@ _GDB_COMMANDS = (
     "run",
     rf"echo \n{_BACKTRACE}\n",
     "backtrace 100",
+    "info line *$pc",
 )
 _GDB = ("-nx", "-batch", *(word for line in _GDB_COMMANDS for word in ("-ex", line)), "--args")
 _MEMCHECK = ("--print-limit", "1", "--report-api-errors", "no", "--show-backtrace", "device")
@@ -57,6 +58,7 @@ _MEMCHECK = ("--print-limit", "1", "--report-api-errors", "no", "--show-backtrac
 _GDB_FRAME = re.compile(
     r"^#\d+ +(?:0x\w+ in )?(?P<function>.*) \(.*\) at (?P<path>.+):(?P<line>\d+)$", re.MULTILINE
 )
+_GDB_LINE = re.compile(r'^Line (?P<line>\d+) of "(?P<path>.+)" starts at address', re.MULTILINE)
 _SANITIZER_FRAME = re.compile(
     r"^=+ +(?:at|Device Frame:) *(?P<function>.*?)(?:\+0x\w+)? in (?P<path>.+?):(?P<line>\d+)",
     re.MULTILINE,
@@ -72,8 +74,16 @@ class _Frame(NamedTuple):
 def _frames(output: str, on_device: bool) -> Iterator[_Frame]:
     """The innermost first. Those without a source line are left out."""
     text = output if on_device else output.rpartition(_BACKTRACE)[2]
-    for frame in (_SANITIZER_FRAME if on_device else _GDB_FRAME).finditer(text):
-        yield _Frame(frame["path"], int(frame["line"]), frame["function"])
+    found = (_SANITIZER_FRAME if on_device else _GDB_FRAME).finditer(text)
+    frames = [_Frame(each["path"], int(each["line"]), each["function"]) for each in found]
+    # At the first instruction of an inlined function, gdb shows only its caller.
+    if frames and not on_device and (exact := _GDB_LINE.search(text)):
+        inlined = _Frame(
+            exact["path"], int(exact["line"]), f"code inlined into {frames[0].function}"
+        )
+        if (inlined.path, inlined.line) != (frames[0].path, frames[0].line):
+            yield inlined
+    yield from frames
 
 
 class CrashFinder(Tool):

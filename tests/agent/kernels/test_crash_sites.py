@@ -27,6 +27,14 @@ def test_a_crash_inside_a_library_names_the_projects_own_line(project, nvcc):
     assert (process["crashed_at"], process["reason"]) == ("src/main.cpp:3", "was killed by SIGSEGV")
 
 
+def test_a_crash_at_the_start_of_an_inlined_function_names_that_line(project, nvcc):
+    tools.need("gdb")
+    main = "int main(int, char** words) { return first((int*)words[1]); }"
+    project.write("src/main.cpp", f"static int first(volatile int* p) {{ return *p; }}\n{main}\n")
+    project.write("kernels/build.yaml", "targets: {t: {sources: [src/*.cpp], test: [{}]}}")
+    assert "crashed at src/main.cpp:1, in " in project.run("test", expect=1).stderr
+
+
 def faulting(project):
     """A kernel's fault as CUDA words it, and as compute-sanitizer reports it."""
     project.smi.add()
