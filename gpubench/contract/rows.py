@@ -19,6 +19,8 @@ TIME = "µs"  # among the units of a row's figures
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # 1,234 alone is left out: where the decimal mark is a comma, that is a thousand times less.
 _THOUSANDS = re.compile(r"\d{1,3}(?:(?:,\d{3})+\.\d*|(?:,\d{3}){2,})")
+_NUMBER = re.compile(r"(?:(?<![^\s=:(])-)?(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:[eE][+-]?\d+)?")
+_WITH_COMMAS = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+,\d+)(?![.,]?\d)")
 
 
 class PrintedRow(NamedTuple):
@@ -85,6 +87,7 @@ class RowReader:
             names = {name: groups[name] for name in name_groups(groups)}
             figures = [name for name in figure_groups(match.re.groupindex) if name in groups]
             if figures:
+                groups.update((name, self._whole_number(match, name)) for name in figures)
                 with_figures.append((expression, groups, names, figures))
             elif names:
                 self._heading.update(names)
@@ -116,6 +119,21 @@ class RowReader:
             each.match for each, pattern in self._patterns if figure_groups(pattern.groupindex)
         )
         return f"no line of its output matches `rows`: {' or '.join(barren)}"
+
+    def _whole_number(self, match: re.Match[str], group: str) -> str:
+        """`[\\d.]+ ms` finds 01 in `8.2e+01 ms`, and 234.5 in `1,234.5 ms`."""
+        line, (start, end) = match.string, match.span(group)
+        for number in _WITH_COMMAS.finditer(line):
+            cut = line[number.start() : match.start()] + line[match.end() : number.end()]
+            if number.start() <= start and end <= number.end() and "," in cut:
+                what = f"`rows` took {match[group]} out of {number[0]}, and needs the comma in it"
+                self.fault = self.fault or f"{what}: {line.strip()[:500]}"
+        for number in _NUMBER.finditer(line):
+            # A dash that the expression itself names is no sign.
+            first = number.start() + (number[0][0] == "-" and number.start() >= match.start())
+            if number.start() <= start and end <= number.end():
+                return line[min(first, start) : number.end()]
+        return match[group]
 
     def _add(self, names: dict[str, str], label: str, unit: str, value: float) -> None:
         """A figure joins the latest row, if it is of another unit and names nothing else."""

@@ -36,6 +36,28 @@ def read(reader):
     return rows
 
 
+@pytest.mark.parametrize(
+    ("line", "rows", "time"),
+    [
+        ("took 8.2e+01 us", r"(?P<time>[\d.]+) us", 82),
+        ("took 2.5e-01 us", r"took (?P<time>[\d.]+)", 0.25),
+        ("took 12.5 us", r"took.*(?P<time>[\d.]+) us", 12.5),
+        ("took 12.5 us", r"took (?P<time>\d+)", 12.5),
+        ("run-3.5 us", r"(?P<time>[\d.]+) us", 3.5),
+        ("run -3.5 us", r"-(?P<time>[\d.]+) us", 3.5),
+        ("64,123.5", r",(?P<time>[\d.]+)", 123.5),
+        ("1024,0.5", r"(?P<time>[\d.]+)$", 0.5),
+    ],
+)
+def test_a_figure_is_the_whole_number_that_its_group_found(read, line, rows, time):
+    assert read(line, rows=rows, unit="us") == [("k/bench", "time", {"µs": time})]
+
+
+@pytest.mark.parametrize("line", ["took 1,234.5 us", "took 0,5 us", "took -0.5 us"])
+def test_a_part_of_a_number_is_no_figure(reader, line):
+    assert reader(line, rows=r"(?P<time>[\d.]+) us", unit="us").fault.endswith(line)
+
+
 def test_a_case_is_named_on_an_earlier_line(read):
     output = """
         dimensions(m=n=k) 128, alpha: 0.5
