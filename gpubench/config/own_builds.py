@@ -13,6 +13,8 @@ from gpubench.contract.build_tools import OLDEST_CMAKE
 _REQUIRED = re.compile(
     r"^\s*cmake_minimum_required\s*\(\s*VERSION\s+\"?(\d+(?:\.\d+){1,2})", re.I | re.M
 )
+# The CMake that first read each version of CMakePresets.json.
+_READS_PRESETS = {4: "3.23", 5: "3.24", 6: "3.25", 7: "3.27", 8: "3.28", 9: "3.30", 10: "3.31"}
 # gpubench chooses the generator and both folders.
 _OURS = re.compile(r"-[GSB]|--(build|install|fresh)$")
 
@@ -30,6 +32,8 @@ def cmake_of(node: Node, root: Path, files: Collection[str]) -> CMakeProject:
             raise option.error(f"has {option.text()}", fix)
     text = (root / source / "CMakeLists.txt").read_text(errors="replace")
     versions = [OLDEST_CMAKE, *_REQUIRED.findall(text)]
+    if any(option.startswith("--preset") for option in fields["options"].texts()):
+        versions += _for_presets(root / source / "CMakePresets.json")
     versions += [fields["version"].parsed(_version)] if "version" in fields else []
     return CMakeProject(
         source,
@@ -46,6 +50,13 @@ def folder_with(name: str, node: Node, files: Collection[str]) -> str:
         fix = "name its folder from the project's root; excluded files do not count"
         raise node.error(f"is {node.text()}, which has no {name}", fix)
     return folder
+
+
+def _for_presets(path: Path) -> list[str]:
+    """CMake itself says what is wrong with the file."""
+    text = path.read_text(errors="replace") if path.is_file() else ""
+    found = re.search(r'"version"\s*:\s*(\d+)', text)
+    return [cmake for number, cmake in _READS_PRESETS.items() if found and number <= int(found[1])]
 
 
 def _version(text: str) -> str:

@@ -64,7 +64,9 @@ def load(root: Path, files: Collection[str]) -> dict[str, Target]:
 
 def _is_python_project(target: Target) -> bool:
     own = target.cmake or target.extension or any(t.framework == "pytest" for t in target.tests)
-    return bool(own) and target.has_scripts
+    programs = target.tests + target.benches
+    apart = not (target.sources or any(each.script.startswith("kernels/") for each in programs))
+    return bool(own or apart) and target.has_scripts
 
 
 def _mentions_us(path: Path) -> bool:

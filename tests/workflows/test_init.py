@@ -1,5 +1,6 @@
 """`init` in projects that have something of their own, and `targets`."""
 
+import json
 import re
 
 import pytest
@@ -63,21 +64,58 @@ def test_a_folder_named_kernels_may_belong_to_the_projects_own_build(project):
 
 
 @pytest.mark.parametrize(
-    ("format", "printed", "case"),
+    ("statement", "printed", "case"),
     [
-        (r'"\nblock (%4d) | time %.4f ms\n"', "block (  32) | time 0.125 ms", "block (  32)"),
         (
-            '"took (%f) s, %.1f GB/s. size: "\n "%ld"',
+            r'printf("\nblock (%4d) | time %.4f ms\n")',
+            "block (  32) | time 0.125 ms",
+            "block (  32)",
+        ),
+        (
+            'printf("took (%f) s, %.1f GB/s. size: "\n "%ld")',
             "took (0.125) s, 9.0 GB/s. size: 64",
             "size: 64",
         ),
+        (
+            'std::cout << "n=" << n << "; took " << std::setw(9) << t * 2 << " us" << std::endl',
+            "n=8; took     0.125 us",
+            "n=8",
+        ),
     ],
 )
-def test_the_suggested_expression_reads_what_the_printf_prints(project, format, printed, case):
-    project.write("a.cu", f"int main() {{ printf({format}); }}")
+def test_the_suggested_expression_reads_what_the_program_prints(project, statement, printed, case):
+    project.write("a.cu", f"int main() {{ {statement}; }}")
     assert init(CommandLine((), project.root), project.root).guessed[0].bench_to_check
     pattern = re.search(r"rows: '(.*)'", (project.root / targets.FILE).read_text())[1]
     assert re.search(pattern, printed).group("case", "time") == (case, "0.125")
+
+
+def test_a_preset_an_option_for_cuda_and_programs_that_a_loop_names(project):
+    lists = """
+        project(p)
+        option(P_WITH_CUDA "" OFF)
+        option(P_NO_CUDA "" OFF)
+        foreach(each copy gemm)
+          add_executable(bench_${each} ${each}.cu)
+        endforeach()
+    """
+    project.write("CMakeLists.txt", lists)
+    presets = [{"name": "release-base", "hidden": True}]
+    presets += [{"name": name} for name in ("debug", "windows-release", "release")]
+    project.write("CMakePresets.json", json.dumps({"version": 8, "configurePresets": presets}))
+    (found,) = guessed(project).values()
+    assert found.cmake.options == ("--preset=release", "-DP_WITH_CUDA=ON")
+    assert found.cmake.version == "3.28"
+    assert [bench.path for bench in found.benches] == ["bench_copy", "bench_gemm"]
+
+
+def test_a_script_that_compiles_its_own_kernels_needs_neither_example_nor_harness(project):
+    printing = 'print(f"N={n}: ours {a:.3f} ms, torch {b:.3f} ms")'
+    project.write("bench.py", f"from torch.utils.cpp_extension import load\n{printing}")
+    (found,) = guessed(project).values()
+    assert ([test.script for test in found.tests], found.has_scripts) == (["bench.py"], False)
+    read = re.search(found.benches[0].rows, "N=4: ours 1.500 ms, torch 2.500 ms").groupdict()
+    assert read == {"case": "N=4", "time_ours": "1.500", "time_torch": "2.500"}
 
 
 def test_it_says_what_it_guessed_and_targets_lists_it(project):

@@ -1,5 +1,6 @@
 """The targets that a project seems to have, one function for each kind of project."""
 
+import json
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -10,9 +11,20 @@ from gpubench.config.programs import has_main
 
 _COMPILED = ("*.cu", "*.cpp", "*.cc")
 _A_BENCH = re.compile(r"bench|perf|profil|timing", re.I)
-_FORMATS = {"nvbench::": "nvbench", "benchmark::benchmark": "google-benchmark"}
+# The keys of a bench that needs no `rows`, by a library that it links.
+_KNOWN_BENCHES = {
+    "nvbench::": {"format": "nvbench"},
+    "benchmark::benchmark": {"format": "google-benchmark"},
+    "gpubench::harness": {},
+}
 _NOT_IN_THE_TOOLKIT = {"cudnn", "nccl"}
 _MOST_BENCHES = 3
+_OPTION_THAT_IS_OFF = re.compile(r'(?i:option)\s*\(\s*(\w+)\s+"[^"]*"\s*(?:OFF)?\s*\)')
+_WANTED = re.compile(r"TEST|BENCH|CUDA$")
+_NEGATIVE = re.compile(r"SKIP|DISABLE|NO_|WITHOUT")
+_LOOP = re.compile(r"foreach\s*\(\s*(\w+)\s+(?:IN\s+ITEMS\s+)?([\w\s.-]+)\)(.*?)endforeach", re.S)
+_FOR_OTHER_MACHINES = re.compile(r"win|msvc|vs20|mac|apple|android|arm|hip|rocm|sycl|cpu", re.I)
+_COMPILES_KERNELS = re.compile(r"\bcpp_extension\b|^\s*(import|from) triton\b", re.M)
 
 
 class Guess(NamedTuple):
@@ -34,7 +46,7 @@ def guesses(sources: Sources) -> list[Guess]:
     built += [_make(sources, folder) for folder in makes]
     found = [*built, *_pytest(sources, extensions), *_standalone(sources, others, makes)]
     named: dict[str, Guess] = {}
-    for guess in found:
+    for guess in found or _scripts(sources):
         name = re.sub(r"[^\w.+-]+", "_", guess.name).strip("_.+-").lower() or "project"
         while name in named:
             name += "_"
@@ -52,15 +64,12 @@ def _inside(folder: str, name: str) -> str:
 
 def _cmake(sources: Sources, folder: str) -> Guess:
     files = sources.named("CMakeLists.txt", below=folder)
-    texts = {path: re.sub(r"#.*", "", sources.text(path)) for path in files}
+    texts = {path: _unrolled(re.sub(r"#.*", "", sources.text(path))) for path in files}
     whole = "\n".join(texts.values())
-    switches = re.findall(
-        r'(?i:option)\s*\(\s*(\w*(?:TEST|BENCH)\w*)\s+"[^"]*"\s*(?:OFF)?\s*\)', whole
-    )
+    switches = (name for name in _OPTION_THAT_IS_OFF.findall(whole) if _WANTED.search(name))
     options = [
-        f"-D{name}=ON"
-        for name in dict.fromkeys(switches)
-        if not re.search("SKIP|DISABLE|NO_", name)
+        *_preset(sources, folder),
+        *(f"-D{name}=ON" for name in dict.fromkeys(switches) if not _NEGATIVE.search(name)),
     ]
     keys: dict[str, Any] = {
         "cmake": {"source": folder, **({"options": options} if options else {})}
@@ -79,10 +88,11 @@ def _cmake(sources: Sources, folder: str) -> Guess:
         links = " ".join(
             re.findall(rf"target_link_libraries\s*\(\s*{re.escape(name)}\s[^)]*", whole)
         )
-        if known := next((kind for sign, kind in _FORMATS.items() if sign in links), ""):
-            keys.setdefault("bench", []).append({"name": name, "program": name, "format": known})
+        entry = {"name": name, "program": name}
+        if known := [more for sign, more in _KNOWN_BENCHES.items() if sign in links]:
+            keys.setdefault("bench", []).append(entry | known[0])
         else:
-            unchecked.append({"name": name, "program": name, **sources.rows_of(programs[name])})
+            unchecked.append(entry | sources.rows_of(programs[name]))
     title = re.search(r"(?i:project)\s*\(\s*([\w.+-]+)", texts[_inside(folder, "CMakeLists.txt")])
     found = f"{_inside(folder, 'CMakeLists.txt')}: CMake builds it"
     has_tests = re.search(r"add_test|_tests\s*\(|enable_testing|include\s*\(\s*CTest", whole, re.I)
@@ -91,6 +101,30 @@ def _cmake(sources: Sources, folder: str) -> Guess:
     return Guess(
         title[1] if title else _name(sources, folder), found, keys, unchecked[:_MOST_BENCHES]
     )
+
+
+def _unrolled(text: str) -> str:
+    """Each loop over names that are written out, as its body for each of them."""
+
+    def bodies(loop: re.Match[str]) -> str:
+        return "".join(loop[3].replace(f"${{{loop[1]}}}", item) for item in loop[2].split())
+
+    return _LOOP.sub(bodies, text)
+
+
+def _preset(sources: Sources, folder: str) -> list[str]:
+    """One for a release, and of those one for CUDA. No figure should come from a debug build."""
+    path = _inside(folder, "CMakePresets.json")
+    try:
+        presets = (
+            json.loads(sources.text(path))["configurePresets"] if path in sources.paths else []
+        )
+        names = [each["name"] for each in presets if not each.get("hidden")]
+    except (ValueError, LookupError, TypeError, AttributeError):  # CMake will say what is wrong
+        return []
+    names = [name for name in names if not _FOR_OTHER_MACHINES.search(name)]
+    names = [name for name in names if re.search("release|default", name, re.I)]
+    return [f"--preset={max(names, key=lambda name: 'cuda' in name.lower())}"] if names else []
 
 
 def _makefile(sources: Sources, folder: str) -> str:
@@ -107,7 +141,9 @@ def _make(sources: Sources, folder: str) -> Guess:
         keys["test"] = [{"program": "make", "args": [*inside, rule]}]
         found += f", and `make {rule}` tests it"
     timed = [p for p in sources.named(*_COMPILED, below=folder) if _A_BENCH.search(p)]
-    programs = [rule for rule in rules if _A_BENCH.search(rule) and not rule.endswith(".o")]
+    linked = re.findall(r"\s-o\s+([\w./-]+)(?!\S)", text)
+    linked += re.findall(r"^([\w./-]+)\s*:.*\n(?:\t.*\n)*?\t.*-o\s*\$@", text, re.M)
+    programs = [name for name in [*filter(_A_BENCH.search, rules), *linked] if name[-2:] != ".o"]
     rows = sources.rows_of(timed or sources.named(*_COMPILED, below=folder))
     bench = {"program": _inside(folder, programs[0] if programs else "PROGRAM"), **rows}
     return Guess(_name(sources, folder), found, keys, [bench])
@@ -126,7 +162,7 @@ def _python_keys(sources: Sources, files: Sequence[str]) -> dict[str, Any]:
 
 def _python_benches(sources: Sources, folder: str) -> list[dict[str, Any]]:
     scripts = sources.named("bench*.py", below=folder)[:1]
-    return [{"program": path, **sources.rows_of([])} for path in scripts]
+    return [{"program": path, **sources.rows_of([path])} for path in scripts]
 
 
 def _extension(sources: Sources, folder: str) -> Guess:
@@ -145,6 +181,14 @@ def _pytest(sources: Sources, extensions: Sequence[str]) -> Iterator[Guess]:
         keys["env"] = {"PYTHONPATH": "src" if packaged else "."}
         found = f"{', '.join(keys['test'][0]['pytest'][:3])}: tests for pytest"
         yield Guess("python", found, keys, _python_benches(sources, "."))
+
+
+def _scripts(sources: Sources) -> Iterator[Guess]:
+    """For a project that has nothing but a script, which builds, tries and times its kernels."""
+    for bench in _python_benches(sources, "."):
+        if _COMPILES_KERNELS.search(sources.text(path := bench["program"])):
+            found = f"{path}: a script that compiles its own kernels, a test by its exit status"
+            yield Guess(_name(sources, "."), found, {"test": [path]}, [bench])
 
 
 def _standalone(sources: Sources, others: Sequence[str], makes: Sequence[str]) -> Iterator[Guess]:

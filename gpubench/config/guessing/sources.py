@@ -2,20 +2,16 @@
 
 import posixpath
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path, PurePosixPath
+
+from gpubench.config.guessing.printed import rows_in
 
 _OTHERS = {"third_party", "thirdparty", "3rdparty", "external", "extern", "vendor", "deps", "_deps"}
 _OTHERS |= {"site-packages", "node_modules", "CMakeFiles"}
 _INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)', re.M)
 _LIBRARY_HEADER = re.compile(r"(cublasLt|cublas|cudnn|cufft|curand|cusparse|nccl|nvrtc)(_v2)?\.h")
-_STRING = re.compile(r'"((?:[^"\\\n]|\\.)*)"')
-_PRINTED_TIME = re.compile(r"(.*?)%[\d.]*l?[fg](\)? ?)(ns|us|ms|s)\b(.*)")
-_CONVERSION = re.compile(r"%[-\d.]*[lzh]*[a-z]")
-_LABELLED_NUMBER = re.compile(r"\w+\W*%\d*[lzh]*[diu]\)?")
-_ANY_ROW = (r"(?P<case>.*) (?P<time>[\d.]+) ms", "ms")
 
 
 class Sources:
@@ -50,13 +46,11 @@ class Sources:
         found = map(_LIBRARY_HEADER.fullmatch, self.included_by(paths))
         return {header[1] for header in found if header}
 
-    def rows_of(self, paths: Iterable[str]) -> dict[str, str]:
-        """A bench entry's keys, from the printf of a time that most of these files have."""
-        formats = (_STRING.findall(re.sub(r'"\s+"', "", self.text(path))) for path in paths)
-        lines = (line for each in formats for text in each for line in text.split("\\n"))
-        rows = Counter(_rows(found) for found in map(_PRINTED_TIME.fullmatch, lines) if found)
-        expression, unit = max(rows, key=rows.__getitem__, default=_ANY_ROW)
-        return {"rows": expression, "unit": unit}
+    def rows_of(self, paths: Collection[str]) -> dict[str, str]:
+        """A bench entry's keys, from what these files print, and the headers that they include."""
+        names = {posixpath.basename(name) for name in self.included_by(paths)}
+        headers = (path for path in self.paths if posixpath.basename(path) in names)
+        return rows_in(map(self.text, dict.fromkeys([*paths, *headers])))
 
     def _read(self, path: str) -> str:
         return (self.root / path).read_text(errors="replace")
@@ -73,21 +67,3 @@ def within(path: str, folder: str) -> bool:
 def outermost(folders: Iterable[str]) -> list[str]:
     every = sorted(set(folders))
     return [each for each in every if not any(within(each, o) for o in every if o != each)]
-
-
-def _rows(printed: re.Match[str]) -> tuple[str, str]:
-    """The case is what is printed before the time, or else the first whole number after it."""
-    before, gap, unit, after = printed.groups()
-    cut = max((each.end() for each in _CONVERSION.finditer(before)), default=0)
-    cut += before[cut:].startswith(")")
-    time = rf"{_matching(before[cut:]).rstrip()} *(?P<time>[\d.]+){_matching(gap)}{unit}"
-    if cut:
-        return f"(?P<case>{_matching(before[:cut])}){time}", unit
-    later = _LABELLED_NUMBER.search(after)
-    return time + (f".*(?P<case>{_matching(later[0])})" if later else ""), unit
-
-
-def _matching(text: str) -> str:
-    """The expression for a part of a format."""
-    *labels, rest = (re.sub(r"([][().*+?|^${}])", r"\\\1", t) for t in _CONVERSION.split(text))
-    return "".join(rf"{label.rstrip()} *\S+" for label in labels) + rest
