@@ -18,4 +18,10 @@ if(SCALE_TESTS)
 
   add_executable(bench_scale bench/bench_scale.cpp)
   target_link_libraries(bench_scale scale)
+
+  find_package(gpubench QUIET)
+  if(gpubench_FOUND)
+    add_executable(bench_checked EXCLUDE_FROM_ALL bench/bench_checked.cu)
+    target_link_libraries(bench_checked scale gpubench::harness)
+  endif()
 endif()

@@ -5,6 +5,6 @@ __global__ void scale_kernel(float* values, int count, float factor) {
   if (at < count) values[at] *= factor;
 }
 
-void scale(float* values, int count, float factor) {
-  scale_kernel<<<blocks_for(count), kBlock>>>(values, count, factor);
+void scale(float* values, int count, float factor, cudaStream_t stream) {
+  scale_kernel<<<blocks_for(count), kBlock, 0, stream>>>(values, count, factor);
 }

@@ -9,7 +9,7 @@
 constexpr int blocks_for(int count) { return (count + kBlock - 1) / kBlock; }
 
 // Multiplies `count` values on the device by `factor`, in place.
-void scale(float* values, int count, float factor);
+void scale(float* values, int count, float factor, cudaStream_t stream = nullptr);
 
 inline bool has_gpu() {
   int count = 0;

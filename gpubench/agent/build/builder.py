@@ -26,6 +26,8 @@ from gpubench.contract.package import HARNESS
 from gpubench.contract.toolchain import Toolchain
 from gpubench.storage.scratch import scratch_folder
 
+HARNESS_ARCHIVE = "libgpubench.a"
+
 _HARNESS_FLAGS = ("-O3", "-std=c++17")
 _MOST_JOBS = 16
 _SOURCE_ONLY = re.compile(r"-x$|-x=|--?std=|-O\d$")
@@ -152,6 +154,12 @@ class Builder:
             name: Product(_placed(future.result(), into / name), uses_harness=False)
             for name, future in compiles.items()
         }
+
+    def harness_archive(self, target: Target) -> Artifact:
+        """For a target's own build to link. It lasts as long as this builder."""
+        compiler = self._compiler_for(target)
+        self._wait("compiling", compiles := self._harness(compiler))
+        return compiler.link(HARNESS_ARCHIVE, [future.result() for future in compiles], ["-lib"])
 
     def compile(self, target: Target, sources: Sequence[str]) -> list["Future[Artifact]"]:
         if not sources:

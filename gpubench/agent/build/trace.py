@@ -36,6 +36,8 @@ class Accesses(NamedTuple):
     resolved: set[str]  # the tool asked where their links lead
     variables: set[str]
     for_this_machine: bool  # as with -march=native
+    written: set[str]
+    created: set[str]  # those of them that were not there
 
 
 class _Record(NamedTuple):
@@ -71,9 +73,9 @@ def read_trace(log: Path, pid: int, program: str, may_connect: str = "") -> Acce
     for script in {r.subject for r in records["read"] if _INTERPRETER.fullmatch(r.program)}:
         variables.update(_variables_in(script) if script in signatures else ())
     native = any(re.search(r"(^|=)native\b", argument) for argument in subjects("argument"))
-    return Accesses(
-        signatures, subjects("read"), subjects("list"), subjects("resolve"), variables, native
-    )
+    looked_at = subjects("read"), subjects("list"), subjects("resolve")
+    created = {record.subject for record in records["write"] if not record.detail}
+    return Accesses(signatures, *looked_at, variables, native, subjects("write"), created)
 
 
 def _records(log: Path) -> Iterator[_Record]:

@@ -126,6 +126,7 @@ typedef long Function(long, long, long, long, long, long);
 static void opening(long folder, long path, long flags) {
   int writes = (flags & O_ACCMODE) == O_WRONLY || flags & O_TRUNC;
   if (!writes) LOOK(flags & O_DIRECTORY ? "list" : "read", folder, path);
+  if (writes || flags & O_CREAT) LOOK("write", folder, path);
 }
 
 TRACE_WITH_64(open, opening(AT_FDCWD, a, b))
@@ -134,8 +135,17 @@ TRACE(__open_2, opening(AT_FDCWD, a, b))
 TRACE(__open64_2, opening(AT_FDCWD, a, b))
 TRACE(__openat_2, opening(a, b, c))
 TRACE(__openat64_2, opening(a, b, c))
-TRACE_WITH_64(fopen, if (*(char*)b == 'r') LOOK("read", AT_FDCWD, a))
-TRACE_WITH_64(freopen, if (*(char*)b == 'r') LOOK("read", AT_FDCWD, a))
+TRACE_WITH_64(fopen, LOOK(*(char*)b == 'r' ? "read" : "write", AT_FDCWD, a))
+TRACE_WITH_64(freopen, LOOK(*(char*)b == 'r' ? "read" : "write", AT_FDCWD, a))
+
+TRACE_WITH_64(creat, LOOK("write", AT_FDCWD, a))
+TRACE(rename, LOOK("write", AT_FDCWD, b))
+TRACE(renameat, LOOK("write", c, d))
+TRACE(renameat2, LOOK("write", c, d))
+TRACE(link, LOOK("write", AT_FDCWD, b))
+TRACE(linkat, LOOK("write", c, d))
+TRACE(symlink, LOOK("write", AT_FDCWD, b))
+TRACE(symlinkat, LOOK("write", b, c))
 
 TRACE_WITH_64(stat, LOOK("probe", AT_FDCWD, a))
 TRACE_WITH_64(fstatat, LOOK("probe", a, b))

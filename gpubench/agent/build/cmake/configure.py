@@ -9,28 +9,31 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Optional
 
+from gpubench.agent.build.builder import HARNESS_ARCHIVE
 from gpubench.agent.build.cache import reason_for
+from gpubench.agent.build.cmake import fetched, messages
 from gpubench.agent.build.cmake.tools import FoundTool
-from gpubench.agent.build.nvcc import explained
 from gpubench.agent.build.traced import OWN, TracedBuild
 from gpubench.contract.build import CMakeProject
-from gpubench.contract.errors import BadInput, Error, Failed
+from gpubench.contract.errors import BadInput, Failed
 from gpubench.contract.events import Progress
 from gpubench.contract.manifest import key_of
+from gpubench.contract.package import HARNESS
 from gpubench.storage import stored
 from gpubench.storage.hashing import read_content
 from gpubench.storage.removal import discard
 
+HARNESS_COPY = f"{OWN}/{HARNESS_ARCHIVE}"
+
 _BEFORE_PROJECT = Path(__file__).with_name("before_project.cmake")
 _API = ".cmake/api/v1"
 # What FetchContent has downloaded stays, and so does ninja's memory of what it built.
-_NOT_CMAKES = (OWN, "_deps", ".ninja_log", ".ninja_deps")
-_PLACE = re.compile(r"^(CMake \w+(?: \w+)?(?: \(\w+\))?) at (.+?):(\d+)( \(\w+\))?:$", re.M)
+_NOT_CMAKES = (OWN, *fetched.FOLDERS, ".ninja_log", ".ninja_deps")
 _CACHE_ENTRY = re.compile(r"^(\w+):(?:BOOL|STRING|PATH|FILEPATH)=", re.M)
 
 
@@ -41,6 +44,8 @@ class Configured(NamedTuple):
     variables: tuple[str, ...] = ()  # those of its cache that the project declares
     artifacts: dict[str, str] = {}  # noqa: RUF012 - the path of each program and library
     run: str = ""  # new each time
+    tested: tuple[str, ...] = ()  # the programs that its tests name
+    uses_harness: bool = False
 
 
 def configure(
@@ -49,12 +54,13 @@ def configure(
     """`need` is a reason to run it though nothing has changed."""
     record = build.folder / OWN / "configured.json"
     last = stored.load_cached(record, Configured)
+    need = need or reason_for(fetched.drop_outdated(build), [])
     while True:
         known = last.variables if last else ()
         given = {name: value for name, value in build.target.defines.items() if name in known}
         command = _command(build, project, cmake, ninja, given)
         settings = key_of(command, cmake, ninja, read_content(_BEFORE_PROJECT))
-        reason = need or _reason(build, last, settings)
+        reason, need = need or _reason(build, last, settings), ""
         if last and not reason:
             build.report("configure", build.target.name)
             return last
@@ -68,17 +74,20 @@ def configure(
         status, said, seen = build.run(command, build.folder, may_connect=".*")
         written = tuple(sorted(set(_files(build.folder)) - before))
         _restore_dates(build.folder, written, dates)
+        fetched.note_origins(build)
         if status:
             stored.save(record, Configured(written=written, variables=known))
-            raise _failure(build, project, cmake, said)
+            raise messages.failure(build, project, cmake.version, said)
         variables = _CACHE_ENTRY.findall((build.folder / "CMakeCache.txt").read_text("latin-1"))
         last = Configured(
             "" if seen.not_cached else settings,
             seen.inputs,
             written,
             tuple(variables),
-            _artifacts(build.folder),
+            artifacts := _artifacts(build.folder),
             stored.unique_name(),
+            _tested(build.folder, written, artifacts),
+            HARNESS_COPY.encode() in (build.folder / "build.ninja").read_bytes(),
         )
         stored.save(record, last)
         build.report(
@@ -86,7 +95,7 @@ def configure(
             build.target.name,
             reason=reason,
             seconds=time.monotonic() - started,
-            warnings=_messages(said, project),
+            warnings=messages.tidied(said, project),
             not_cached=seen.not_cached,
         )
         # Only now is it known which of the names given with -D are the project's own options.
@@ -113,6 +122,8 @@ def _command(
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # or CMake 4 refuses older projects
         "Python_EXECUTABLE": python,
         "Python3_EXECUTABLE": python,
+        "gpubench_DIR": HARNESS / "cmake",
+        "GPUBENCH_HARNESS_ARCHIVE": build.folder / HARNESS_COPY,
     }
     if not project.keep_arch:
         ours["GPUBENCH_ARCHITECTURES"] = numbers
@@ -185,21 +196,9 @@ def _artifacts(folder: Path) -> dict[str, str]:
     return found
 
 
-def _messages(said: str, project: CMakeProject) -> str:
-    """Without its account of its progress, and with places as compilers write them."""
-
-    def place(found: re.Match[str]) -> str:
-        path = os.path.normpath(os.path.join(project.source, found[2]))
-        return f"{path}:{found[3]}: {found[1]}{found[4] or ''}:"
-
-    lines = (line for line in said.splitlines() if line.strip() and not line.startswith("-- "))
-    return _PLACE.sub(place, "\n".join(line for line in lines if not line.startswith("Not search")))
-
-
-def _failure(build: TracedBuild, project: CMakeProject, cmake: FoundTool, said: str) -> Error:
-    what = f"CMake {cmake.version} cannot configure {build.target.name}"
-    error = explained(build.job, build.toolchain, what, _messages(said, project))
-    if not isinstance(error, Failed):
-        return error
-    fix = "under `cmake`, `options` sets the project's options, and `version` gets a newer CMake"
-    return error.problem._replace(fix=fix).error()
+def _tested(folder: Path, written: Iterable[str], artifacts: Mapping[str, str]) -> tuple[str, ...]:
+    lists = (folder / name for name in written if name.endswith("/CTestTestfile.cmake"))
+    text = "".join(os.fsdecode(path.read_bytes()) for path in lists)
+    # The older form of add_test leaves a program's name as it is.
+    words = set(re.findall(r'"([^"\n]*)"', text))
+    return tuple(name for name, path in artifacts.items() if not words.isdisjoint((name, path)))

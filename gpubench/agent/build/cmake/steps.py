@@ -16,8 +16,8 @@ from gpubench.agent.build.cache import reason_for
 from gpubench.agent.build.cmake.manifest import STEP_SCRIPT, THROUGH_STEP
 from gpubench.agent.build.inputs import FILE, Inputs, status_of
 from gpubench.agent.build.nvcc import explained
-from gpubench.agent.build.trace import UnknownInput, read_trace
-from gpubench.agent.build.traced import LOW_PRIORITY, OWN, Dependencies, TracedBuild
+from gpubench.agent.build.trace import Accesses, UnknownInput, read_trace
+from gpubench.agent.build.traced import LOW_PRIORITY, OWN, TracedBuild
 from gpubench.agent.jobs.streaming import Lines, stream
 from gpubench.agent.process import commands
 from gpubench.contract.build import Kernel
@@ -37,6 +37,9 @@ _OWN_REASONS = {"compile": "flags or headers changed", "link": "objects changed"
 _PROGRESS = re.compile(r"\[(\d+)/(\d+)\] ")
 # A step may read what another makes, without the project saying so. Then one pass is not enough.
 _MOST_PASSES = 4
+# A step that runs one of these, as ExternalProject's do, keeps its own account of what it wrote.
+_BUILD_TOOLS = {"ninja", "make", "gmake"}
+_NINJAS_MEMORY = ("/.ninja_log", "/.ninja_deps")
 
 
 class _Step(NamedTuple):
@@ -48,6 +51,7 @@ class _Step(NamedTuple):
     warnings: str = ""
     not_cached: str = ""
     outdated: str = ""  # why its outputs were removed
+    side_outputs: tuple[str, ...] = ()  # what else it wrote, such as a copied folder's files
 
 
 class Ninja:
@@ -58,6 +62,7 @@ class Ninja:
         found = (stored.load_cached(path, _Step) for path in self._records.glob("*.json"))
         self._steps = {step.outputs[0]: step for step in found if step}
         self._ran: set[str] = set()
+        self._dropped: list[str] = []  # the earlier side outputs of those that ran again
         self._failures: list[tuple[str, str]] = []
 
     def run(self, targets: Sequence[str]) -> None:
@@ -68,11 +73,12 @@ class Ninja:
             if outdated or not number:
                 self._pass(targets, inputs)
             inputs.save()
-            if not self._ran or (number and not outdated):
+            if not outdated and (number or not self._ran):
                 break
         else:
-            text = f"the build of {self._build.target.name} keeps changing its own inputs"
-            self._job.emit(Note(text, warning=True))
+            if self._ran:
+                text = f"the build of {self._build.target.name} keeps changing its own inputs"
+                self._job.emit(Note(text, warning=True))
         for output, step in self._steps.items():
             if output not in self._ran and not step.outdated and self._has_outputs(step):
                 self._report(step)
@@ -95,13 +101,15 @@ class Ninja:
         made = {self._path(output) for output, _, rule in rules if rule != "phony"}
         dead = [step for step in self._steps.values() if self._path(step.outputs[0]) not in made]
         for step in dead:
-            self._remove(step.outputs)
-            self._record_of(self._steps.pop(step.outputs[0])).unlink()
+            del self._steps[step.outputs[0]]
+        self._undo(dead)
+        for step in dead:
+            self._record_of(step).unlink()
         self._remove(made - {self._path(o) for step in self._steps.values() for o in step.outputs})
         return any(step.kind == "make" for step in dead)
 
     def _remove_outdated(self, inputs: Inputs, first: bool) -> bool:
-        found = False
+        found = []
         for step in [step for step in self._steps.values() if not step.outdated]:
             if not inputs.unchanged(step.inputs):
                 altered, new = inputs.changes(step.inputs)
@@ -110,10 +118,23 @@ class Ninja:
                 reason = "not cached last time"
             else:
                 continue
-            self._remove(step.outputs)
-            self._save(step._replace(outdated=reason))
-            found = True
-        return found
+            found.append(step._replace(outdated=reason))
+        self._steps |= {step.outputs[0]: step for step in found}
+        self._undo(found)
+        for step in found:
+            self._save(step._replace(side_outputs=()))
+        return bool(found)
+
+    def _undo(self, steps: Sequence[_Step]) -> None:
+        self._remove(output for step in steps for output in step.outputs)
+        self._remove_unclaimed([path for step in steps for path in step.side_outputs])
+
+    def _remove_unclaimed(self, side_outputs: Sequence[str]) -> None:
+        """One stays while any step that is up to date has written it."""
+        if side_outputs:
+            current = (step for step in self._steps.values() if not step.outdated)
+            claimed = {self._path(p) for step in current for p in step.outputs + step.side_outputs}
+            self._remove(set(side_outputs) - claimed)
 
     def _pass(self, targets: Sequence[str], inputs: Inputs) -> None:
         build, own_words = self._build, []
@@ -130,6 +151,8 @@ class Ninja:
         env = {**build.env, "GPUBENCH_TRACER": build.tracer, "NINJA_STATUS": "[%f/%t] "}
         end = stream(self._job, [*LOW_PRIORITY, *command], build.folder, env, Lines(read))
         self._take_ended(inputs)
+        self._remove_unclaimed(self._dropped)
+        self._dropped = []
         if end.returncode or end.cut_off:
             failure = f"the build of {build.target.name} {end.cut_off or 'failed'}"
             failures = self._failures or [(failure, "\n".join(own_words[-40:]))]
@@ -152,25 +175,49 @@ class Ninja:
                 ended.unlink()  # its folder stays, so the next build removes what it left
                 continue
             started_ns = (folder / "subject").stat().st_mtime_ns
-            seen = self._observe(folder / "trace", pid, outputs, inputs, started_ns)
-            step = _Step(kind, name, outputs, seen.inputs, kernels, messages, seen.not_cached)
+            step = _Step(kind, name, outputs, {}, kernels, messages)
+            try:
+                trace = read_trace(folder / "trace", pid, "/bin/sh")
+                step = step._replace(side_outputs=self._side_outputs(step, trace))
+                step = step._replace(inputs=self._states(step, trace, inputs, started_ns))
+            except UnknownInput as reason:
+                step = step._replace(not_cached=str(reason))
             seconds = (ended.stat().st_mtime_ns - started_ns) / 1e9
             self._report(step, self._why(step), seconds)
+            if not step.not_cached:
+                self._dropped += self._steps.get(outputs[0], step).side_outputs
             self._save(step)
             self._ran.add(outputs[0])
             discard(folder)
 
-    def _observe(
-        self, log: Path, pid: int, outputs: Sequence[str], inputs: Inputs, started_ns: int
-    ) -> Dependencies:
-        try:
-            states = self._build.states(read_trace(log, pid, "/bin/sh"), inputs, started_ns)
-        except UnknownInput as reason:
-            return Dependencies({}, str(reason))
-        for path in map(self._path, outputs):
+    def _side_outputs(self, step: _Step, trace: Accesses) -> tuple[str, ...]:
+        """Not a file that it only altered, unless that is another step's side output."""
+        if not _BUILD_TOOLS.isdisjoint(map(os.path.basename, trace.resolved)):
+            return ()
+        known = {path for each in self._steps.values() for path in each.side_outputs}
+        paths = {*map(self._path, trace.created), *known & {*map(self._path, trace.written)}}
+        # It may leave one as it is, as copy_if_different does.
+        earlier = self._steps.get(step.outputs[0], step).side_outputs
+        paths.update({*map(self._path, trace.signatures)}.intersection(earlier))
+        paths.difference_update(map(self._path, step.outputs))
+        ours = (f"{self._build.root}/", f"{self._build.folder}/")
+        return tuple(sorted(p for p in paths if p.startswith(ours) and os.path.lexists(p)))
+
+    def _states(
+        self, step: _Step, trace: Accesses, inputs: Inputs, started_ns: int
+    ) -> dict[str, str]:
+        own = {*map(self._path, step.outputs), *step.side_outputs}
+        signatures = {
+            path: seen
+            for path, seen in trace.signatures.items()
+            if os.path.normpath(path) not in own and not path.endswith(_NINJAS_MEMORY)
+        }
+        states = self._build.states(trace._replace(signatures=signatures), inputs, started_ns)
+        # A later step may make one that this step only declares, as ExternalProject's do.
+        for path in filter(os.path.exists, map(self._path, step.outputs)):
             name = inputs.name(path)
             states[f"{FILE} {name}"] = inputs.content(name, status_of(path))
-        return Dependencies(states)
+        return states
 
     def _why(self, step: _Step) -> str:
         if before := self._steps.get(step.outputs[0]):

@@ -90,6 +90,8 @@ def test_only_what_changed_is_built_again(project):
     edit(project, "CMakeLists.txt", "file(GLOB", "nonsense(GLOB")
     error = project.json("build", expect=1, cwd=project.root / "src")["error"]
     assert f"{project.root}/CMakeLists.txt:7: CMake Error (nonsense)" in error["evidence"]
+    edit(project, "CMakeLists.txt", "nonsense(", "find_package(Absent REQUIRED) #")
+    assert "where the host has Absent" in project.json("build", expect=1)["error"]["fix"]
 
     project.run("clean")
     assert not program.exists()
@@ -153,6 +155,64 @@ def test_a_generator_that_was_just_rebuilt_runs_again_though_nothing_depends_on_
     assert seen(project) == "1111111"
     edit(project, "gen.c", "X 1", "X 2")
     assert seen(project) == "1121111"
+
+
+def test_what_a_step_has_copied_or_cmake_has_unpacked_follows_the_tree(project):
+    lists = """
+        cmake_minimum_required(VERSION 3.16)
+        project(p NONE)
+        include(FetchContent)
+        FetchContent_Declare(dep URL ${PROJECT_SOURCE_DIR}/dep.tar)
+        FetchContent_MakeAvailable(dep)
+        add_custom_target(data ALL ${CMAKE_COMMAND} -E copy_directory ${PROJECT_SOURCE_DIR}/data a)
+        enable_testing()
+        add_test(show sh -c "echo seen=$(cat ${dep_SOURCE_DIR}/value */*.digit)")
+    """
+    project.write("CMakeLists.txt", lists)
+    project.write("kernels/build.yaml", "targets: {p: {cmake: ., test: [{ctest: [-V]}]}}")
+    project.write("data/first.digit", "2")
+    project.write("data/second.digit", "3")
+
+    def pack(value):
+        (project.folder / "value").write_text(value)
+        shutil.make_archive(project.root / "dep", "tar", project.folder, "value")
+
+    pack("1")
+    assert seen(project) == "123"
+    pack("4")
+    (project.root / "data/first.digit").unlink()
+    assert seen(project) == "43"
+    edit(project, "CMakeLists.txt", "/data a)", "/data b)")
+    assert seen(project) == "43"
+
+
+def test_programs_that_will_run_are_built_and_so_is_an_external_project(project):
+    lists = """
+        cmake_minimum_required(VERSION 3.16)
+        project(p C)
+        include(ExternalProject)
+        ExternalProject_Add(dep SOURCE_DIR ${PROJECT_SOURCE_DIR}/dep
+            CMAKE_ARGS -DCMAKE_INSTALL_PREFIX=${PROJECT_BINARY_DIR} BUILD_BYPRODUCTS value.h)
+        foreach(name show tested unused)
+            add_executable(${name} EXCLUDE_FROM_ALL ${name}.c)
+            add_dependencies(${name} dep)
+        endforeach()
+        target_include_directories(show PRIVATE ${PROJECT_BINARY_DIR})
+        enable_testing()
+        add_test(NAME tested COMMAND tested)
+    """
+    project.write("CMakeLists.txt", lists)
+    project.write("dep/CMakeLists.txt", "project(dep NONE)\ninstall(FILES value.h DESTINATION .)")
+    project.write("dep/value.h", '"seen=1"')
+    project.write("show.c", '#include <stdio.h>\nint main() { puts(\n#include "value.h"\n); }')
+    project.write("tested.c", "int main() {}")
+    project.write("unused.c", "#error")
+    project.write("kernels/build.yaml", "targets: {p: {cmake: ., test: [show, {ctest: []}]}}")
+    assert seen(project) == "1"
+    project.write("dep/value.h", '"seen=22"')
+    said = project.run("test").stderr
+    assert "seen=22" in said
+    assert "warning:" not in said
 
 
 def test_a_step_that_was_interrupted_runs_again(project):
@@ -247,4 +307,5 @@ def test_the_example_builds_on_a_host_without_cmake(tmp_path):
         edit(project, "CMakeLists.txt", "project(", "set(CMAKE_CUDA_ARCHITECTURES 35)\nproject(")
         result = project.json("bench")
         assert processes(result)[-1]["reason"] == "there is no GPU"
-        assert rows(result) == []
+        timed = {row["variant"]: row["status"] for row in rows(result)}
+        assert timed == {"cpu": "passed", "kernel": "skipped"}
