@@ -89,7 +89,7 @@ def _of_host(host: HostRecord) -> Drawing:
         commit = f"commit {revision.commit[:12]}" if revision.commit else "no commit"
         diff = f" plus {revision.diff}" if revision.diff else ""
         yield Fact("code", f"{revision.label}: tree {revision.tree[:12]}, {commit}{diff}")
-        for flags in dict.fromkeys(revision.flags.values()):
+        for flags in dict.fromkeys(filter(None, revision.flags.values())):
             names = [name for name, each in revision.flags.items() if each == flags]
             yield Fact("flags", f"{shlex.join(flags)} ({words.some(names)})")
         yield from (Fact("defines", parameters(each)) for each in revision.defined)

@@ -4,7 +4,6 @@ import copy
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Optional
 
 from gpubench.agent.build.builder import Product, archs_of, building
@@ -15,7 +14,7 @@ from gpubench.agent.tree.mirror import against_site
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.agent.tree.workspaces import Workspace
 from gpubench.contract.arch import Arch
-from gpubench.contract.build import LIBRARY
+from gpubench.contract.build import LIBRARY, Revision
 from gpubench.contract.errors import Failed, Problem, together
 from gpubench.contract.events import Note
 from gpubench.contract.kernels import KernelPlan
@@ -30,6 +29,10 @@ class BuiltRevision(NamedTuple):
     products: dict[str, Product]
     failures: dict[str, Problem]  # by the name of a target, a binary or the library
     own: dict[str, "OwnBuild"]  # by target
+
+    def leaves_a_program(self, revision: Revision) -> bool:
+        whole = (target for target in revision.targets if target.name not in self.failures)
+        return any(p.binary not in self.failures for t in whole for p in t.tests + t.benches)
 
     def require(self) -> None:
         if self.failures:
@@ -90,18 +93,33 @@ def places_of(
     revision = plan.revisions[number]
     snapshot = Snapshot(job.site.state, revision.tree)
     folders.callback(keep_strays, job, revision.tree, built.products)
-    shared: Optional[Path] = None
+    shared: Optional[Workspace] = None
+    workspace: Optional[Workspace]
     places = []
     for target in revision.targets:
         if own := built.own.get(target.name):
-            cwd = folders.enter_context(_watched(job, own.workspace, snapshot))
+            workspace = folders.enter_context(_watched(job, own.workspace, snapshot))
         elif target.uses_mirror:
-            cwd = _in_mirror(job, number).site.mirror
+            workspace = None
         else:
-            cwd = shared = shared or folders.enter_context(_in_workspace(job, number, snapshot))
+            shared = shared or folders.enter_context(_in_workspace(job, number, snapshot))
+            workspace = shared
+        cwd = workspace.root if workspace else _in_mirror(job, number).site.mirror
+        defaults = _for_torch(workspace) if workspace else {}
         subject = number, revision.tree, target, cwd
-        places.append(BuiltTarget(*subject, built.products, built.failures, own))
+        places.append(BuiltTarget(*subject, built.products, built.failures, own, defaults))
     return places
+
+
+def _for_torch(workspace: Workspace) -> dict[str, str]:
+    """`cpp_extension.load` builds in one folder for each name, whichever tree the sources are in.
+
+    While that is locked it waits, also for a process that was killed, and loads what is there.
+    """
+    folder = workspace.built / "torch_extensions"
+    for lock in folder.glob("*/lock"):
+        lock.unlink()
+    return {"TORCH_EXTENSIONS_DIR": str(folder)}
 
 
 def _in_mirror(job: Job, revision: int) -> Job:
@@ -114,20 +132,20 @@ def _in_mirror(job: Job, revision: int) -> Job:
 
 
 @contextmanager
-def _in_workspace(job: Job, revision: int, snapshot: Snapshot) -> Iterator[Path]:
+def _in_workspace(job: Job, revision: int, snapshot: Snapshot) -> Iterator[Workspace]:
     """Another revision has workspaces of its own, so that it never reads the other's outputs."""
     series = "against" if revision else "job"
     # The job keeps it until its last process has ended.
     workspace = job.held.enter_context(workspaces.borrowed(snapshot, job, job.folder.lock, series))
-    with _watched(job, workspace, snapshot) as root:
-        yield root
+    with _watched(job, workspace, snapshot):
+        yield workspace
 
 
 @contextmanager
-def _watched(job: Job, workspace: Workspace, snapshot: Snapshot) -> Iterator[Path]:
+def _watched(job: Job, workspace: Workspace, snapshot: Snapshot) -> Iterator[Workspace]:
     began_ns = time.time_ns()
     try:
-        yield workspace.root
+        yield workspace
     finally:  # a job that fails keeps its figures too
         if altered := workspace.altered(snapshot):
             text = f"{altered[0]} was altered in the workspace, and is put back for the next job"

@@ -44,6 +44,7 @@ class BuiltTarget(NamedTuple):
     products: dict[str, Product]
     failures: dict[str, Problem] = {}  # noqa: RUF012 - by the name of a target or a binary
     own: Optional[OwnBuild] = None
+    defaults: dict[str, str] = {}  # noqa: RUF012 - variables that the host and the target may set too
 
     def failure_of(self, program: Program) -> Optional[Problem]:
         return self.failures.get(self.target.name) or self.failures.get(program.binary)
@@ -76,7 +77,7 @@ class Invocation(NamedTuple):
 
 
 def environment(job: Job, place: BuiltTarget) -> dict[str, str]:
-    env = {**job.env, "PYTHONUNBUFFERED": "1", "NO_COLOR": "1", "TERM": "dumb"}
+    env = {**place.defaults, **job.env, "PYTHONUNBUFFERED": "1", "NO_COLOR": "1", "TERM": "dumb"}
     env.update(arch_variables([*map(Arch.of, place.target.archs)]) if place.target.archs else {})
     env.update(place.target.env)
     env.update(place.own.env if place.own else {})

@@ -20,7 +20,9 @@ from gpubench.contract import arch
 from gpubench.contract.arch import Arch
 from gpubench.contract.build import Target
 from gpubench.contract.errors import BadInput, Error, HostError, together
+from gpubench.contract.events import Note
 from gpubench.contract.gpus import Survey
+from gpubench.contract.journal import Output
 from gpubench.contract.kernels import Equipped, KernelPlan
 from gpubench.contract.manifest import key_of
 from gpubench.contract.toolchain import Toolchain
@@ -40,6 +42,9 @@ class Equipment(NamedTuple):
 def run(job: Job, plan: KernelPlan) -> None:
     equipment = equip(job, plan)
     with ExitStack() as folders:
+        if plan.building.ahead_of_run:
+            _build_ahead(job, equipment, folders)
+            return
         if plan.goal == "build":
             build_revision(job, equipment, 0, folders)
             return
@@ -83,11 +88,9 @@ def ready_to_run(
     places = []
     for number in range(len(equipment.plan.revisions)):
         built = _attempt(job, equipment, number, folders)
-        if not partly:
+        if not (partly and built.leaves_a_program(equipment.plan.revisions[number])):
             built.require()
         places += places_of(job, equipment.plan, number, built, folders)
-        if not any(place.can_run for place in places):
-            built.require()
     return places
 
 
@@ -97,6 +100,16 @@ def build_revision(
     built = _attempt(job, equipment, number, folders)
     built.require()
     return built.products
+
+
+def _build_ahead(job: Job, equipment: Equipment, folders: ExitStack) -> None:
+    """Errors are shown now, since the queue may be long. The job that follows meets them again."""
+    built = _attempt(job, equipment, 0, folders)
+    if not built.leaves_a_program(equipment.plan.revisions[0]):
+        built.require()
+    for problem in dict.fromkeys(built.failures.values()):
+        job.emit(Output(0, f"{problem.evidence}\n"))
+        job.emit(Note(f"{problem.what}; the rest is queued", warning=True))
 
 
 def _attempt(job: Job, equipment: Equipment, number: int, folders: ExitStack) -> BuiltRevision:

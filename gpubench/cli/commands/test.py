@@ -54,4 +54,5 @@ def _apart(given: list[str], words: tuple[str, ...]) -> tuple[list[str], tuple[s
     after = words[words.index("--") + 1 :] if "--" in words else ()
     names = given[: len(given) - len(after)]
     # As in `test -- NAME`, where the dashes only end the options.
-    return (names, after) if names or "".join(after).startswith("-") else (given, ())
+    are_arguments = names or (after and (after[0].startswith("-") or "::" in after[0]))
+    return (names, after) if are_arguments else (given, ())

@@ -13,7 +13,7 @@ from gpubench.contract.outputs import BuildOutput, OutputsLeft
 from gpubench.contract.toolchain import Toolchain
 from gpubench.workflows.hosts import cards, jobs
 from gpubench.workflows.hosts.remote import Remote
-from gpubench.workflows.kernels import clangd, planning
+from gpubench.workflows.kernels import clangd, planning, selection
 from gpubench.workflows.kernels.diagnostics import localise
 from gpubench.workflows.kernels.resources import Resources
 from gpubench.workflows.tree import sync
@@ -97,6 +97,8 @@ def prepare(
     revision = planning.revision_of(
         tree, known, request.names, request.goal, request.peers, line_info
     )
+    if request.arguments:
+        revision = selection.with_arguments(revision, request.arguments, tree.manifest)
     plan, commit = _plan(remote, request, (revision,)), ""
     if request.against is not None:
         from gpubench.workflows.tree.revisions import exported
@@ -146,7 +148,6 @@ def as_asked(revision: Revision, request: KernelRequest) -> Revision:
         return target._replace(
             archs=() if request.archs else target.archs,
             env={name: value for name, value in target.env.items() if name not in request.env},
-            tests=tuple(t._replace(args=(*t.args, *request.arguments)) for t in target.tests),
         )
 
     targets, library = (tuple(map(asked, each)) for each in (revision.targets, revision.library))
@@ -202,10 +203,11 @@ def build(remote: Remote, prepared: Prepared, named: bool) -> Build:
 
 
 def build_before_queueing(remote: Remote, prepared: Prepared) -> None:
-    """Under Slurm, so that no one queues for a compile error, and no GPU waits for nvcc."""
+    """Under Slurm, so that no one queues with nothing to run, and no GPU waits for nvcc."""
     if not remote.site.on_slurm or not prepared.plan.building.archs:
         return
-    plan = prepared.plan._replace(goal="build")
+    settings = prepared.plan.building._replace(ahead_of_run=True)
+    plan = prepared.plan._replace(goal="build", building=settings)
     spec = jobs.specify(remote, "build", "build", plan, prepared.spec.trees)
     problem = build(remote, prepared._replace(plan=plan, spec=spec), named=False).problem
     if problem and problem.status == HostError.status:

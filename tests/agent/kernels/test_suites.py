@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.rig.benches import processes, target
+from tests.rig.benches import processes, script, target
 from tests.rig.examples import single_tests
 
 pytestmark = pytest.mark.slow
@@ -49,6 +49,18 @@ def test_arguments_after_the_dashes_reach_the_tests(python_only):
         result = python_only.json("test", *names, "--", "-k", "env or card")
         assert len(single_tests(result)) == 2
     assert len(single_tests(python_only.json("test", "--", "k", expect=1))) == 4
+    one = "tests/test_ops.py::test_env"
+    assert [*single_tests(python_only.json("test", "--", one))] == [one]
+
+
+def test_pytorchs_own_builds_are_the_workspaces_and_wait_for_no_dead_process(project):
+    folder = "${TORCH_EXTENSIONS_DIR:?}/op"
+    script(project, "t.sh", f"mkdir -p {folder}; set -C; echo >{folder}/lock && echo >>{folder}/n")
+    target(project, test=["t.sh"])
+    for _ in range(2):
+        project.run("test")
+    (runs,) = project.dir.glob(".gpubench/workspaces/*/torch_extensions/op/n")
+    assert runs.read_text() == "\n\n"
 
 
 def test_a_bare_name_is_looked_up_on_the_path(python_only):

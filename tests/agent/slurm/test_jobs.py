@@ -57,6 +57,17 @@ def test_with_arch_a_build_and_its_errors_wait_for_no_queue(cluster, project):
     assert not cluster.jobs()
 
 
+def test_a_target_that_does_not_build_keeps_no_other_from_the_queue(cluster, project):
+    cluster.admit(project, arch="sm_120", require_gpu=False)
+    bad, good = "{make: 'echo no such intrinsic; exit 1', test: ['true']}", "{test: ['true']}"
+    project.write("kernels/build.yaml", f"targets: {{bad: {bad}, good: {good}}}")
+
+    result = project.json("test", expect=1)
+
+    statuses = {each["name"]: each["status"] for each in benches.processes(result)}
+    assert statuses == {"bad/test": "failed", "good/test": "passed"}
+
+
 def test_a_job_that_was_given_no_gpu_does_not_take_one(cluster, project):
     cluster.admit(project, require_gpu=False)
     benches.harnessed(project)
