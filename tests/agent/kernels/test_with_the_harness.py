@@ -1,9 +1,11 @@
 """Real programs and scripts on the real harness. They share a project, and so its compiles."""
 
+import shutil
 import sys
 
 import pytest
 
+from tests.rig import tools
 from tests.rig.benches import rows
 from tests.rig.project import Project
 
@@ -96,3 +98,19 @@ def test_bench_runs_the_tests_again_since_they_may_read_anything_on_the_host(sca
 def test_peers_run_only_when_asked_for(scale):
     assert "peers ran" not in scale.run("bench", "--case", "n=10").stderr
     assert "peers ran" in scale.run("bench", "--case", "n=10", "--peers").stderr
+
+
+def test_a_program_of_a_cmake_project_links_the_harness(scale):
+    tools.need("cmake"), tools.need("ninja")
+    shutil.copytree(tools.CHECKOUT / "examples/cmake", scale.root / "own")
+    cmake = "{source: own, options: [-DSCALE_TESTS=ON], targets: [scale]}"
+    target = f"{{cmake: {cmake}, test: [], bench: [bench_checked]}}"
+    scale.write("kernels/build.yaml", f"targets: {{own: {target}}}")
+    try:
+        found = rows(scale.json("bench", "own"))
+    finally:
+        (scale.root / "kernels/build.yaml").unlink()
+    assert {row["variant"]: row["status"] for row in found} == {
+        "cpu": "passed",
+        "kernel": "skipped",
+    }

@@ -201,13 +201,16 @@ def test_programs_that_will_run_are_built_and_so_is_an_external_project(project)
         enable_testing()
         add_test(NAME tested COMMAND tested)
     """
-    project.write("CMakeLists.txt", lists)
-    project.write("dep/CMakeLists.txt", "project(dep NONE)\ninstall(FILES value.h DESTINATION .)")
-    project.write("dep/value.h", '"seen=1"')
-    project.write("show.c", '#include <stdio.h>\nint main() { puts(\n#include "value.h"\n); }')
-    project.write("tested.c", "int main() {}")
-    project.write("unused.c", "#error")
-    project.write("kernels/build.yaml", "targets: {p: {cmake: ., test: [show, {ctest: []}]}}")
+    for path, text in {
+        "CMakeLists.txt": lists,
+        "dep/CMakeLists.txt": "project(dep NONE)\ninstall(FILES value.h DESTINATION .)",
+        "dep/value.h": '"seen=1"',
+        "show.c": '#include <stdio.h>\nint main() { puts(\n#include "value.h"\n); }',
+        "tested.c": "int main() {}",
+        "unused.c": "#error",
+        "kernels/build.yaml": "targets: {p: {cmake: ., test: [show, {ctest: []}]}}",
+    }.items():
+        project.write(path, text)
     assert seen(project) == "1"
     project.write("dep/value.h", '"seen=22"')
     said = project.run("test").stderr
@@ -285,6 +288,7 @@ def test_the_example_builds_on_a_host_without_cmake(tmp_path):
     with Project(tmp_path, "openssh") as project:
         copy_example(project, "cmake", described=False)
         edit(project, "CMakeLists.txt", "project(", "set(CMAKE_CUDA_ARCHITECTURES 35)\nproject(")
+        edit(project, "CMakeLists.txt", "find_package(gpubench", "#")  # it is slow to compile
         project.hosts(arch="sm_120a")
         project.stub("cmake", "echo cmake version 3.16.3")
         project.stub("ninja", "exit 127")
@@ -303,9 +307,7 @@ def test_the_example_builds_on_a_host_without_cmake(tmp_path):
         # The laptop keeps the wheels, and so needs no index for a host that has lost them.
         del project.env["PIP_FIND_LINKS"]
         shutil.rmtree(project.home / ".cache/gpubench/tools")
-        copy_example(project, "cmake")
-        edit(project, "CMakeLists.txt", "project(", "set(CMAKE_CUDA_ARCHITECTURES 35)\nproject(")
-        result = project.json("bench")
+        shutil.copy(tools.CHECKOUT / "examples/cmake/kernels/build.yaml", project.root / "kernels")
+        result = project.json("bench", "scale/plain")
         assert processes(result)[-1]["reason"] == "there is no GPU"
-        timed = {row["variant"]: row["status"] for row in rows(result)}
-        assert timed == {"cpu": "passed", "kernel": "skipped"}
+        assert rows(result) == []
