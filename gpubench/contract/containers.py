@@ -1,4 +1,4 @@
-"""What a host stores of a container that a launch has run."""
+"""What a host stores of a container that a launch has made or started."""
 
 import signal
 from typing import NamedTuple, Optional
@@ -25,6 +25,10 @@ class ContainerRecord(NamedTuple):
     temporary: bool = False  # it was run with --rm
     caller: Optional[ProcessId] = None  # the client that ran it
     keeper: Optional[ProcessId] = None
+    # Of one that `start` or `compose` has started:
+    borrowed: bool = False  # it was there before, so it is stopped and not removed
+    started: str = ""  # the engine's time for that start, which tells it from someone's later one
+    since: str = ""  # what it logged before this is not the launch's
     # The rest is known once it has started.
     id: str = ""
     name: str = ""
@@ -32,3 +36,8 @@ class ContainerRecord(NamedTuple):
     stop_signal: int = int(signal.SIGTERM)
     on_host_network: bool = False
     ports: tuple[PublishedPort, ...] = ()
+
+    @property
+    def keeper_tells_status(self) -> bool:
+        """Otherwise its client does."""
+        return self.detached or bool(self.started)

@@ -79,6 +79,7 @@ class Engine(NamedTuple):
     # Paths that generate nothing, and so are safe to poll. The first that is not 404 counts.
     # `/health` comes after `/v1/models`, because an engine that was not named might be SGLang.
     passive: tuple[str, ...] = ("/v1/models", "/health", "/")
+    generating: tuple[str, ...] = ()  # paths that look as harmless as those, and are not
     in_flight: tuple[Counter, ...] = ()  # the first that answers counts
     pulse: Optional[Pulse] = None
     # Regular expressions for lines of its log. After a `fatal` one it will never be ready, even
@@ -107,6 +108,7 @@ _SGLANG = Engine(
     default_port=30000,
     ready="/health",
     passive=("/ready", "/v1/models"),
+    generating=("/health", "/health_generate"),
     in_flight=(
         Counter(
             _SGLANG_LOADS,

@@ -9,7 +9,7 @@ from collections import defaultdict
 from typing import NamedTuple, Optional
 
 from gpubench.agent.network import probe
-from gpubench.contract.engines import Counter, Engine
+from gpubench.contract.engines import ENGINES, Counter, Engine
 
 _CHANCES = 3  # in a row, for a page that has worked
 
@@ -45,6 +45,16 @@ class Endpoints:
         if not answer.status:  # it may come back as another version
             self._passive, self.given_up = self.engine.passive, {}
         return answer
+
+    def may_generate(self, path: str, timeout_s: float) -> bool:
+        """For a server whose engine is not named. One that does not say who it is might be any."""
+        suspects = [e.name for e in ENGINES.values() if path.partition("?")[0] in e.generating]
+        if not suspects:
+            return False
+        answer = self._get("/v1/models", timeout_s)
+        owners = re.findall(r'"owned_by": ?"([^"]*)"', answer.body)
+        is_mute = answer.is_denial or not probe.is_well(answer)
+        return is_mute or any(owner in suspects for owner in owners)
 
     def page(self, path: str, timeout_s: float) -> Optional[probe.HttpReply]:
         """None if it has been given up."""

@@ -1,5 +1,6 @@
 """Starts processes that go on by themselves: more of this agent, or a script."""
 
+import signal
 import socket
 import subprocess
 import sys
@@ -61,6 +62,14 @@ def start_tethered(
     with theirs:
         child = start(command, log, stdin=theirs.fileno(), inherits=inherits, cwd=cwd)
     return Tethered(child.pid, ours)
+
+
+def start_wrapped(command: Sequence[str]) -> Child:
+    """For a wrapper that has work left afterwards. The child gets its streams and its signals."""
+    child = subprocess.Popen(command, close_fds=False)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda received, _: child.send_signal(received))
+    return child
 
 
 def start_script(script: Path, log: int, mark: Optional[ProcessMark] = None) -> Child:

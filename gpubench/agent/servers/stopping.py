@@ -6,7 +6,7 @@ from typing import Optional
 from gpubench.agent.context import Caller
 from gpubench.agent.process.process_tree import with_descendants
 from gpubench.agent.servers import draining, service
-from gpubench.agent.servers.containers import bypasses, ending
+from gpubench.agent.servers.containers import ending, unfollowed
 from gpubench.agent.servers.patching.overlay import Overlay
 from gpubench.agent.servers.status import damage, state
 from gpubench.agent.servers.store import artifacts, processes
@@ -68,7 +68,7 @@ def stop(caller: Caller, request: StopCommand) -> StopReply:
     if unsure:
         text = f"the supervisor of {ref.name} is gone, so a process that has forked away cannot be"
         caller.emit(Note(f"{text} found: look for one with `ps` or `nvidia-smi` on the host", True))
-    bypassed = [text for part in latest.parts if (text := bypasses.warning(part.path))]
+    bypassed = [text for part in latest.parts if (text := unfollowed.warning(part.path))]
     if bypassed:
         caller.emit(Note(f"{ref.name}: {bypassed[0]}", warning=True))
     if not (ref.launch or abandoned) and (under_way := reservation.reservation()):

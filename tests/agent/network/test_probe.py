@@ -1,3 +1,4 @@
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -5,7 +6,10 @@ import pytest
 
 from gpubench.agent.network import probe
 from gpubench.agent.network.endpoints import Endpoints
+from gpubench.agent.process import process_tree
+from gpubench.agent.servers.health import readiness
 from gpubench.contract.engines import ENGINES, engine_named
+from gpubench.contract.recipe import Ready, Recipe
 
 
 @pytest.fixture
@@ -52,6 +56,26 @@ def test_a_key_that_was_refused_is_not_sent_again_if_there_is_another_way(engine
     engine.shutdown()
     engine.server_close()
     assert not probe.is_well(endpoints.passive())
+
+
+@pytest.mark.parametrize(
+    ("owner", "denial", "path", "is_asked"),
+    [
+        ("sglang", 0, "/health", False),
+        ("sglang", 401, "/health_generate", False),
+        ("sglang", 0, "/metrics", True),
+        ("vllm", 0, "/health", True),
+    ],
+)
+def test_a_recipes_own_probe_is_not_repeated_where_it_may_generate(
+    engine, tmp_path, owner, denial, path, is_asked
+):
+    engine.pages = {path: "", "/v1/models": f'{{"data":[{{"owned_by":"{owner}"}}]}}'}
+    engine.denial = denial
+    recipe = Recipe("app", port=engine.server_port, ready=Ready(path))
+    us = [process_tree.find(os.getpid())]
+    assert not readiness.healthy(recipe, us, {}, tmp_path / "server.log").lacking
+    assert (path in engine.asked) == is_asked
 
 
 def test_a_proxy_in_the_environment_is_not_used(engine, monkeypatch):

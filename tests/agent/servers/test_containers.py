@@ -11,7 +11,6 @@ import pytest
 import yaml
 
 from gpubench.agent.network import probe
-from gpubench.agent.servers.containers.command_line import parse
 from tests.rig.executables import BARE_PYTHON
 from tests.rig.paced_server import free_port
 from tests.rig.podman import IMAGE, Podman
@@ -143,18 +142,23 @@ def test_a_request_in_flight_is_finished_and_its_name_is_free_for_the_next(
     with ThreadPoolExecutor() as pool:
         reply = pool.submit(probe.request, f"{app.url}/slow", timeout_s=300)
         app.await_log("asked for /slow")
-        replacing = app.project.start("launch", "app", "--replace")
+        replaces = client == "docker"  # one start more for each would show nothing new
+        ending = app.project.start(
+            *(("launch", "app", "--replace") if replaces else ("stop", "app"))
+        )
         app.await_log("draining")
         (app.signs / "finish").touch()
         assert reply.result().ok
-    assert "warning" not in app.project.finish(replacing).stderr
-    assert app.engine.names() == ["mine"]
-    app.stop()
+    assert "warning" not in app.project.finish(ending).stderr
+    assert app.engine.names() == (["mine"] if replaces else [])
+    if replaces:
+        app.stop()
 
 
-@pytest.mark.parametrize("options", ["", "-d --rm"])
-def test_a_death_is_reported_with_its_cause_and_status(app, options):
-    app.launch(command=app.line("docker", options))
+@pytest.mark.parametrize(("options", "verb"), [("", "run"), ("-d --rm", "run"), ("", "create")])
+def test_a_death_is_reported_with_its_cause_and_status(app, options, verb):
+    line = app.line("docker", options).replace(" run ", f" {verb} ", 1)
+    app.launch(command=line if verb == "run" else f"docker start $({line})")
     probe.request(f"{app.url}/die")
     await_end(app.project)
     server = app.listed()
@@ -163,8 +167,9 @@ def test_a_death_is_reported_with_its_cause_and_status(app, options):
     wait_until(lambda: not app.engine.names())
 
 
-def test_a_detached_container_that_dies_at_once_still_has_its_log(app):
-    app.recipe(command=app.line("docker", "-d --rm", inner="sh -c 'echo Error: no model; exit 2'"))
+def test_a_detached_container_that_dies_at_once_ends_the_script_that_waits_for_it(app):
+    run = app.line("docker", "-d --restart always", inner="sh -c 'echo Error: no model; exit 2'")
+    app.recipe(command=f"{run}; while sleep 1; do :; done")
     error = app.project.json("launch", "app", expect=1)["error"]
     assert error["what"].startswith("Error: no model (app exited with status 2")
 
@@ -184,10 +189,40 @@ def test_it_is_gone_after_stop_though_every_process_of_the_launch_was_killed(app
 
 def test_a_stranger_with_its_name_is_left_alone(app):
     app.engine.run(*shlex.split(app.line("", "-d --name mine", inner="sleep 600")))
-    app.recipe(command=app.line("docker", "--name mine"))
-    assert "already in use" in app.project.run("launch", "app", expect=1).stderr
-    app.stop(left=["mine"])
+    entering = "docker start mine; docker exec -d mine sleep 600; docker start -a mine"
+    app.recipe(command=f"{entering}; {app.line('docker', '--name mine')}")
+    assert "a container that it did not start" in app.project.run("launch", "app", expect=1).stderr
+    log = app.project.run("logs", "app").stdout
+    assert "mine runs already" in log
+    assert "already in use" in log
+    assert "can neither follow nor stop" in app.stop(left=["mine"]).stderr
     assert app.engine.run("ps", "--format={{.Names}}") == "mine\n"
+
+
+def test_a_container_that_was_there_is_stopped_but_kept_and_a_server_may_enter_it(app):
+    idle = app.line(
+        "", "--name mine", inner="sh -c 'echo alive; [ -e /again ] && sleep 600; >/again'"
+    )
+    app.engine.run(*shlex.split(idle))
+    server = f"{BARE_PYTHON} -IS /signs/server.py 127.0.0.1 {app.port} drains"
+    app.launch(command=f"docker start mine && docker exec -it mine {server}")
+    app.await_log("alive")
+    assert "warning" not in app.stop(left=["mine"]).stderr
+    assert app.engine.run("ps", "--quiet") == ""
+    log = Path(app.server["folder"], "server.log").read_text()
+    assert (log.count("alive"), log.count("draining")) == (1, 1)
+
+
+def test_of_composes_containers_only_those_that_it_has_started_are_ended(app):
+    """As Compose does, the stand-in makes and starts a container, and lists the project's."""
+    app.engine.run(*shlex.split(app.line("", "-d --name database", inner="sleep 600")))
+    create = app.line("docker", "--name llm").replace(" run ", " create ", 1)
+    cases = f"ps) docker ps --all --quiet ;; up) {create} && docker start llm ;;"
+    app.project.stub("docker-compose", f"case $1 in {cases} esac")
+    app.launch(command="docker-compose up -d")
+    app.await_log("loading on")
+    assert "warning" not in app.stop(left=["database"]).stderr
+    assert app.engine.run("ps", "--format={{.Names}}") == "database\n"
 
 
 def test_a_client_may_be_named_by_its_full_path_and_is_killed_after_its_grace(app):
@@ -240,24 +275,3 @@ def test_all_gpus_means_those_of_the_recipe_and_secrets_are_in_no_record(app):
     (record,) = Path(app.server["folder"]).glob("containers/*.json")
     assert "hf_very_secret" not in record.read_text()
     app.stop()
-
-
-@pytest.mark.parametrize(
-    ("line", "client", "detached", "rest"),
-    [
-        ("docker run -itd --gpus all image -d", "docker", True, "image -d"),
-        ("docker run -p80:80 -e -d --rm image -d", "docker", False, "image -d"),
-        ("docker -H run container run -dp 80:80 image", "docker -H run", True, "image"),
-        ("podman --remote --root=/r run --detach=false i", "podman --remote --root=/r", False, "i"),
-        ("sudo -E -u me A=b /bin/docker run -d i", "sudo -E -u me A=b /bin/docker", True, "i"),
-    ],
-)
-def test_a_command_line_is_read_as_its_client_reads_it(line, client, detached, rest):
-    run = parse(line.split())
-    assert (run.client, run.is_detached, run.rest) == (client.split(), detached, rest.split())
-    assert run.command([], []) == line.split()
-
-
-@pytest.mark.parametrize("line", ["docker", "docker exec c run", "sudo ls docker run", "sudo -u"])
-def test_other_commands_are_passed_on(line):
-    assert parse(line.split()) is None

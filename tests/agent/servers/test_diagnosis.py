@@ -1,3 +1,5 @@
+from textwrap import indent
+
 import pytest
 
 from gpubench.agent.servers.health.diagnosis import diagnose
@@ -106,6 +108,8 @@ NCCL = "DistBackendError: NCCL error in: a.cpp:1"
         (traceback(f"{NCCL}\nncclSystemError: a call failed\nLast error:\nnone"), 1, NCCL),
         (traceback("KeyError: 1") + "Fatal Python error: Segmentation fault", -11, "KeyError: 1"),
         (scheduler("KeyError: 1") + "run.sh: line 3: 88 Killed  python", 137, "KeyError: 1"),
+        (indent(traceback("my_failure: 1"), "llm-1  | "), 1, "my_failure: 1"),
+        ("Error response from daemon: No such container: a\nValueError: b", 1, "ValueError: b"),
         ("Process W-1:\n" + traceback("KeyError: 1") + traceback("Died: W-1"), 1, "KeyError: 1"),
         (
             traceback("KeyError: 1", f"{STAMP}Detokenizer hit an exception: ") + "SIGQUIT received",

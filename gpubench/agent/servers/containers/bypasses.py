@@ -10,23 +10,15 @@ from pathlib import Path
 from typing import Optional
 
 from gpubench.agent.process import helpers, running
-from gpubench.agent.servers.containers import command_line, keeper
+from gpubench.agent.servers.containers import command_line, keeper, unfollowed
+from gpubench.agent.servers.containers.command_line import ContainerCommand
 from gpubench.agent.servers.containers.container import ServerContainer
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.contract.containers import LABEL
 from gpubench.contract.processes import ProcessId
 
-_NOTE = "bypassed"
-
-
-def warning(launch: Path) -> str:
-    """Empty if every container that it was seen to run is followed."""
-    if not (launch / _NOTE).exists():
-        return ""
-    return (
-        "its script ran a container client by a path of its own, so gpubench can neither follow"
-        " nor stop that container: call it as plain `docker` or `podman`, and end that one by hand"
-    )
+_DEED = "ran a container client by a path of its own"
+_FIX = "call it as plain `docker` or `podman`, and end that container by hand"
 
 
 class Bypasses:
@@ -34,7 +26,7 @@ class Bypasses:
         self._folder = folder
         self._seen: set[tuple[int, int, str]] = set()
         self._runs: list[list[str]] = []  # a client's forks have its words too
-        self._unmatched: Optional[ServerContainer] = None
+        self._unmatched: Optional[tuple[ServerContainer, Path]] = None  # with its note
         self._keepers: list[helpers.Child] = []  # once dropped, a Popen would reap its process
 
     def look(self, members: Sequence[ProcessId]) -> None:
@@ -48,12 +40,12 @@ class Bypasses:
                     monitors.append(words)
                 elif words in self._runs:
                     continue
-                elif (run := command_line.parse(words)) and not run.has_label(LABEL):
+                elif (run := command_line.parse(words)) and _has_passed_by(run):
                     self._runs.append(words)
                     env, cwd = running.variables(process.pid), running.link(process.pid, "cwd")
                     record = keeper.record_of(run, self._folder, env, cwd, process)
-                    self._unmatched = ServerContainer.note(self._folder.path, record)
-                    (self._folder.path / _NOTE).touch()
+                    container = ServerContainer.note(self._folder.path, record)
+                    self._unmatched = container, unfollowed.note(self._folder.path, _DEED, _FIX)
         for monitor in monitors:
             self._adopt(monitor)
 
@@ -62,7 +54,11 @@ class Bypasses:
         if self._unmatched and is_new:
             found = monitor[monitor.index("-c") + 1]
             if all(each.record.id != found for each in ServerContainer.of(self._folder.path)):
-                container, self._unmatched = self._unmatched, None
+                (container, note), self._unmatched = self._unmatched, None
                 container.update(id=found)
                 self._keepers.append(keeper.start(self._folder, container))
-                (self._folder.path / _NOTE).unlink(missing_ok=True)
+                note.unlink(missing_ok=True)
+
+
+def _has_passed_by(command: ContainerCommand) -> bool:
+    return command.action == "run" and not command.has_label(LABEL)

@@ -16,6 +16,34 @@ from gpubench.storage import stored
 _ANSWER_S = 90.0  # one that holds hundreds of gigabytes on GPUs takes a while to remove
 
 
+def folder_for(record: ContainerRecord) -> Path:
+    return Path(record.cwd if os.path.isdir(record.cwd) else "/")
+
+
+def ask(record: ContainerRecord, *arguments: str, timeout_s: Optional[float] = _ANSWER_S) -> str:
+    """What the record's client prints."""
+    command = [*record.client, *arguments]
+    what = f"`{' '.join(command)}` failed"
+    try:
+        done = commands.run(command, record.env, timeout_s=timeout_s, cwd=folder_for(record))
+    except OSError as error:
+        raise HostError(what, evidence=error.strerror or "") from None
+    if done.returncode:
+        raise HostError(what, evidence=done.stderr.strip())
+    return done.stdout
+
+
+def inspect(record: ContainerRecord, *containers: str) -> list[Any]:
+    try:
+        return list(json.loads(ask(record, "container", "inspect", *containers)))
+    except ValueError as error:
+        raise _unreadable(error) from None
+
+
+def _unreadable(error: Exception) -> HostError:
+    return HostError("a container's description cannot be read", evidence=repr(error))
+
+
 class ServerContainer:
     def __init__(self, path: Path, record: ContainerRecord) -> None:
         self.path, self.record = path, record
@@ -37,13 +65,16 @@ class ServerContainer:
         """Those that have not been removed."""
         return [cls.at(path) for path in sorted(launch.glob("containers/*.json"))]
 
+    @classmethod
+    def is_of(cls, launch: Path, facts: Any) -> bool:
+        """`facts` are from `inspect`."""
+        labels = {f"{name}={value}" for name, value in (facts["Config"]["Labels"] or {}).items()}
+        records = (each.record for each in cls.of(launch))
+        return any(each.id == facts["Id"] or each.label in labels for each in records)
+
     @property
     def name(self) -> str:
         return self.record.name or self.record.id[:12] or self.record.label
-
-    @property
-    def cwd(self) -> Path:
-        return Path(self.record.cwd if os.path.isdir(self.record.cwd) else "/")
 
     @property
     def is_starting(self) -> bool:
@@ -56,18 +87,9 @@ class ServerContainer:
         stored.save(self.path, self.record, durable=True)
 
     def ask(self, *arguments: str, timeout_s: Optional[float] = _ANSWER_S) -> str:
-        record = self.record
-        if not record.client:
+        if not self.record.client:
             raise HostError("the record of a container is damaged", where=str(self.path))
-        what = f"`{' '.join([*record.client, *arguments])}` failed"
-        try:
-            command = [*record.client, *arguments]
-            done = commands.run(command, record.env, timeout_s=timeout_s, cwd=self.cwd)
-        except OSError as error:
-            raise HostError(what, evidence=error.strerror or "") from None
-        if done.returncode:
-            raise HostError(what, evidence=done.stderr.strip())
-        return done.stdout
+        return ask(self.record, *arguments, timeout_s=timeout_s)
 
     def find(self, *options: str) -> str:
         """Its id, or nothing. Unlike a failed `inspect`, that cannot be a silent daemon.
@@ -78,6 +100,11 @@ class ServerContainer:
             return ""  # nothing shows which one is ours
         wanted = f"id={self.record.id}" if self.record.id else f"label={self.record.label}"
         ids = self.ask("ps", *options, "--quiet", "--no-trunc", "--filter", wanted).split()
+        if ids and self.record.started:
+            (facts,) = inspect(self.record, ids[-1])
+            # A restart policy counts its starts, and a start by hand sets that count to 0.
+            if facts["State"]["StartedAt"] != self.record.started and not facts["RestartCount"]:
+                return ""
         return ids[-1] if ids else ""  # the newest come first
 
     def identify(self) -> bool:
@@ -85,7 +112,7 @@ class ServerContainer:
         if not (found := self.record.id or self.find("--all")):
             return False
         try:
-            (facts,) = json.loads(self.ask("container", "inspect", found))
+            (facts,) = inspect(self.record, found)
             if facts["State"]["Status"] in ("created", "configured", "initialized"):
                 return False
             self.update(
@@ -102,9 +129,7 @@ class ServerContainer:
                 ),
             )
         except (KeyError, TypeError, ValueError) as error:
-            raise HostError(
-                "a container's description cannot be read", evidence=repr(error)
-            ) from None
+            raise _unreadable(error) from None
         return True
 
     def is_running(self) -> bool:
@@ -113,15 +138,38 @@ class ServerContainer:
         return bool(main and process_tree.is_alive(main)) or bool(self.find())
 
     def processes(self) -> list[ProcessId]:
-        """None if this machine does not show them."""
-        return process_tree.with_descendants(filter(None, [self.record.main]))
+        """Its first one first, and parents before children. None if this machine hides them.
+
+        What `exec` starts is below no process of the container, but in its control group.
+        """
+        main = self.record.main
+        if not (main and process_tree.is_alive(main)):
+            return []
+        group = _table(main.pid, "cgroup")
+        everyone = process_tree.everyone() if self.record.id.encode() in group else ()
+        inside = {each.pid: each for each in everyone if _table(each.pid, "cgroup") == group}
+        entered = (each for each in inside.values() if each.parent not in inside)
+        return process_tree.with_descendants([main, *entered])
+
+    def halt(self, found: str) -> None:
+        """At once. Unlike `kill`, this overrules a restart policy."""
+        self.ask("stop", "-t", "0", found)
 
     def remove(self) -> None:
-        """Kills it too. Its volumes stay, but for the unnamed ones of a `--rm`."""
-        if found := self.find("--all"):
+        """Kills it, and removes it unless it is borrowed.
+
+        Its volumes stay, but for the unnamed ones of a `--rm`.
+        """
+        found = self.find("--all")
+        if found and self.record.borrowed:
+            with suppress(HostError):
+                self.halt(found)
+            if self.find():
+                raise HostError("it could not be stopped")
+        elif found:
             if self.find():
                 with suppress(HostError):  # Podman's `rm --force` would first wait 10 s
-                    self.ask("kill", found)
+                    self.halt(found)
             try:
                 self.ask("rm", "--force", *(["--volumes"] if self.record.temporary else []), found)
             except HostError:
@@ -132,11 +180,14 @@ class ServerContainer:
 
 def _main_process(pid: int, container: str) -> Optional[ProcessId]:
     """The engine's number for it means something else, if the engine is on another machine."""
-    for table in ("cgroup", "mountinfo"):
-        with suppress(OSError):
-            if container.encode() in Path(f"/proc/{pid}/{table}").read_bytes():
-                return process_tree.find(pid)
-    return None
+    is_here = any(container.encode() in _table(pid, name) for name in ("cgroup", "mountinfo"))
+    return process_tree.find(pid) if is_here else None
+
+
+def _table(pid: int, name: str) -> bytes:
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/{name}").read_bytes()
+    return b""
 
 
 def _signal(text: str) -> int:

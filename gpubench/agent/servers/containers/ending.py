@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Callable, Optional
 
@@ -25,9 +26,10 @@ def any_running(launch: Path) -> bool:
 
 
 def is_kept(launch: Path) -> bool:
-    """Whether a keeper has yet to tell how a detached container ended."""
+    """Whether a keeper has yet to tell how a container ended."""
     records = (container.record for container in ServerContainer.of(launch))
-    return any(each.detached and each.keeper and is_alive(each.keeper) for each in records)
+    keepers = (each.keeper for each in records if each.keeper_tells_status)
+    return any(map(is_alive, filter(None, keepers)))
 
 
 def drain(launch: Path, port: Optional[int], left_s: Callable[[], float]) -> bool:
@@ -37,7 +39,8 @@ def drain(launch: Path, port: Optional[int], left_s: Callable[[], float]) -> boo
     """
     containers, overran = ServerContainer.of(launch), False
     front = network.holder(containers, port)
-    for container in sorted(containers, key=lambda each: each is not front):
+    # A `start` comes before the `create` of the same container, which removes it with its log.
+    for container in sorted(containers, key=lambda each: (each is not front, not each.record.name)):
         with suppress(HostError):
             if container.record.name or container.identify():
                 overran |= _end(container, port, left_s)
@@ -59,24 +62,29 @@ def remove(launch: Path) -> None:
 
 
 def _end(container: ServerContainer, port: Optional[int], left_s: Callable[[], float]) -> bool:
+    """A restart policy may bring it back meanwhile, and that new life gets no grace."""
     record, overran = container.record, False
-    if container.is_running() and (servers := _wrapped_servers(container, port)):
+    lives = partial(is_alive, record.main) if record.main else container.is_running
+    if lives() and (servers := _wrapped_servers(container, port)):
         _wait(goes_on_serving := _signal(container, servers), left_s)
         overran = goes_on_serving()
-    if not overran and container.is_running():
+    if not overran and lives():
         with suppress(HostError):  # it may end at this moment, as its server has
-            if goes_on := _ask_to_end(container):
+            if goes_on := _ask_to_end(container, lives):
                 _wait(goes_on, left_s)
                 overran = goes_on()
     if container.is_running():
-        container.ask("kill", record.id)
+        container.halt(record.id)
     deadline = time.monotonic() + _LAST_WORDS_S
-    writers = list(filter(None, [record.keeper, record.caller]))
+    # One compose is the client of all its containers.
+    writers = list(filter(None, [record.keeper, None if record.started else record.caller]))
     _wait(lambda: any(map(is_alive, writers)), lambda: deadline - time.monotonic())
     return overran
 
 
-def _ask_to_end(container: ServerContainer) -> Optional[Callable[[], bool]]:
+def _ask_to_end(
+    container: ServerContainer, lives: Callable[[], bool]
+) -> Optional[Callable[[], bool]]:
     """Returns a test of whether it is still finishing; None if nothing in it would.
 
     A container's first process ignores a signal that it has no handler for, as a shell around a
@@ -87,7 +95,7 @@ def _ask_to_end(container: ServerContainer) -> Optional[Callable[[], bool]]:
     handlers = _topmost(inside, lambda pid: _catches(pid, number))
     if not inside or inside[0] in handlers:
         container.ask("kill", "--signal", str(number), record.id)
-        return container.is_running
+        return lives
     return _signal(container, handlers) if handlers else None
 
 

@@ -1,10 +1,12 @@
 """The process that stands for a container among those of its launch.
 
 It lives as long as the container, copies a detached one's log, and exits with its status.
-So the supervisor needs to know nothing of containers to see one die.
+So the supervisor sees one die as it would any process.
 """
 
 import os
+import signal
+import subprocess
 import sys
 import time
 from collections.abc import Mapping
@@ -15,19 +17,24 @@ from typing import NoReturn, Optional
 from gpubench.agent import secrets
 from gpubench.agent.entry_points import name_of
 from gpubench.agent.process import helpers, process_tree
-from gpubench.agent.servers.containers.command_line import ContainerRun
-from gpubench.agent.servers.containers.container import ServerContainer
+from gpubench.agent.servers.containers.command_line import ContainerCommand
+from gpubench.agent.servers.containers.container import ServerContainer, folder_for
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.contract.containers import ContainerRecord
 from gpubench.contract.errors import HostError
 from gpubench.contract.processes import ProcessId
+from gpubench.storage import stored
 
-_LOST = 125  # as the clients exit when the engine, and not the container, has failed
+ENGINE_FAILED = 125  # as the clients exit when the engine, and not the container, has failed
+_LAST_WORDS_S = 2.0
+_FAILURE = "container-failure"
+# Those of a container that was stopped or removed, as a script may do to a helper of its own.
+_AS_IF_STOPPED = (ENGINE_FAILED, 128 + signal.SIGKILL, 128 + signal.SIGTERM)
 _ENGINE_PATIENCE_S = 60.0  # a daemon may restart under its containers
 
 
 def record_of(
-    run: ContainerRun,
+    run: ContainerCommand,
     folder: ServerFolder,
     env: Mapping[str, str],
     cwd: str,
@@ -58,8 +65,25 @@ def keep(path: str) -> NoReturn:
         status = _follow(container) if _has_started(container) else 0
     except HostError as error:
         print(f"gpubench: {error}: {error.problem.evidence}", flush=True)
-        status = _LOST
-    sys.exit(status if container.record.detached else 0)  # otherwise its client tells
+        status = ENGINE_FAILED
+    if not container.record.keeper_tells_status:
+        sys.exit(0)
+    if status:
+        with suppress(OSError):
+            stored.write_atomically(container.path.parents[1] / _FAILURE, b"%d" % status)
+    sys.exit(status)
+
+
+def failure(launch: Path, starting: bool) -> int:
+    """The status of a container that has failed since the last call, or 0.
+
+    A script that waits for its server to answer would never notice.
+    """
+    with suppress(OSError, ValueError):
+        status = int((launch / _FAILURE).read_bytes())
+        (launch / _FAILURE).unlink()
+        return 0 if starting and status in _AS_IF_STOPPED else status
+    return 0
 
 
 def _has_started(container: ServerContainer) -> bool:
@@ -79,14 +103,26 @@ def _follow(container: ServerContainer) -> int:
     record = container.record
     copy = None
     if record.detached:
-        logs = [*record.client, "logs", "--follow", record.id]
-        copy = helpers.start(logs, helpers.OUR_LOG, cwd=container.cwd, env=record.env)
+        since = ["--since", record.since] if record.since else []
+        logs = [*record.client, "logs", "--follow", *since, record.id]
+        copy = helpers.start(logs, helpers.OUR_LOG, cwd=folder_for(record), env=record.env)
     status = _status(container)
     if copy:
-        copy.wait()
+        _finish_log(container, copy)
+    elif status and record.started:  # compose has yet to print them
+        time.sleep(_LAST_WORDS_S)
     if record.detached and record.temporary:
         container.remove()
     return status
+
+
+def _finish_log(container: ServerContainer, copy: helpers.Child) -> None:
+    """It would go on with the next life of a container that has a restart policy."""
+    while copy.poll() is None:
+        with suppress(subprocess.TimeoutExpired):
+            copy.wait(_LAST_WORDS_S)
+        if copy.poll() is None and container.find():
+            copy.terminate()
 
 
 def _status(container: ServerContainer) -> int:
@@ -96,7 +132,7 @@ def _status(container: ServerContainer) -> int:
             return int(container.ask("wait", container.record.id, timeout_s=None)) % 256
         try:
             if not container.is_running():  # someone has removed it
-                return _LOST
+                return ENGINE_FAILED
             answered = time.monotonic()
         except HostError:
             if time.monotonic() - answered > _ENGINE_PATIENCE_S:

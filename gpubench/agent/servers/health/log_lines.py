@@ -9,7 +9,11 @@ _LONGEST = 1000  # no pattern sees more of a line, which keeps the time linear
 
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 # Launchers name the process on each of its lines: (Worker_TP0 pid=7), [rank0]:
-_WRITER = re.compile(r"(?:\([\w .:-]{1,60} pid=\d[^()]{0,60}\) ?|\[(?:rank|default)\d+\]: ?)*")
+# Before those comes compose's name for the container: llm-1  |
+_WRITER = re.compile(
+    r"(?:[a-z][\w.-]{0,60} +\| )?"
+    r"(?:\([\w .:-]{1,60} pid=\d[^()]{0,60}\) ?|\[(?:rank|default)\d+\]: ?)*"
+)
 _LEVEL = r"DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL|FATAL"
 # In turn: those of vLLM, of glog and torch, of llama.cpp, any with a date, and a bare level.
 _STAMP = re.compile(
@@ -21,7 +25,10 @@ _STAMP = re.compile(
     rf"|(?P<bare>{_LEVEL}): *"
 )
 _LEVELS: dict[str, Level] = {"D": "info", "I": "info", "W": "warning"}
-_HARMLESS = re.compile(r"\bWARN(?:ING)?\b|(?i:warning:)|\bIgnor(?:e|ing)\b")
+_HARMLESS = re.compile(
+    r"\bWARN(?:ING)?\b|(?i:warning:)|\bIgnor(?:e|ing)\b"
+    r"|(?i:no such container|failed to start containers)"  # scripts try such things, and go on
+)
 
 
 class LogLine(NamedTuple):

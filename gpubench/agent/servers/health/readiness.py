@@ -42,7 +42,11 @@ def healthy(
         return verdict
     key = api_key(recipe, secrets)
     endpoints = Endpoints(verdict.url, recipe.traits, key)
-    if recipe.engine or recipe.ready.body is not None:
+    if (
+        recipe.engine
+        or recipe.ready.body is not None
+        or endpoints.may_generate(recipe.ready.http, HEALTH_S)
+    ):
         answer = endpoints.passive(HEALTH_S)
         well = probe.is_well(answer)
     else:

@@ -7,6 +7,7 @@ from gpubench.agent import secrets
 from gpubench.agent.context import Caller
 from gpubench.agent.schedulers.queueing import QueueReport
 from gpubench.agent.servers import service
+from gpubench.agent.servers.containers import unfollowed
 from gpubench.agent.servers.health.log_lines import lines_of
 from gpubench.agent.servers.status import state
 from gpubench.agent.servers.store.folder import ServerFolder
@@ -55,6 +56,9 @@ def _follow(caller: Caller, folder: ServerFolder, ready: bool) -> Server:
             break
         reporter.report(status)
         caller.sleep(0.02 if time.monotonic() - began < 5 else 0.1)
+    for part in folder.parts if ready else ():
+        if text := unfollowed.warning(part.path):
+            caller.emit(Note(f"{part.name}: {text}", warning=True))
     server = state.server_in(folder)
     if server.state == "starting" and not supervised:
         what = f"{folder.name} is still starting, but its supervisor was killed"

@@ -16,7 +16,7 @@ from gpubench.agent.process import helpers, process_tree
 from gpubench.agent.process.exits import reap
 from gpubench.agent.process.process_tree import boot_id
 from gpubench.agent.servers import draining
-from gpubench.agent.servers.containers import bypasses, ending, stubs
+from gpubench.agent.servers.containers import bypasses, ending, keeper, stubs, unfollowed
 from gpubench.agent.servers.containers.container import ServerContainer
 from gpubench.agent.servers.health import crashes, readiness
 from gpubench.agent.servers.health.startup import Startup
@@ -162,6 +162,8 @@ class ServerSupervisor:
                 failure = next(filter(None, [failure, *exits.values()]), 0)
                 if not self._members():
                     return self._died(failure or next(filter(None, reap().values()), 0), startup)
+            if status := self._container_failure():
+                return self._died(status, startup)
             if starting and (end := self._follow(startup)):
                 return end
             if time.monotonic() - counted >= 1:
@@ -184,11 +186,21 @@ class ServerSupervisor:
             starting or not readiness.listening(self._recipe, members, self._folder.path).lacking
         )
 
+    def _container_failure(self) -> int:
+        """A server that is ready, and still listens, outlives the end of another container."""
+        launch, starting = self._folder.path, self._status.ready is None
+        status = keeper.failure(launch, starting)
+        if status and not starting:
+            return (
+                status if readiness.listening(self._recipe, self._members(), launch).lacking else 0
+            )
+        return status
+
     def _follow(self, startup: Startup) -> Optional[End]:
         verdict = startup.look()
         if self._recipe.patches and not verdict.lacking:
             verdict = verdict._replace(lacking=self._overlay.awaited_in(self._members()))
-        if verdict.lacking and (warning := bypasses.warning(self._folder.path)):
+        if verdict.lacking and (warning := unfollowed.warning(self._folder.path)):
             verdict = verdict._replace(lacking=f"{verdict.lacking}; {warning}")
         status = self._status._replace(waiting_for=verdict.lacking, suspicion=startup.suspicion)
         if not verdict.lacking:
