@@ -86,13 +86,13 @@ class Cache:
         return Artifact(target / "output", entry, key)
 
     def remember(self, step: str, made: Artifact) -> None:
-        path = self._last / key_of(step)
+        path = self._last_of(step)
         if stored.load_cached(path, _Last) != (made.key,):
             stored.save(path, _Last(made.key))
 
     def why(self, step: str, recipe: Mapping[str, str], inputs: Inputs, source: str) -> str:
         """What differs from the last time that this step's output was used; empty if nothing."""
-        last = stored.load_cached(self._last / key_of(step), _Last)
+        last = stored.load_cached(self._last_of(step), _Last)
         if last is None:
             return "first build"
         if not last.key:
@@ -117,6 +117,10 @@ class Cache:
                     discard(folder)
                     with suppress(OSError):
                         folder.parent.rmdir()
+
+    def _last_of(self, step: str) -> Path:
+        """Not the first release's name for it: that cannot read the entry to which it leads."""
+        return self._last / key_of("step", step)
 
 
 def reason_for(changed: list[str], new: list[str]) -> str:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Optional
 
-from gpubench.agent.build.builder import Product
+from gpubench.agent.build.builder import Product, archs_of
 from gpubench.agent.build.defines import for_own_build
 from gpubench.agent.build.own_products import kernels_in, products_of
 from gpubench.agent.build.toolchain import variables_for
@@ -20,7 +20,7 @@ from gpubench.agent.tree.mirror import Mirror
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.contract.arch import Arch
 from gpubench.contract.build import BuildSettings, Built, Kernel, Target
-from gpubench.contract.errors import Failed
+from gpubench.contract.errors import Failed, Problem
 from gpubench.contract.events import Note, Progress
 from gpubench.contract.journal import Output
 from gpubench.contract.manifest import Manifest, difference, key_of
@@ -42,6 +42,7 @@ class _LastMake(NamedTuple):
     programs: dict[str, str]  # the signature of each program that it left; none if it failed
     deletion: str = ""  # see `_Seen`
     kernels: tuple[Kernel, ...] = ()
+    turns: dict[str, str] = {}  # noqa: RUF012
 
 
 class _Seen(NamedTuple):
@@ -50,6 +51,8 @@ class _Seen(NamedTuple):
     paths: tuple[str, ...] = ()
     deletion: str = ""  # new each time that some have gone, and starting with one of them
     given: str = ""  # stands for the parameters and --env of that build; empty without any
+    # By the command's settings and the target's: new each time that a build starts with them.
+    turns: dict[str, str] = {}  # noqa: RUF012
 
 
 @contextmanager
@@ -96,12 +99,18 @@ def make(
     settings = key_of(target.make, archs, toolchain, job.site.env | target.env, job.site.setup)
     settings += given
     _note_given(job, manifest, given)
-    record = job.site.state / "last-built" / key_of("make", target.name)
+    record = _record(job, target)
     last = stored.load_cached(record, _LastMake)
     sources = _sources(job, manifest)
     deletion = _seen(job).deletion
     deleted = _deleted_since(last, deletion, manifest) if last else ""
     reason = "asked for" if rebuild else _reason(last, settings, sources, _programs(job, target))
+    common = key_of(building.archs, toolchain, job.site.env, job.site.setup)
+    ours = f"{common} {key_of(archs, target.env, given)}"
+    others = _turns_since(job, last) - {ours} if last else set()
+    # Targets that always differ would otherwise never find their programs current.
+    if not reason and any(not each.startswith(common) for each in others):
+        reason = "another target was built beside it with other settings"
     if deleted and not rebuild:
         reason = f"{deleted} was deleted"
     report = Built(snapshot.tree, "make", target.name, reason, target=target.name)
@@ -110,16 +119,17 @@ def make(
     if last and not reason:
         job.emit(report._replace(kernels=last.kernels))
         return products_of(job, target, manifest)
-    if rebuild or deleted or last is None or last.settings != settings:
+    known = settings if last and last.settings == settings and not (deleted or others) else ""
+    if last and known and not rebuild:
+        _touch_changed(job, last, sources)
+    else:
         # Outputs for another architecture, or with a deleted source's code, would look new enough.
         env["MAKEFLAGS"] = f"{env.get('MAKEFLAGS', '')} --always-make".strip()
-    else:
-        _touch_changed(job, last, sources)
     job.emit(Progress(f"building {target.name}"))
     started = time.monotonic()
+    turns = _take_turn(job, ours)
     # Until it succeeds, its outputs belong to no known settings.
-    known = settings if last and last.settings == settings and not deleted else ""
-    stored.save(record, _LastMake(known, sources, time.time_ns(), {}, deletion))
+    stored.save(record, _LastMake(known, sources, time.time_ns(), {}, deletion, (), turns))
     run_shell(job, target.make, job.site.mirror, env, f"the build of {target.name}")
     if job.site.in_place:
         _require_unedited(Mirror(job.site, job.emit), snapshot)
@@ -127,9 +137,29 @@ def make(
     programs = _programs(job, target)
     products = products_of(job, target, manifest)
     kernels = kernels_in(job, products.values())
-    stored.save(record, _LastMake(settings, sources, time.time_ns(), programs, deletion, kernels))
+    made = _LastMake(settings, sources, time.time_ns(), programs, deletion, kernels, turns)
+    stored.save(record, made)
     job.emit(report._replace(seconds=time.monotonic() - started, kernels=kernels))
     return products
+
+
+def replaced(job: Job, targets: Sequence[Target], archs: Sequence[Arch]) -> dict[str, Problem]:
+    """Of targets that were just made in this order, those whose programs are no longer theirs."""
+
+    def settings(target: Target) -> tuple[object, ...]:
+        return archs_of(target, archs), target.env, target.defines
+
+    problems = {}
+    for number, target in enumerate(targets):
+        unlike = [later.name for later in targets[number:] if settings(later) != settings(target)]
+        last = stored.load_cached(_record(job, target), _LastMake) if unlike else None
+        if last and (lost := _programs(job, target).items() - last.programs.items()):
+            problems[target.name] = Failed(
+                f"{min(lost)[0]} of {target.name} was built again by {' or '.join(unlike)},"
+                " with other parameters, `arch` or `env`",
+                fix="name one of them at a time, or have each `make` build only its own files",
+            ).problem
+    return problems
 
 
 def run_shell(job: Job, script: str, cwd: Path, env: Mapping[str, str], what: str) -> None:
@@ -181,6 +211,10 @@ def _touch_changed(job: Job, last: _LastMake, sources: dict[str, str]) -> None:
             os.utime(job.site.mirror / path)
 
 
+def _record(job: Job, target: Target) -> Path:
+    return job.site.state / "last-built" / key_of("make", target.name)
+
+
 def _seen_record(job: Job) -> Path:
     return job.site.state / "last-built" / "mirror"
 
@@ -207,6 +241,18 @@ def _note_given(job: Job, manifest: Manifest, given: str) -> None:
             if not job.site.in_place or path.endswith(_COMPILED):
                 os.utime(job.site.mirror / path)
         stored.save(_seen_record(job), seen._replace(given=given))
+
+
+def _take_turn(job: Job, settings: str) -> dict[str, str]:
+    seen = _seen(job)
+    turns = {**seen.turns, settings: stored.unique_name()}
+    stored.save(_seen_record(job), seen._replace(turns=turns))
+    return turns
+
+
+def _turns_since(job: Job, last: _LastMake) -> set[str]:
+    """The settings of the builds that may have written its objects since."""
+    return {each for each, turn in _seen(job).turns.items() if last.turns.get(each) != turn}
 
 
 def _deleted_since(last: _LastMake, deletion: str, manifest: Manifest) -> str:

@@ -73,7 +73,7 @@ def _side(source: Comparable, name: str) -> ComparisonInput:
     if side and side.measures:
         return comparison_inputs.with_doubts(side, label, source)
     raise BadInput(
-        f"run {source.id} has no times: it is a {source.kind} run, {source.status}",
+        f"run {source.id} ({source.kind}, {source.status}) has no times to compare",
         fix="`gpubench runs` lists the others",
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpubench.config import slurm
-from gpubench.contract.build import LIBRARY
+from gpubench.contract.build import LIBRARY, Target
 from gpubench.contract.errors import BadInput, Interrupted, Problem
 from gpubench.contract.events import Emit, Note
 from gpubench.contract.recipe import Recipe
@@ -177,6 +177,8 @@ def _build(remote: Remote, names: tuple[str, ...], dry_run: bool) -> tuple[Synce
     prepared = building.prepare(remote, building.KernelRequest("build", names), dry_run)
     whole = planning.revision_of(prepared.tree, prepared.targets, (), "build").library
     named = prepared.plan.revisions[0].targets
+    for target in named:
+        _check_reachable(remote, target)
     targets = tuple(t._replace(binaries=(), tests=(), benches=()) for t in named)
     revision = prepared.plan.revisions[0]._replace(targets=targets, library=whole)
     if dry_run:
@@ -195,6 +197,21 @@ def _build(remote: Remote, names: tuple[str, ...], dry_run: bool) -> tuple[Synce
     if problem := next(event.problem for event in events if isinstance(event, Finished)):
         raise problem.error()
     return prepared.synced, next((e.path for e in events if isinstance(e, LibraryKept)), "")
+
+
+def _check_reachable(remote: Remote, target: Target) -> None:
+    if target.cmake or target.extension:
+        raise BadInput(
+            f"`kernels` names {target.name}, whose own build stays where no server can reach it",
+            fix="name a target with its `sources`, for $GPUBENCH_LIB; or build it in the recipe's"
+            " `command`, which runs in the server's own workspace",
+        )
+    if target.make:
+        text = (
+            f"{target.name} is made in the host's `dir`: later builds change it under the server,"
+            " and a rollback does not undo that. Run make in the recipe's `command` to avoid both"
+        )
+        remote.emit(Note(text, warning=True))
 
 
 def _as_stored(remote: Remote, recipe: Recipe) -> Recipe:

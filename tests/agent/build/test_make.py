@@ -97,6 +97,37 @@ def test_going_back_to_an_earlier_tree_undoes_what_another_build_made_meanwhile(
         assert f"made from {text}" in made.run("test", target).stderr
 
 
+@pytest.fixture
+def sharing(project):
+    """Each program prints the settings with which their one object was made."""
+    rules = """
+        object:
+        \techo "$$GPUBENCH_ARCH $$MODE." >$@
+        a b: %: %.txt object
+        \tprintf '#!/bin/sh\\necho $@ has %s' "$$(cat object)" >$@; chmod +x $@
+        """
+    project.write("Makefile", rules)
+    targets = """
+        targets:
+          a: {make: make a, test: [./a]}
+          b: {make: make b, test: [./b]}
+          fast: {make: make b, test: [./b], env: {MODE: fast}}
+        """
+    project.write("kernels/build.yaml", targets)
+    project.write("a.txt")
+    project.write("b.txt")
+    return project
+
+
+def test_no_target_gets_objects_that_another_made_with_other_settings(sharing):
+    sharing.run("build", "a", "fast")
+    assert {step["reason"] for step in sharing.json("build", "a", "fast")["steps"]} == {""}
+    sharing.write("a.txt", "edited")
+    assert "a has sm_120 ." in sharing.run("test", "a").stderr
+    sharing.run("build", "b", "--arch", "sm_90")
+    assert sharing.json("build", "a")["steps"][0]["reason"].endswith("with other settings")
+
+
 @pytest.mark.parametrize("how", ["make: make", "prepare: make"])
 def test_a_deleted_source_forces_a_full_rebuild_until_one_succeeds(made, how):
     if made.dir == made.root and how.startswith("prepare"):

@@ -215,6 +215,12 @@ def test_a_recipe_gets_the_library_of_the_kernels_that_it_names(project, nvcc):
         await_end(project)
         assert project.run("logs", "use").stdout == "42\n"
 
+    project.write("CMakeLists.txt")
+    project.write("kernels/build.yaml", "targets: {own: {cmake: .}, made: {make: 'true'}}")
+    refused = project.run("launch", "use", "--set", "kernels=[made, own]", expect=2).stderr
+    assert "a rollback does not undo" in refused
+    assert "`kernels` names own" in refused
+
 
 def test_the_recipe_that_init_writes_runs(project):
     project.run("init")
