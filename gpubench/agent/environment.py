@@ -15,6 +15,10 @@ ALLOCATION = "GPUBENCH_ALLOCATION"
 MACHINE = "GPUBENCH_MACHINE"
 
 _SETUP_TIMEOUT_S = 120
+_SEARCH_PATHS = {
+    *("PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"),
+    *("CMAKE_PREFIX_PATH", "PKG_CONFIG_PATH", "PYTHONPATH"),
+}
 # `module` is a shell function, which only a login shell would have defined.
 _DEFINE_MODULE = (
     "type module &>/dev/null || for f in /etc/profile.d/{modules,lmod,z00_lmod}.sh;"
@@ -53,6 +57,10 @@ def environment(site: Site) -> dict[str, str]:
     if (allocated := allocated_gpus()) is not None:  # Slurm has the last word
         env[VISIBLE_DEVICES] = allocated
     env["PATH"] = os.pathsep.join([*_first_on_path(site), env.get("PATH", os.defpath)])
+    if site.on_slurm:
+        # A node applies all this again, to what it inherits, and must find the login node's builds.
+        for name in env.keys() & _SEARCH_PATHS:
+            env[name] = os.pathsep.join(dict.fromkeys(env[name].split(os.pathsep)))
     return env
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple, Optional
 
 from gpubench.agent.build.builder import Product, archs_of, building
-from gpubench.agent.build.make import holding_mirror, make
+from gpubench.agent.build.make import holding_mirror, make, replaced
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.tree import workspaces
 from gpubench.agent.tree.mirror import against_site
@@ -72,6 +72,11 @@ def build_targets(
             continue
         for name, path in own.files.items():
             built.products[f"{target.name}/{name}"] = Product(path, uses_harness=False)
+    made = [t for t in revision.targets if t.make]
+    for name, problem in replaced(mirrored, made, archs).items():
+        built.failures.setdefault(name, problem)
+        for product in [each for each in built.products if each.startswith(f"{name}/")]:
+            del built.products[product]
     if plan.goal != "build":
         _excuse_the_library(job, built.failures, {target.name for target in revision.targets})
     return built

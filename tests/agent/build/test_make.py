@@ -128,6 +128,12 @@ def test_no_target_gets_objects_that_another_made_with_other_settings(sharing):
     assert sharing.json("build", "a")["steps"][0]["reason"].endswith("with other settings")
 
 
+def test_a_program_that_a_later_target_has_built_in_another_way_is_not_run(sharing):
+    said = sharing.run("test", "b", "fast", expect=1).stderr
+    assert "b of b was built again by fast" in said
+    assert said.count("b has sm_120 fast.") == 1
+
+
 @pytest.mark.parametrize("how", ["make: make", "prepare: make"])
 def test_a_deleted_source_forces_a_full_rebuild_until_one_succeeds(made, how):
     if made.dir == made.root and how.startswith("prepare"):

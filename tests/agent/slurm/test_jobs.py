@@ -3,6 +3,8 @@ import signal
 
 import pytest
 
+from gpubench.agent.environment import environment
+from gpubench.contract.site import Site
 from tests.rig import benches
 from tests.rig.benches import Gate, read_until
 from tests.rig.damage import damage
@@ -55,6 +57,16 @@ def test_with_arch_a_build_and_its_errors_wait_for_no_queue(cluster, project):
     benches.harnessed(project, make="echo no such intrinsic; exit 1")
     assert "no such intrinsic" in project.run("bench", expect=1).output
     assert not cluster.jobs()
+
+
+def test_a_node_has_the_search_paths_with_which_the_login_node_built(tmp_path, monkeypatch):
+    setup = "export PATH=/opt/bin:$PATH CPATH=/opt/include:$CPATH"
+    site = Site("login", str(tmp_path), python="/venv/bin/python", setup=setup, slurm=())
+    on_login_node = environment(site)
+    for name in ("PATH", "CPATH"):
+        monkeypatch.setenv(name, on_login_node[name])
+
+    assert environment(site) == on_login_node
 
 
 def test_a_target_that_does_not_build_keeps_no_other_from_the_queue(cluster, project):
