@@ -207,10 +207,17 @@ def test_a_container_that_was_there_is_stopped_but_kept_and_a_server_may_enter_i
     server = f"{BARE_PYTHON} -IS /signs/server.py 127.0.0.1 {app.port} drains"
     app.launch(command=f"docker start mine && docker exec -it mine {server}")
     app.await_log("alive")
+    (record,) = Path(app.server["folder"]).glob("containers/*.json")
+    noted = record.read_bytes()
     assert "warning" not in app.stop(left=["mine"]).stderr
     assert app.engine.run("ps", "--quiet") == ""
     log = Path(app.server["folder"], "server.log").read_text()
     assert (log.count("alive"), log.count("draining")) == (1, 1)
+
+    record.write_bytes(noted)  # as a killed supervisor leaves it, before someone else's start
+    app.engine.run("start", "mine")
+    app.stop(left=["mine"])
+    assert app.engine.run("ps", "--format={{.Names}}") == "mine\n"
 
 
 def test_of_composes_containers_only_those_that_it_has_started_are_ended(app):
