@@ -33,6 +33,12 @@ def test_an_engine_that_hangs_after_a_fatal_line_is_not_waited_for(project):
     assert not leftovers(project)
 
 
+def test_a_cause_that_calls_itself_an_error_is_called_so_once(project):
+    project.write("app.sh", "echo 'error: no such model'; exit 1")
+    project.write("recipes/app.yaml", "script: app.sh\nready: {log: ^up}")
+    assert "\nerror: no such model (app exited" in project.run("launch", "app", expect=1).stderr
+
+
 def test_an_error_that_a_program_survives_is_only_a_warning(project):
     wait = "until [ -e ~/go ]; do sleep .05; done"
     project.write("app.sh", f"echo 'tuning: CUDA out of memory'; {wait}; echo up; sleep 600")

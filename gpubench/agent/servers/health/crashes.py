@@ -30,8 +30,9 @@ def crash(
     else:
         data = log.last(_EXAMINED_BYTES, since)
     found = diagnosis.diagnose(_masked(folder, data), folder.launch().plan.recipe, returncode)
+    headline = found.headline.removeprefix("error: ")  # which the terminal puts before it
     error = Failed(
-        f"{found.headline} ({folder.name} {how})" if found.headline else f"{folder.name} {how}",
+        f"{headline} ({folder.name} {how})" if headline else f"{folder.name} {how}",
         where=str(log.path),
         evidence=found.evidence,
         fix=found.advice or _read_its_log(folder),
