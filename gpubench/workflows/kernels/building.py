@@ -58,6 +58,7 @@ class Prepared(NamedTuple):
     spec: JobSpec
     against_commit: str = ""
     rerun_options: tuple[str, ...] = ()
+    test_arguments: tuple[str, ...] = ()
 
 
 class KernelPreview(NamedTuple):
@@ -122,7 +123,8 @@ def prepare(
         spec = jobs.start_on_sync(remote, spec)
     synced = sync.send(remote, tree, dry_run)
     remote.emit(synced)
-    return Prepared(tree, known, synced, plan, spec, commit, _rerun_options(remote, request))
+    rerun_options = _rerun_options(remote, request)
+    return Prepared(tree, known, synced, plan, spec, commit, rerun_options, request.arguments)
 
 
 def _rerun_options(remote: Remote, request: KernelRequest) -> tuple[str, ...]:
@@ -174,7 +176,8 @@ def _plan(remote: Remote, request: KernelRequest, revisions: tuple[Revision, ...
 
 
 def preview(remote: Remote, request: KernelRequest) -> KernelPreview:
-    _, _, synced, plan, _, commit, _ = prepare(remote, request, dry_run=True)
+    prepared = prepare(remote, request, dry_run=True)
+    plan, synced, commit = prepared.plan, prepared.synced, prepared.against_commit
     targets = plan.revisions[0].targets
     return KernelPreview(remote.host.name, plan.goal, synced, plan.building.archs, targets, commit)
 

@@ -1,5 +1,6 @@
 """Runs a prepared `test` or `bench`, and stores the run."""
 
+import shlex
 from typing import NamedTuple
 
 from gpubench.contract.errors import BadInput
@@ -39,14 +40,29 @@ def run(remote: Remote, prepared: Prepared) -> RunWithFigures:
         origin,
         lambda take: jobs.run(remote, spec, with_local_paths(remote, prepared, take)),
     )
+    if not stored.problem:
+        _require_a_match(prepared, stored.hosts[0].revisions[0])
+    return with_figures(Store(remote.project.state), stored)
+
+
+def _require_a_match(prepared: Prepared, revision: record.RevisionRecord) -> None:
+    """A filter with a typing error must not pass for a run in which nothing failed."""
     filters = prepared.plan.running.cases + prepared.plan.running.variants
-    revision = stored.hosts[0].revisions[0]
-    if filters and not stored.problem and not observations(revision):
+    if filters and not observations(revision):
         raise BadInput(
             f"no case or variant matches {', '.join(filters)}",
             fix="a pattern matches a whole name, or words of it such as 'S=1024'; * is a wildcard",
         )
-    return with_figures(Store(remote.project.state), stored)
+    targets = prepared.plan.revisions[0].targets
+    all_suites = all(test.framework for target in targets for test in target.tests)
+    ran = [process for process in revision.processes if process.log]
+    found_none = ran and all(each.status == "skipped" and not each.tests for each in ran)
+    if prepared.test_arguments and all_suites and found_none:
+        raise BadInput(
+            f"no test matches {shlex.join(prepared.test_arguments)}",
+            evidence="\n".join(f"{each.name}: {each.reason}" for each in ran),
+            fix="`gpubench show` lists the tests of a run that had no such filter",
+        )
 
 
 def against_result(outcome: RunWithFigures) -> AgainstResult:

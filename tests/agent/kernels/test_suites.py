@@ -49,6 +49,8 @@ def test_arguments_after_the_dashes_reach_the_tests(python_only):
         result = python_only.json("test", *names, "--", "-k", "env or card")
         assert len(single_tests(result)) == 2
     assert len(single_tests(python_only.json("test", "--", "k", expect=1))) == 4
+    error = python_only.json("test", "--", "-k", "evn", expect=2)["error"]
+    assert error["what"] == "no test matches -k evn"
     one = "tests/test_ops.py::test_env"
     assert [*single_tests(python_only.json("test", "--", one))] == [one]
 
