@@ -1,5 +1,6 @@
 """Targets with a build of their own. They run in the mirror, where their outputs stay."""
 
+import copy
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,7 +17,7 @@ from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.process.exits import describe_exit
 from gpubench.agent.tree.checkout import drop_bytecode
 from gpubench.agent.tree.kept import Keeper
-from gpubench.agent.tree.mirror import Mirror
+from gpubench.agent.tree.mirror import Mirror, against_site
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.contract.arch import Arch
 from gpubench.contract.build import BuildSettings, Built, Kernel, Target
@@ -53,6 +54,15 @@ class _Seen(NamedTuple):
     given: str = ""  # stands for the parameters and --env of that build; empty without any
     # By the command's settings and the target's: new each time that a build starts with them.
     turns: dict[str, str] = {}  # noqa: RUF012
+
+
+def in_mirror(job: Job, revision: int) -> Job:
+    """The job as a revision's `make` sees it. `dir` is the working tree's; others get their own."""
+    if not revision:
+        return job
+    other = copy.copy(job)
+    other.site = against_site(job.site)
+    return other
 
 
 @contextmanager
@@ -94,8 +104,7 @@ def make(
         **for_own_build(given_env, target.defines, target.added_flags),
         **({"VERBOSE": "1"} if building.verbose else {}),  # which CMake's makefiles heed
     }
-    one_off = target.defines, building.env, target.added_flags
-    given = key_of(*one_off) if any(one_off) else ""
+    given = _given(target, building)
     settings = key_of(target.make, archs, toolchain, job.site.env | target.env, job.site.setup)
     settings += given
     _note_given(job, manifest, given)
@@ -160,6 +169,19 @@ def replaced(job: Job, targets: Sequence[Target], archs: Sequence[Arch]) -> dict
                 fix="name one of them at a time, or have each `make` build only its own files",
             ).problem
     return problems
+
+
+def may_build_in_prepare(target: Target) -> bool:
+    """Nothing else compiles for it."""
+    return bool(target.prepare) and not (target.has_own_build or target.sources)
+
+
+def before_prepare(
+    job: Job, revision: int, tree: str, target: Target, building: BuildSettings
+) -> None:
+    if may_build_in_prepare(target):
+        manifest = Snapshot(job.site.state, tree).require()
+        _note_given(in_mirror(job, revision), manifest, _given(target, building))
 
 
 def run_shell(job: Job, script: str, cwd: Path, env: Mapping[str, str], what: str) -> None:
@@ -232,6 +254,11 @@ def _note_deletions(job: Job, manifest: Manifest) -> None:
         seen = seen._replace(deletion=f"{min(gone)}\0{stored.unique_name()}")
     if seen.paths != paths:
         stored.save(_seen_record(job), seen._replace(paths=paths))
+
+
+def _given(target: Target, building: BuildSettings) -> str:
+    one_off = target.defines, building.env, target.added_flags
+    return key_of(*one_off) if any(one_off) else ""
 
 
 def _note_given(job: Job, manifest: Manifest, given: str) -> None:

@@ -47,7 +47,7 @@ class Launcher:
     def __init__(
         self, job: Job, plan: KernelPlan, lease: Optional[Lease], driver: str, tool: Tool
     ) -> None:
-        self._job, self._plan, self._lease, self._tool = job, plan, lease, tool
+        self._job, self.plan, self._lease, self._tool = job, plan, lease, tool
         self._numbers = itertools.count(1)
         self._patience_s = plan.running.patience_s
         self._known_unpaced: set[str] = set()
@@ -89,7 +89,7 @@ class Launcher:
         if self._lease:
             gpu, sharing = self._lease.gpu, self._lease.sharing
             self.placed = Placed(gpu, self.placed.driver, bool(sharing), sharing)
-            if sharing and self._plan.goal == "profile" and not self._plan.running.force:
+            if sharing and self.plan.goal == "profile" and not self.plan.running.force:
                 raise Refused(
                     f"GPU {gpu.number} is shared, and profiling would stall its other users",
                     where=self._job.site.name,
@@ -110,7 +110,7 @@ class Launcher:
             lease.require_room()
         began = self._begin(invocation, process, processes)
         number, out = began.program, self._job.folder.out / began.file_name
-        reader = Reader(self._job.emit, number, invocation, self._plan.running, self._tool)
+        reader = Reader(self._job.emit, number, invocation, self.plan.running, self._tool)
         out.mkdir(parents=True)
         try:
             with Watch(self._job, lease, restartable=True, paced=not unpaced) as watch:
@@ -172,7 +172,7 @@ class Launcher:
             text = f"{invocation.program.name} does not use the harness, so it cannot be paced"
             self._job.emit(Note(text, warning=True))
         gpu = self.placed.gpu if self.placed.shared else None
-        if self._plan.running.when_idle:
+        if self.plan.running.when_idle:
             return quiet.wait(self._job, gpu)
         if unpaced and not quiet.wait(self._job, gpu, self._patience_s):
             self._patience_s = 0  # a neighbour that never rests is not waited for again
@@ -185,12 +185,12 @@ class Launcher:
         return ended._replace(warnings=(*ended.warnings, _OVERLAPPED), caveats=(NOT_CORRECTED,))
 
     def _timeout_s(self, invocation: Invocation) -> float:
-        return self._plan.running.timeout_s or invocation.program.timeout_s or DEFAULT_TIMEOUT_S
+        return self.plan.running.timeout_s or invocation.program.timeout_s or DEFAULT_TIMEOUT_S
 
     def _begin(self, invocation: Invocation, process: int, processes: int) -> Began:
         number = next(self._numbers)
         subject = invocation.tree, invocation.target.name, invocation.name, invocation.kind
-        label = self._plan.labels[invocation.revision] if self._plan.labels else ""
+        label = self.plan.labels[invocation.revision] if self.plan.labels else ""
         began = Began(number, *subject, process, processes, invocation.revision, label)
         self._job.emit(began)
         return began
@@ -199,7 +199,7 @@ class Launcher:
         self, invocation: Invocation, process: int, processes: int, out: Path
     ) -> dict[str, str]:
         # A test that passes is taken to have passed whole.
-        filters = self._plan.running if invocation.kind == "bench" else RunSettings()
+        filters = self.plan.running if invocation.kind == "bench" else RunSettings()
         return {
             **invocation.env,
             **self.variables(),
@@ -207,7 +207,7 @@ class Launcher:
             "GPUBENCH_VARIANTS": "\n".join(invocation.only_variants or filters.variants),
             "GPUBENCH_PROCESS": str(process),
             "GPUBENCH_PROCESSES": str(processes),
-            "GPUBENCH_PROFILE": "1" if self._plan.goal == "profile" else "",
+            "GPUBENCH_PROFILE": "1" if self.plan.goal == "profile" else "",
             "GPUBENCH_OUT": str(out),
             **({} if filters.seed is None else {"GPUBENCH_SEED": str(filters.seed)}),
         }

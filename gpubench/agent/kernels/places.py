@@ -1,16 +1,14 @@
 """Builds each target of a revision in its own way, and gives each a folder to run in."""
 
-import copy
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple, Optional
 
 from gpubench.agent.build.builder import Product, archs_of, building
-from gpubench.agent.build.make import holding_mirror, make, replaced
+from gpubench.agent.build.make import holding_mirror, in_mirror, make, replaced
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.tree import workspaces
-from gpubench.agent.tree.mirror import against_site
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.agent.tree.workspaces import Workspace
 from gpubench.contract.arch import Arch
@@ -49,7 +47,7 @@ def build_targets(
 ) -> BuiltRevision:
     """What does not build stops nothing else. What does stays as it is until `folders` closes."""
     revision, settings = plan.revisions[number], plan.building
-    snapshot, mirrored = Snapshot(job.site.state, revision.tree), _in_mirror(job, number)
+    snapshot, mirrored = Snapshot(job.site.state, revision.tree), in_mirror(job, number)
     built = BuiltRevision({}, {}, {})
     if tools:
         with building(job, revision.tree, tools, archs, settings) as builder:
@@ -109,7 +107,7 @@ def places_of(
         else:
             shared = shared or folders.enter_context(_in_workspace(job, number, snapshot))
             workspace = shared
-        cwd = workspace.root if workspace else _in_mirror(job, number).site.mirror
+        cwd = workspace.root if workspace else in_mirror(job, number).site.mirror
         defaults = _for_torch(workspace) if workspace else {}
         subject = number, revision.tree, target, cwd
         places.append(BuiltTarget(*subject, built.products, built.failures, own, defaults))
@@ -125,15 +123,6 @@ def _for_torch(workspace: Workspace) -> dict[str, str]:
     for lock in folder.glob("*/lock"):
         lock.unlink()
     return {"TORCH_EXTENSIONS_DIR": str(folder)}
-
-
-def _in_mirror(job: Job, revision: int) -> Job:
-    """The job as a revision's `make` sees it. `dir` is the working tree's; others get their own."""
-    if not revision:
-        return job
-    other = copy.copy(job)
-    other.site = against_site(job.site)
-    return other
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Optional
 
-from gpubench.agent.build.make import run_shell
+from gpubench.agent.build.make import before_prepare, run_shell
 from gpubench.agent.gpus import lease
 from gpubench.agent.gpus.choice import Card
 from gpubench.agent.gpus.watch import Watch
@@ -72,6 +72,7 @@ def run_all(
 
 def prepare(job: Job, place: BuiltTarget, launcher: Launcher, held: Optional[lease.Lease]) -> None:
     if script := place.target.prepare:
+        before_prepare(job, place.revision, place.tree, place.target, launcher.plan.building)
         env = {**environment(job, place), **launcher.variables()}
         with Watch(job, held):
             run_shell(job, script, place.cwd, env, f"`prepare` of {place.target.name}")

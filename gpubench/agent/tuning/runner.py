@@ -4,6 +4,7 @@ import math
 import time
 from contextlib import ExitStack
 
+from gpubench.agent.build.make import may_build_in_prepare
 from gpubench.agent.gpus import lease, service
 from gpubench.agent.gpus.choice import Card
 from gpubench.agent.hostfiles import patches
@@ -28,7 +29,7 @@ def tune(job: Job, plan: TuningPlan) -> None:
     service.watch(job)
     with ExitStack() as folders:
         builds: Builds
-        if target.has_own_build:
+        if target.has_own_build or may_build_in_prepare(target):
             builds = OwnBuilds(job, equipment, folders)
         else:
             builds = CachedBuilds(job, equipment, list(plan.space), folders)

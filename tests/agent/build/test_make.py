@@ -151,6 +151,18 @@ def test_a_deleted_source_forces_a_full_rebuild_until_one_succeeds(made, how):
     assert "has a." in made.run("test").stderr
 
 
+def test_a_prepare_that_builds_does_so_for_each_value_of_a_parameter(project):
+    project.write("Makefile", "out: source\n\techo took $${GPUBENCH_PARAM_N:-30} us >out\n")
+    project.write("source")
+    entry = r"{program: cat, args: [out], rows: 'took (?P<time>..)', unit: us, checks_itself: true}"
+    project.write("kernels/build.yaml", f"targets: {{t: {{prepare: make, bench: [{entry}]}}}}")
+
+    points = project.json("tune", "t", "--param", "N=10,20")["tuning"]["points"]
+
+    assert {p["values"]["N"]: round(p["time_us"]) for p in points} == {10: 10, 20: 20}
+    assert "took 30" in project.run("test").stderr
+
+
 def test_make_leaves_the_cpu_to_the_service(project):
     project.write("kernels/build.yaml", "targets: {t: {make: 'echo at $(nice)'}}")
     assert f"at {min(19, os.nice(0) + 10)}" in project.run("build").stderr
