@@ -116,6 +116,8 @@ def _command(
     ours = {
         "CMAKE_MAKE_PROGRAM": ninja.path,
         "CMAKE_SUPPRESS_REGENERATION": "ON",
+        # The copy that `build` leaves loads the libraries beside it. Elsewhere this leads nowhere.
+        "CMAKE_BUILD_RPATH": f"$ORIGIN/../../built/{build.target.name}",
         "CMAKE_CUDA_COMPILER": build.toolchain.nvcc,
         "CMAKE_CUDA_HOST_COMPILER": build.toolchain.ccbin,
         "CMAKE_CUDA_ARCHITECTURES": numbers,

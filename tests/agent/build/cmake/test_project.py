@@ -232,6 +232,20 @@ def test_a_step_that_was_interrupted_runs_again(project):
     assert seen(project) == "1161111"
 
 
+def test_a_built_program_keeps_its_library_when_a_later_command_builds_another(project):
+    lists = "cmake_minimum_required(VERSION 3.16)\nproject(p C)\nadd_library(value SHARED value.c)"
+    program = "add_executable(show main.c)\ntarget_link_libraries(show value)"
+    project.write("CMakeLists.txt", f"{lists}\n{program}")
+    project.write("value.c", "int value = GIVEN;")
+    project.write("main.c", "extern int value; int main() { return value; }")
+    project.write("kernels/build.yaml", TARGET % "")
+    project.run("build", "-D", "GIVEN=7")
+
+    project.run("test", "-D", "GIVEN=0")
+
+    assert subprocess.run([project.dir / ".gpubench/built/p/show"]).returncode == 7
+
+
 def test_another_revision_has_a_build_of_its_own(project):
     git = ["git", "-C", fill(project).root, "-c", "user.name=t", "-c", "user.email=t@localhost"]
     for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "first"]):
