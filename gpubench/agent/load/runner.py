@@ -18,7 +18,7 @@ from gpubench.agent.load.exchange import Client, port_of
 from gpubench.agent.network import ports
 from gpubench.agent.network.endpoints import Endpoints
 from gpubench.agent.servers import software
-from gpubench.agent.servers.status import state
+from gpubench.agent.servers.status import queries, state
 from gpubench.contract.engines import engine_named
 from gpubench.contract.errors import Error, Failed, Problem, Refused
 from gpubench.contract.events import Note
@@ -38,7 +38,7 @@ def locate(context: Context, wanted: ServerQuery) -> LocatedServer:
         found = LocatedServer(wanted.server)
     else:
         ref = ServerRef(site, wanted.server)
-        address = state.address(context, ref)
+        address = queries.address(context, ref)
         if address.state == "starting":  # whatever answers on its port may not be this server
             fix = "wait until `gpubench ps` says that it is"
             raise Failed(f"{wanted.server} is not ready yet", where=site.name, fix=fix)
@@ -95,7 +95,7 @@ def observers_of(
 ) -> Observers:
     """Failed transcripts go below `folder`."""
     engines = [(client.url, server.engine, client.api_key)]
-    if (ours := server.ours) and (members := state.members_of(job, ours)):  # a router has none
+    if (ours := server.ours) and (members := queries.members_of(job, ours)):  # a router has none
         engines = [(m.url, m.engine, key_for(job, ours._replace(name=m.name))) for m in members]
     named = [Endpoints(url, engine_named(name), key) for url, name, key in engines if name]
     check = workload.check and partial(users_check.run, job, workload.check, workload.timeout_s)
@@ -136,7 +136,7 @@ def client_for(job: Job, url: str, ours: Optional[ServerRef], live: bool = False
 
 def key_for(job: Job, ours: Optional[ServerRef]) -> str:
     given = secrets.read(job.folder.secrets).get(API_KEY, "")
-    return given or (state.api_key(ours) if ours else "")
+    return given or (queries.api_key(ours) if ours else "")
 
 
 def describe_host(job: Job) -> None:

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from gpubench.agent.context import Context
 from gpubench.agent.schedulers.choice import scheduler_for
-from gpubench.agent.servers.status import state
+from gpubench.agent.servers.status import queries
 from gpubench.contract import frames
 from gpubench.contract.site import host_and_port
 from gpubench.contract.tunnel import Route, Tunnel
@@ -16,7 +16,7 @@ from gpubench.contract.tunnel import Route, Tunnel
 def command(context: Context, route: Route) -> tuple[str, ...]:
     """What starts the host's end; under Slurm, on the node where the server is now."""
     site = route.server.site
-    allocation = state.address(context, route.server).allocation if site.on_slurm else ""
+    allocation = queries.address(context, route.server).allocation if site.on_slurm else ""
     scheduler = scheduler_for(Path(allocation), site.on_slurm)
     return tuple(scheduler.command(f"{__name__}:serve", route.url))
 
