@@ -28,7 +28,7 @@ def permitted(
     known = {name: gpu for gpu in gpus for name in (str(gpu.number), gpu.uuid)}
     listing = "\n".join(f"{gpu.number}  {gpu.uuid}  {gpu.name}" for gpu in gpus)
     if unknown := [name for name in names if name not in known]:
-        fix = "correct `gpus` in hosts.yaml, or --gpu"
+        fix = "correct `gpus` in hosts.yaml or the recipe, or --gpu"
         raise BadInput(f"there is no GPU {unknown[0]}", where=host, evidence=listing, fix=fix)
     visible = _visible(gpus, env, host)
     wanted = [known[name] for name in names] or gpus

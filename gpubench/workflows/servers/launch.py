@@ -76,7 +76,7 @@ def plans(
     ]
     kernels = tuple(dict.fromkeys(name for recipe in recipes for name in recipe.kernels))
     if kernels:
-        synced, library = _build(remote, kernels, dry_run)
+        synced, library = _build(remote, kernels, _cards_of(remote, recipes), dry_run)
     else:
         synced, library = sync.send(remote, tree, dry_run), ""
         remote.emit(synced)
@@ -167,14 +167,26 @@ def _diff(remote: Remote, recipe: Recipe, name: str) -> str:
     return os.fsdecode(path.read_bytes())
 
 
-def _build(remote: Remote, names: tuple[str, ...], dry_run: bool) -> tuple[Synced, str]:
+def _cards_of(remote: Remote, recipes: Sequence[Recipe]) -> tuple[str, ...]:
+    """Those that will run the library, and so decide its architecture and its tuned values."""
+    if remote.site.on_slurm or VISIBLE_DEVICES in remote.site.env:  # a job would not see them
+        return ()
+    users = [part for recipe in recipes for part in recipe.parts if part.kernels]
+    if any(part.gpus is None for part in users):
+        return ()
+    return tuple(dict.fromkeys(name for part in users for name in part.gpus or ()))
+
+
+def _build(
+    remote: Remote, names: tuple[str, ...], gpus: tuple[str, ...], dry_run: bool
+) -> tuple[Synced, str]:
     """The library is whole, as it is for scripts: one kernel may call another."""
     from gpubench.contract.build import LibraryKept
     from gpubench.contract.journal import Finished
     from gpubench.workflows.hosts import jobs
     from gpubench.workflows.kernels import building, planning
 
-    prepared = building.prepare(remote, building.KernelRequest("build", names), dry_run)
+    prepared = building.prepare(remote, building.KernelRequest("build", names, gpus=gpus), dry_run)
     whole = planning.revision_of(prepared.tree, prepared.targets, (), "build").library
     named = prepared.plan.revisions[0].targets
     for target in named:

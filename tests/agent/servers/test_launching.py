@@ -206,10 +206,14 @@ def test_the_hosts_env_and_setup_come_before_the_recipes(project):
 
 def test_a_recipe_gets_the_library_of_the_kernels_that_it_names(project, nvcc):
     project.hosts(arch="sm_120", cuda=str(nvcc.parents[1]))
-    project.write("kernels/answer/answer.cpp", 'extern "C" int answer() { return 42; }')
+    project.write("kernels/answer/answer.cpp", 'extern "C" int answer() { return N; }')
+    for card in ("A", "B"):
+        project.smi.add(name=card)
+    saved = "{A: {values: {N: 41}}, B: {values: {N: 42}}}"
+    project.write("kernels/tuned.yaml", f"format: 1\ntargets: {{answer: {saved}}}")
     load = "import ctypes, os; print(ctypes.CDLL(os.environ['GPUBENCH_LIB']).answer())"
     project.write("use.py", load)
-    project.write("recipes/use.yaml", "script: use.py\nkernels: [answer]")
+    project.write("recipes/use.yaml", "script: use.py\nkernels: [answer]\ngpus: [1]")
     for _ in ("compiled", "from the cache"):
         project.run("launch", "use")
         await_end(project)

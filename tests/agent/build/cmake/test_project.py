@@ -292,8 +292,9 @@ def test_ctest_judges_each_test(project):
         "missing": ("failed", "Unable to find executable"),
     }
     assert "tests: 2 passed, 2 failed, 3 skipped" in project.run("show").stdout
-    for pattern, status in (("passes", "passed"), ("skips", "skipped"), ("none", "skipped")):
+    for pattern, status in (("passes", "passed"), ("skips", "skipped")):
         assert project.json("test", "p", "--", "-R", pattern)["run"]["status"] == status
+    assert "no test matches" in project.run("test", "p", "--", "-R", "none", expect=2).stderr
 
 
 def test_the_example_builds_on_a_host_without_cmake(tmp_path):
