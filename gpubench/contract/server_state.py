@@ -131,6 +131,7 @@ class LaunchStatus(NamedTuple):
     restarted: Optional[Site] = None  # whose service was
     rolled_back: int = 0  # the launch that took over when this one failed
     software: Optional[Software] = None
+    warnings: tuple[str, ...] = ()  # for whoever waits for its start
 
 
 class StopRequest(NamedTuple):

@@ -43,7 +43,9 @@ def test_a_request_in_flight_is_finished(project, keys, command, supervised):
 
 def test_a_server_that_outlasts_its_grace_is_said_to_have_been_killed(project):
     Unruly(project, args={"deaf": True}).launch()
-    assert "app was killed, as it had not finished after 0.3 s" in project.run("stop", "app").stderr
+    for command in (["launch", "app", "--replace"], ["stop", "app"]):
+        said = project.run(*command).stderr
+        assert said.count("app was killed, as it had not finished after 0.3 s") == 1
 
 
 def test_a_drain_that_was_asked_for_from_outside_is_an_exit_and_a_kill_is_not(project):

@@ -56,6 +56,8 @@ def _follow(caller: Caller, folder: ServerFolder, ready: bool) -> Server:
             break
         reporter.report(status)
         caller.sleep(0.02 if time.monotonic() - began < 5 else 0.1)
+    for text in status.warnings:
+        caller.emit(Note(text, warning=True))
     for part in folder.parts if ready else ():
         if text := unfollowed.warning(part.path):
             caller.emit(Note(f"{part.name}: {text}", warning=True))

@@ -31,7 +31,7 @@ from gpubench.agent.servers.supervisor.log_trimmer import LogTrimmer
 from gpubench.agent.servers.supervisor.replacing import Displacement
 from gpubench.agent.servers.supervisor.stocktaking import Stocktaking
 from gpubench.contract.errors import Error, Interrupted, problem_of
-from gpubench.contract.events import Progress
+from gpubench.contract.events import Note, Progress
 from gpubench.contract.processes import ProcessId
 from gpubench.contract.server_state import DRAINED, End, LaunchStatus, ServerOutcome
 from gpubench.contract.site import Site
@@ -65,6 +65,8 @@ class ServerSupervisor:
     def emit(self, event: object) -> None:
         if isinstance(event, Progress):
             self._record(self._status._replace(waiting_for=event.text))
+        elif isinstance(event, Note) and event.warning:
+            self._record(self._status._replace(warnings=(*self._status.warnings, event.text)))
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
