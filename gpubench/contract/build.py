@@ -180,6 +180,7 @@ class BuildSettings(NamedTuple):
     verbose: bool = False
     insight: Insight = ""
     leaves_outputs: bool = False  # only `gpubench build` does: see agent/tree/outputs.py
+    timeout_s: Optional[float] = None  # for each run of nvcc, or a whole own build; set by `tune`
     ahead_of_run: bool = False  # on a login node: it fails only if it leaves nothing to run
 
 

@@ -34,7 +34,7 @@ def of_run(shown: RunWithFigures) -> str:
         doubts += caveats(run.serving, shown.serving)
     if shown.tuning:
         points = filter(None, (shown.tuning.today, *shown.tuning.points))
-        rows = (point._asdict() for point in points)
+        rows = (point._asdict() | {"rate_unit": shown.tuning.rate_unit} for point in points)
     records = [
         *(_framed(run.hosts[0], row, doubts) for row in rows),
         *(_framed(host, row, doubts) for host, row in _of_kernels(shown)),

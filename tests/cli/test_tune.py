@@ -245,6 +245,25 @@ def test_a_budget_ends_a_compile_that_would_never_end(project):
     assert not project.processes()
 
 
+@pytest.mark.parametrize("own", [False, True])
+def test_a_build_that_would_never_end_is_a_row(project, own):
+    if own:
+        script(project, "bench.sh", "echo 1")
+        keys = {"make": f"[ {A} != 2 ] || sleep 1000"}
+    else:
+        stuck = 'case "$*" in *-DA=2*) sleep 1000 ;; esac'
+        project.stub("nvcc", f'{stuck}; exec {tools.need("nvcc")} "$@"')
+        project.write("main.c", '#include <stdio.h>\nint main() { puts("1"); }\n#if A\n#endif\n')
+        keys = {"sources": ["main.c"]}
+    bench = {"rows": r"(?P<time>\d+)", "unit": "ms", "checks_itself": True}
+    target(project, bench=[bench | ({"program": "bench.sh"} if own else {})], **keys)
+    # Whether today's values are built in time makes no difference.
+    found = project.json("tune", "k", "--param", "A=2", "--compile-timeout", "1s", expect=1)
+    (row,) = found["tuning"]["points"]
+    assert (row["status"], "within 1 s" in row["reason"]) == ("unbuilt", True)
+    assert not project.processes()
+
+
 def test_a_cmake_project_is_tuned_by_its_own_cache_variable(project):
     tools.need("cmake")
     project.write(

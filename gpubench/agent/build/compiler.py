@@ -39,7 +39,7 @@ class Compiler:
     ) -> None:
         self._job, self._toolchain, self._archs = job, toolchain, archs
         self._tree, self._scratch, self._rebuild = snapshot.tree, scratch, settings.rebuild
-        self._verbose = settings.verbose
+        self._verbose, self._timeout_s = settings.verbose, settings.timeout_s
         self.cache = Cache(job.site.state)
         self.inputs = Inputs(job.site.state, snapshot.path, snapshot.require(), env or job.env)
         self._nvcc: Optional[Nvcc] = None
@@ -118,6 +118,12 @@ class Compiler:
         os.nice(max(self._low_priority - os.nice(0), 0))
         with self._starting:
             self._nvcc = self._nvcc or Nvcc(
-                self._job, self._toolchain, self._archs, self.inputs, self._scratch, self._announce
+                self._job,
+                self._toolchain,
+                self._archs,
+                self.inputs,
+                self._scratch,
+                self._announce,
+                self._timeout_s,
             )
             return self._nvcc

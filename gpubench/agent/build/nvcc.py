@@ -3,11 +3,12 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Callable, NamedTuple
+from typing import Callable, NamedTuple, Optional
 
 from gpubench.agent.build import nvcc_output, observed, symbols, tracer
 from gpubench.agent.build.cache import CacheEntry
@@ -45,9 +46,10 @@ class Nvcc:
         inputs: Inputs,
         scratch: Path,
         announce: Callable[[Sequence[str]], None],
+        timeout_s: Optional[float],
     ) -> None:
         """`announce` is given each command before it runs, without its temporary folder."""
-        self._announce = announce
+        self._announce, self._timeout_s = announce, timeout_s
         self._job, self._toolchain, self._archs = job, toolchain, archs
         self._inputs, self._scratch = inputs, scratch.resolve()
         self._tracer, self._untraced = "", ""
@@ -108,7 +110,13 @@ class Nvcc:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         )
-        kernels, messages = nvcc_output.resources(os.fsdecode(process.communicate()[0]), env)
+        try:
+            said, _ = process.communicate(timeout=self._timeout_s)
+        except subprocess.TimeoutExpired as expired:
+            with process:  # it leads a process group, and its files are all in `work`
+                os.killpg(process.pid, signal.SIGKILL)
+            raise too_long(failure, expired.timeout) from None
+        kernels, messages = nvcc_output.resources(os.fsdecode(said), env)
         if process.returncode:
             raise explained(self._job, self._toolchain, failure, messages)
         output = (work / "output").rename(work / "result" / "output")
@@ -144,6 +152,10 @@ class Nvcc:
             },
             variables=trace.variables - fixed.keys(),
         )
+
+
+def too_long(failure: str, limit_s: float) -> Failed:
+    return Failed(f"{failure} within {limit_s:g} s; allow longer with --compile-timeout")
 
 
 def explained(job: Job, toolchain: Toolchain, failure: str, evidence: str) -> Error:

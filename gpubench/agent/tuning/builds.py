@@ -1,6 +1,7 @@
 """Builds points: many at once through the cache, or one after another by a target's own build."""
 
 import re
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
@@ -9,12 +10,13 @@ from typing import NamedTuple, Protocol, Union
 
 from gpubench.agent.build.builder import Builder, building, default_jobs
 from gpubench.agent.build.defines import with_defines
+from gpubench.agent.build.nvcc import too_long
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.kernels.programs import BuiltTarget
 from gpubench.agent.kernels.runner import Equipment, ready_to_run
 from gpubench.agent.tuning.indifferent import indifferent_sources
 from gpubench.contract.build import LIBRARY, Built, Kernel, Revision, Target
-from gpubench.contract.errors import Failed
+from gpubench.contract.errors import Error, Failed
 from gpubench.contract.events import Note, Progress
 from gpubench.contract.journal import Output
 from gpubench.contract.tuning import TODAY
@@ -133,19 +135,53 @@ class OwnBuilds:
     def __init__(self, job: Job, equipment: Equipment, folders: ExitStack) -> None:
         self._job, self._equipment = job, equipment
         self._held = folders.enter_context(ExitStack())
+        self._has_built_one = False
 
     def build(self, points: Mapping[int, Values], whole: bool, within_s: float) -> Outcomes:
         ((number, values),) = points.items()
         (revision,) = self._equipment.plan.revisions
         revision = _replacing(revision, with_defines(revision.targets[0], values))
         self._held.close()
-        with _quietly(self._job, bool(values)) as output:
+        limit_s = self._equipment.plan.building.timeout_s
+        assert limit_s
+        within_s = within_s if self._has_built_one else limit_s
+        with (
+            _quietly(self._job, bool(values)) as output,
+            _ended_after(self._job, min(limit_s, within_s)) as late,
+        ):
             try:
                 (place,) = ready_to_run(self._job, _with(self._equipment, revision), self._held)
-            except Failed as error:
-                said = "".join(output)[-_LAST_CHARACTERS:] + error.problem.evidence
-                return {number: _explained(error.problem.what, said)}
+            except Error as error:
+                self._job.heed_stop()
+                if not late.is_set():
+                    if not isinstance(error, Failed):
+                        raise
+                    said = "".join(output)[-_LAST_CHARACTERS:] + error.problem.evidence
+                    return {number: _explained(error.problem.what, said)}
+        if late.is_set():
+            return (
+                {} if within_s < limit_s else {number: too_long("its build does not end", limit_s)}
+            )
+        self._has_built_one |= number != TODAY
         return {number: PointBuild(place)}
+
+
+@contextmanager
+def _ended_after(job: Job, seconds: float) -> Iterator[threading.Event]:
+    """From then on, ends whatever the job starts. Yields whether it has come to that."""
+    over, late = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        while not over.wait(_POLL_S if late.is_set() else seconds):
+            late.set()
+            job.end_processes()
+
+    (watcher := threading.Thread(target=watch, daemon=True)).start()
+    try:
+        yield late
+    finally:
+        over.set()
+        watcher.join()
 
 
 def _with(equipment: Equipment, revision: Revision) -> Equipment:

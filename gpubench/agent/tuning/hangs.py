@@ -52,4 +52,4 @@ class HangDetector:
         if self._now() - self._due <= limit_s:
             return ""
         self.tripped = True
-        return f"made no progress for {limit_s:.0f} s, and was ended; --timeout allows longer"
+        return f"made no progress for {limit_s:.0f} s, and was ended; allow longer with --timeout"

@@ -45,6 +45,14 @@ Timeout = Annotated[
         "--timeout", metavar="DURATION", help="For each process. Default: until it seems to hang."
     ),
 ]
+CompileTimeout = Annotated[
+    str | None,
+    typer.Option(
+        "--compile-timeout",
+        metavar="DURATION",
+        help="For each run of nvcc. Default: 10m, or 1h for a target's own build.",
+    ),
+]
 
 
 def command(
@@ -66,6 +74,7 @@ def command(
     when_idle: kernel.WhenIdle = False,
     patience: kernel.Patience = None,
     timeout: Timeout = None,
+    compile_timeout: CompileTimeout = None,
     jobs: kernel.Jobs = None,
     detach: kernel.Detach = False,
     attach: Attach = False,
@@ -94,9 +103,17 @@ def command(
         options.parsed("--param", text, parameters.choices) for text in params or ()
     ):
         space[macro] = tuple(dict.fromkeys(space.get(macro, ()) + values))
-    budget_s = None if budget is None else options.parsed("--budget", budget, units.seconds)
+    budget_s, compile_timeout_s = (
+        None if text is None else options.parsed(option, text, units.seconds)
+        for option, text in (("--budget", budget), ("--compile-timeout", compile_timeout))
+    )
     request = search.TuneRequest(
-        asked._replace(detach=detach, dry_run=dry_run), space, budget_s, save, resume
+        asked._replace(detach=detach, dry_run=dry_run),
+        space,
+        budget_s,
+        save,
+        resume,
+        compile_timeout_s,
     )
     _carry_out(screen, host, name, lambda remote: search.tune(remote, request))
 

@@ -10,7 +10,7 @@ from gpubench.contract.build import NO_GPU, SavedPoint, Target
 from gpubench.contract.errors import BadInput, Interrupted, Problem
 from gpubench.contract.jobs import LIST_JOBS, READ_ORIGIN, STOP_JOB, JobRef
 from gpubench.contract.manifest import key_of
-from gpubench.contract.tuning import TODAY, EarlierPoint, EarlierSearch, TuningPlan
+from gpubench.contract.tuning import TODAY, Cause, EarlierPoint, EarlierSearch, TuningPlan
 from gpubench.results.record import HostRecord, Origin, PointRecord, Run, TuningRecord
 from gpubench.results.statistics import Verdict
 from gpubench.results.store import Store
@@ -26,6 +26,8 @@ Space = dict[str, tuple[str, ...]]
 
 # Each point takes a compile and a process, so more than this would take hours.
 _MOST_WITHOUT_BUDGET = 2000
+# For one run of nvcc, and for the whole of a target's own build.
+_COMPILE_TIMEOUT_S, _OWN_BUILD_TIMEOUT_S = 600.0, 3600.0
 
 
 class TuneRequest(NamedTuple):
@@ -34,6 +36,7 @@ class TuneRequest(NamedTuple):
     budget_s: float | None = None
     save: bool = False
     resume: bool = False
+    compile_timeout_s: float | None = None
 
 
 class TunePreview(NamedTuple):
@@ -111,6 +114,9 @@ def _plan(
     (revision,) = kernels.revisions
     target = revision.targets[0]
     space = _space(target, request)
+    usual_s = _OWN_BUILD_TIMEOUT_S if target.has_own_build else _COMPILE_TIMEOUT_S
+    limited = kernels.building._replace(timeout_s=request.compile_timeout_s or usual_s)
+    kernels = kernels._replace(building=limited)
     filters = kernels.running.cases, kernels.running.variants
     settings = kernels.building.archs, kernels.building.defines, kernels.building.env
     conditions = key_of(
@@ -118,7 +124,13 @@ def _plan(
     )
     plan = TuningPlan(kernels, space, request.budget_s)
     record = TuningRecord(target.name, space, request.budget_s, conditions)
-    return _resumed(Store(remote.project.state), plan, record) if request.resume else (plan, record)
+    if not request.resume:
+        return plan, record
+    # There may be more memory by now, or a longer time limit.
+    again: set[Cause] = {"unfit", "hung"} if kernels.running.timeout_s else {"unfit"}
+    if request.compile_timeout_s:
+        again.add("unbuilt")
+    return _resumed(Store(remote.project.state), plan, record, again)
 
 
 def _space(target: Target, request: TuneRequest) -> Space:
@@ -143,13 +155,12 @@ def _space(target: Target, request: TuneRequest) -> Space:
 
 
 def _resumed(
-    store: Store, plan: TuningPlan, record: TuningRecord
+    store: Store, plan: TuningPlan, record: TuningRecord, again: set[Cause]
 ) -> tuple[TuningPlan, TuningRecord]:
+    """Points that are out for one of the causes in `again` are not taken over."""
     host, earlier = _latest(store, record)
     kept: list[PointRecord] = []
     points = []
-    # There may be more memory by now, or a longer time limit.
-    again = {"unfit", "hung"} if plan.kernels.running.timeout_s else {"unfit"}
     for point in earlier.points:
         inside = all(value in plan.space[name] for name, value in point.values.items())
         costs = () if point.cause else tuple(map(tuple, costs_of(earlier, point.search)))

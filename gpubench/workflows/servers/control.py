@@ -57,9 +57,9 @@ def stop(remote: Remote, name: str, grace_s: float | None, dry_run: bool) -> Sto
         if job := under_way.named(jobs, name):
             return under_way.stop_run(remote, job, dry_run)
         if running := [job for job in jobs if job.running]:
-            evidence = f"{error.problem.evidence}\n{under_way.listed(running)}".strip()
-            fix = "name a server as `gpubench ps` shows it, or one of these runs by its id"
-            raise error.problem._replace(evidence=evidence, fix=fix).error() from None
+            runs = f"these runs can be stopped by their ids:\n{under_way.listed(running)}"
+            evidence = f"{error.problem.evidence}\n{runs}".strip()
+            raise error.problem._replace(evidence=evidence).error() from None
         raise
 
 
