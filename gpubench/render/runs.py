@@ -1,6 +1,7 @@
 """Stored runs: the list, and one run with its figures."""
 
 import shlex
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from typing import get_args
@@ -17,6 +18,8 @@ from gpubench.results.record import HostRecord, ProcessRecord, RevisionRecord
 from gpubench.workflows.runs.browse import RunListing, RunWithFigures
 from gpubench.workflows.runs.collect import Detached
 
+_COMMAND_WIDTH = 120  # `show` has the whole of it
+
 
 def draw_listing(listing: RunListing) -> Drawing:
     if not listing.total:
@@ -31,7 +34,7 @@ def draw_listing(listing: RunListing) -> Drawing:
                 status_cell(run.status),
                 ", ".join(run.hosts),
                 run.commit[:8] + "+" * run.uncommitted,
-                shlex.join(run.command[1:]),
+                textwrap.shorten(shlex.join(run.command[1:]), _COMMAND_WIDTH, placeholder=" …"),
             )
             for run in listing.runs
         ),
@@ -42,6 +45,7 @@ def draw_listing(listing: RunListing) -> Drawing:
 
 def draw_detached(detached: Detached) -> Drawing:
     yield f"run {detached.run} is under way on {detached.host}; `gpubench pull` fetches it"
+    yield f"`gpubench stop {detached.run}` ends it"
 
 
 def draw_outcome(shown: RunWithFigures) -> Drawing:
