@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
@@ -15,6 +14,7 @@ from gpubench.agent.build.cache import CacheEntry
 from gpubench.agent.build.inputs import Inputs
 from gpubench.agent.build.trace import Accesses, UnknownInput, read_trace
 from gpubench.agent.jobs.supervisor import Job
+from gpubench.agent.process.termination import end_child
 from gpubench.contract.arch import Arch
 from gpubench.contract.errors import Error, Failed, HostError
 from gpubench.contract.package import HARNESS
@@ -113,8 +113,8 @@ class Nvcc:
         try:
             said, _ = process.communicate(timeout=self._timeout_s)
         except subprocess.TimeoutExpired as expired:
-            with process:  # it leads a process group, and its files are all in `work`
-                os.killpg(process.pid, signal.SIGKILL)
+            with process:
+                end_child(process.pid)
             raise too_long(failure, expired.timeout) from None
         kernels, messages = nvcc_output.resources(os.fsdecode(said), env)
         if process.returncode:

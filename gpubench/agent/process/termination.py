@@ -7,7 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Callable
 
-from gpubench.agent.process.process_tree import descendants, is_alive
+from gpubench.agent.process.process_tree import descendants, find, is_alive, with_descendants
 from gpubench.contract.processes import ProcessId
 
 _GRACE_S, _KILL_WAIT_S = 0.5, 10.0
@@ -52,6 +52,17 @@ def end_descendants(spared: Collection[int] = (), but: Collection[int] = ()) -> 
     except ChildProcessError:
         return []
     return end_programs(lambda: [p for p in descendants(os.getpid(), spared) if p.pid not in but])
+
+
+def end_child(pid: int) -> list[ProcessId]:
+    """One that has not been waited for, with its descendants."""
+    known = list(filter(None, [find(pid)]))
+
+    def members() -> list[ProcessId]:
+        known[:] = with_descendants(known)  # they are orphans once it has gone
+        return list(known)
+
+    return end_programs(members)
 
 
 def send(process: ProcessId, number: int) -> bool:
