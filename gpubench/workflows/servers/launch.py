@@ -169,7 +169,7 @@ def _diff(remote: Remote, recipe: Recipe, name: str) -> str:
 
 def _cards_of(remote: Remote, recipes: Sequence[Recipe]) -> tuple[str, ...]:
     """Those that will run the library, and so decide its architecture and its tuned values."""
-    if remote.site.on_slurm or VISIBLE_DEVICES in remote.site.env:  # a job would not see them
+    if remote.site.on_slurm:
         return ()
     users = [part for recipe in recipes for part in recipe.parts if part.kernels]
     if any(part.gpus is None for part in users):

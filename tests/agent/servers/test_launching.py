@@ -205,7 +205,7 @@ def test_the_hosts_env_and_setup_come_before_the_recipes(project):
 
 
 def test_a_recipe_gets_the_library_of_the_kernels_that_it_names(project, nvcc):
-    project.hosts(arch="sm_120", cuda=str(nvcc.parents[1]))
+    project.hosts(arch="sm_120", cuda=str(nvcc.parents[1]), setup="export CUDA_VISIBLE_DEVICES=0")
     project.write("kernels/answer/answer.cpp", 'extern "C" int answer() { return N; }')
     for card in ("A", "B"):
         project.smi.add(name=card)

@@ -1,18 +1,26 @@
 """The job that builds a recipe's `kernels`, and keeps the library for its launches."""
 
 import os
+from contextlib import ExitStack
 
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.kernels import runner
 from gpubench.agent.tree.contents import link_or_copy
 from gpubench.contract.build import LIBRARY, LibraryKept
 from gpubench.contract.kernels import KernelPlan
+from gpubench.contract.site import VISIBLE_DEVICES
 
 _KEEP = 20
 
 
 def build(job: Job, plan: KernelPlan) -> None:
-    runner.run(job, plan)
+    # A recipe's `gpus` replace the host's own choice, which its `make` still keeps to.
+    chosen = job.env.pop(VISIBLE_DEVICES, None) if plan.gpu.permitted else None
+    equipment = runner.equip(job, plan)
+    if chosen is not None:
+        job.env[VISIBLE_DEVICES] = chosen
+    with ExitStack() as folders:
+        runner.build_revision(job, equipment, 0, folders)
     if not plan.revisions[0].library:
         return
     kept = job.site.state / "libraries" / f"{job.spec.id}.so"
