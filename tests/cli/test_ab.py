@@ -44,11 +44,10 @@ def held_at_variant_b(project, *options):
 
 
 def test_real_llama_servers_are_compared_over_ssh_and_a_crash_is_a_row(ssh_project, llama_server):
-    other, broken = ssh_project.folder / "1.gguf", ssh_project.folder / "broken.gguf"
-    broken.write_text("not a model")
+    other = ssh_project.folder / "1.gguf"
     variants = {
         "usual": {},
-        "broken": {"args": {"model": str(broken)}},
+        "broken": {"args": {"cache-type-k": "fp8"}},
         "other weights": {"args": {"model": str(other)}},
         "unrelated": {"env": {"X": 1}},
     }
@@ -57,7 +56,7 @@ def test_real_llama_servers_are_compared_over_ssh_and_a_crash_is_a_row(ssh_proje
     found = ssh_project.json("show")["serving"]
 
     assert result.stderr.index("4 launches of 4 variants") < result.stderr.index("usual, round 1")
-    assert re.search(r"^broken +failed$(?s:.*)^broken: .*invalid magic", result.stdout, re.M)
+    assert re.search(r"^broken +failed$(?s:.*)^broken: .*Unsupported cache", result.stdout, re.M)
     assert [f["total_output_tokens"] for f in found["levels"]] == [2 * 4 * 8] * 3
     assert [bool(v["startup_s"]) for v in found["variants"]] == [True, False, True, True]
     rates = [r for r in found["ratios"] if r["figure"] == "output_throughput"]

@@ -12,7 +12,7 @@ SHOWN = {
     "bench": "fast 10.0 ±0.0% 2.00× 100 5%",
     "profile-kernel": "command gpubench profile k",
     "load": "2 4 0 823 103 13.6 17.8",
-    "ab": "cache-type-k=f32 0.2 s 1,980 2.61",
+    "ab": "cache-type-k=f32 1,980 2.61",
     "ab-run": "env.X=2 2.00 2.000 2.000–2.000 slower",
     "profile": "76.4% 9.90 24 412 unrolled_elementwise_kernel",
 }
