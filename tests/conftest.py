@@ -11,6 +11,7 @@ from tests.rig.nvidia_smi import Smi
 from tests.rig.paced_server import Running
 from tests.rig.project import TRANSPORTS, Project
 from tests.rig.sshd import Sshd
+from tests.rig.warm_agent import WarmAgent
 
 
 def pytest_addoption(parser):
@@ -24,13 +25,23 @@ def pytest_configure(config):
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(scope="session")
+def warm_agent(tmp_path_factory):
+    return WarmAgent(tmp_path_factory.mktemp("agent"))
+
+
 @pytest.fixture
-def make_project(tmp_path_factory):
-    """Makes projects by transport, each with a host of its own."""
+def make_project(tmp_path_factory, warm_agent):
+    """Makes projects by transport, each with a host of its own.
+
+    A local host has the agent already, unless it is `new`. Over SSH it is always sent.
+    """
     made = []
 
-    def make(transport="local"):
+    def make(transport="local", new=False):
         made.append(Project(tmp_path_factory.mktemp(transport), transport))
+        if transport == "local" and not new:
+            warm_agent.give_to(made[-1])
         return made[-1]
 
     yield make

@@ -9,6 +9,8 @@ import pytest
 
 from tests.rig.tools import CHECKOUT
 
+PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
+
 
 def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
@@ -31,16 +33,29 @@ def repository(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("source", ["wheel", "git URL"])
-def test_init_and_bench_work_in_an_empty_folder(source, repository, project, tmp_path, nvcc):
-    venv, empty = tmp_path / "venv", project.folder / "empty"
-    pip = (sys.executable, "-m", "pip", "--disable-pip-version-check")
-    package = f"git+{repository.as_uri()}"
-    if source == "wheel":
-        run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
-        (package,) = tmp_path.glob("gpubench-*.whl")
+def install(package, venv, *options):
     run(sys.executable, "-m", "venv", "--without-pip", venv)
-    run(*pip, "--python", venv, "install", "--no-compile", package)
+    run(*PIP, "--python", venv, "install", "--no-compile", *options, package)
+
+
+@pytest.mark.slow
+def test_a_git_url_gives_the_command_and_every_file_of_the_package(repository, tmp_path):
+    def files(package):
+        found = (path for path in package.rglob("*") if "__pycache__" not in path.parts)
+        return {path.relative_to(package): path.read_bytes() for path in found if path.is_file()}
+
+    install(f"git+{repository.as_uri()}", venv := tmp_path / "venv", "--no-deps")
+
+    (installed,) = venv.glob("lib/*/site-packages/gpubench")
+    assert files(installed) == files(CHECKOUT / "gpubench")
+    assert (venv / "bin/gpubench").is_file()
+
+
+def test_init_and_bench_work_in_an_empty_folder(repository, make_project, tmp_path, nvcc):
+    project = make_project(new=True)
+    venv, empty = tmp_path / "venv", project.folder / "empty"
+    run(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
+    install(*tmp_path.glob("gpubench-*.whl"), venv)
     shutil.rmtree(repository)
     empty.mkdir()
 

@@ -24,7 +24,8 @@ def recipe(project, who, then="echo up; exec sleep 600"):
     project.write("who", who)
 
 
-def test_its_server_is_left_alone_and_can_be_rolled_back_to(project, release):
+def test_its_server_is_left_alone_and_can_be_rolled_back_to(make_project, release):
+    project = make_project(new=True)
     recipe(project, "old")
     project.run("launch", "app", env=release)
     (agent,) = project.home.glob(".cache/gpubench/agents/*")
