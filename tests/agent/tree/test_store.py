@@ -154,6 +154,7 @@ def test_the_code_that_a_killed_ab_must_put_back_outlasts_a_short_disk(project):
         project.run("sync")
         project.run("ab", "--stop", project.json("runs")["runs"][-1]["id"], expect=3)
         assert (project.home / "ran").read_text() == "old"
+        project.run("stop", "app")  # once its disk is unmounted, the rig cannot find it
 
 
 def test_old_versions_of_a_large_file_are_bounded(project):
