@@ -145,6 +145,19 @@ def test_a_stopped_search_keeps_its_points_and_is_resumed_and_saved(project):
     assert "after an edit" in project.run(*words, "--resume", expect=2).stderr
 
 
+def test_a_winner_that_is_saved_after_an_edit_comes_with_a_warning(project):
+    harnessed(project, timed("n=1", "fast", f"1000 - 200 * {A}"))
+    at_once = project.run("tune", "k", "--param", "A=1", "--processes", "2", "--save")
+    assert f"saved in {tuned.FILE}" in at_once.stdout
+    assert "has changed" not in at_once.stderr
+
+    project.run("tune", "k", "--param", "A=2", "--processes", "2", "--detach")
+    harnessed(project, timed("n=1", "fast", f"1000 + 200 * {A}"))
+    later = project.run("tune", "k", "--attach", "--save")
+    assert f"saved in {tuned.FILE}" in later.stdout
+    assert "the project has changed since this search began" in later.stderr
+
+
 def test_beside_a_service_points_are_paced_and_a_long_rest_is_no_hang(project):
     project.smi.add()
     project.smi.tenant(0, 1)

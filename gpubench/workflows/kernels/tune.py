@@ -8,6 +8,7 @@ from gpubench.config import tuned
 from gpubench.contract import codec
 from gpubench.contract.build import NO_GPU, SavedPoint, Target
 from gpubench.contract.errors import BadInput, Interrupted, Problem
+from gpubench.contract.events import Note
 from gpubench.contract.jobs import LIST_JOBS, READ_ORIGIN, STOP_JOB, JobRef
 from gpubench.contract.manifest import key_of
 from gpubench.contract.tuning import TODAY, Cause, EarlierPoint, EarlierSearch, TuningPlan
@@ -21,6 +22,7 @@ from gpubench.workflows.kernels import building, measure, planning
 from gpubench.workflows.kernels.building import KernelRequest, Prepared
 from gpubench.workflows.runs import collect
 from gpubench.workflows.runs.collect import Detached
+from gpubench.workflows.tree import sync
 
 Space = dict[str, tuple[str, ...]]
 
@@ -198,6 +200,10 @@ def _conclude(remote: Remote, run: Run, save: bool) -> Tuned:
     winner, saved = found.winner, None
     objection = _objection(run, winner) if save else ""
     if save and winner and not objection:
+        tree = sync.glance(remote)
+        if tree is None or tree.hash != host.revisions[0].tree:
+            text = "the project has changed since this search began; check the winner again"
+            remote.emit(Note(text, warning=True))
         # With all that it was measured with: values from -D, and those that were saved before.
         defined = (each for each in host.revisions[0].defined if each.target == run.tuning.target)
         values = {name: value for each in defined for name, value in each.values.items()}
