@@ -121,7 +121,7 @@ class Inputs:
         if aspect == LINK:
             return self._link_state(name, os.path.realpath(self.path(name)))
         try:
-            return key_of(sorted(os.listdir(self.path(name))))
+            return key_of(sorted(set(os.listdir(self.path(name))) - {"__pycache__"}))
         except OSError:
             return ABSENT
 

@@ -141,10 +141,12 @@ class TracedBuild:
         folders = set(folders_of(self.manifest))
 
         def counts(path: str, seen: set[str]) -> bool:
+            if _BYTECODE.search(path):  # any program may write it, and its source counts
+                return False
             plain = f"{os.path.normpath(path)}/"
             if not plain.startswith(ours) or inputs.in_tree(inputs.name(plain)):
                 return True
-            if plain.startswith(temporary) or _BYTECODE.search(path):
+            if plain.startswith(temporary):
                 return False
             status = status_of(path)
             return plain[len(ours[0]) : -1] in folders or seen == {_signature(status)}

@@ -1,5 +1,6 @@
 """A real setup.py, in plain C. tests/engines has the one with PyTorch."""
 
+import compileall
 import sys
 
 import pytest
@@ -45,3 +46,20 @@ def test_an_extension_is_built_in_place_and_never_stale(project):
     assert "'NoneType' object has no attribute 'origin'" in ran["output_tail"]
     project.write("ops.c", "// one\nnonsense")
     assert project.json("build", expect=1)["error"]["evidence"].startswith("ops.c:2:")
+
+
+def test_a_hosts_library_counts_by_its_source_and_not_by_its_bytecode(project):
+    """uv installs no bytecode, so the first test writes it after the build."""
+    (library := project.home / "library").mkdir()
+    (library / "chosen.py").write_text("NAME = 'ops'\n")
+    project.hosts(python=sys.executable, env={"PYTHONPATH": str(library)})
+    project.write("setup.py", f"import chosen{SETUP}")
+    project.write("ops.c", "int f() { return 1; }\n")
+    project.write("src/ops/__init__.py")
+    project.write("kernels/build.yaml", "targets: {ops: {extension: .}}")
+    assert rebuilt(project) == {"ops": "first build"}
+    assert compileall.compile_dir(library, quiet=1)
+    assert rebuilt(project) == {}
+    project.run("build", "--rebuild")  # which reads the bytecode in the source's place
+    (library / "chosen.py").write_text("NAME = 'other'\n")
+    assert rebuilt(project) == {"ops": f"{library}/chosen.py changed"}
