@@ -49,7 +49,8 @@ def test_the_agent_is_installed_once_and_again_if_it_is_deleted(remote_project):
 
 
 @pytest.mark.parametrize("harm", HARMS)
-def test_a_damaged_file_of_the_agent_is_mended_by_the_next_command(project, harm):
+def test_a_damaged_file_of_the_agent_is_mended_by_the_next_command(make_project, harm):
+    project = make_project(new=True)  # since bytecode holds the path at which it was compiled
     project.run("exec", "--", "true")
     (agent,) = agents(project)
     (bytecode,) = agent.glob("gpubench/agent/__pycache__/serve.*.pyc")
