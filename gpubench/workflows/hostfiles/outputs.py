@@ -26,7 +26,6 @@ def built(remote: Remote, names: Sequence[str] = ()) -> list[BuildOutput]:
 
 
 def warn_if_behind(remote: Remote, left: OutputsLeft) -> None:
-    tree = sync.glance(remote)
-    if tree is None or tree.hash != left.tree:
+    if sync.has_changed(remote, left.tree):
         text = "the project has changed since this was built; `gpubench build` builds it anew"
         remote.emit(Note(text, warning=True))

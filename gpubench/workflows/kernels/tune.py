@@ -200,8 +200,7 @@ def _conclude(remote: Remote, run: Run, save: bool) -> Tuned:
     winner, saved = found.winner, None
     objection = _objection(run, winner) if save else ""
     if save and winner and not objection:
-        tree = sync.glance(remote)
-        if tree is None or tree.hash != host.revisions[0].tree:
+        if sync.has_changed(remote, host.revisions[0].tree):
             text = "the project has changed since this search began; check the winner again"
             remote.emit(Note(text, warning=True))
         # With all that it was measured with: values from -D, and those that were saved before.

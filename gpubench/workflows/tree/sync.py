@@ -65,6 +65,12 @@ def glance(remote: Remote) -> Tree | None:
     return tree
 
 
+def has_changed(remote: Remote, since_hash: str) -> bool:
+    """A working tree that cannot be scanned counts as changed."""
+    tree = glance(remote)
+    return tree is None or tree.hash != since_hash
+
+
 def sync(remote: Remote, dry_run: bool, make_current: bool) -> Synced:
     synced = send(remote, working_tree(remote, dry_run), dry_run)
     if make_current and not dry_run:
