@@ -30,8 +30,9 @@ PROGRAM = """
 
 
 def with_the_card(project):
+    """With the machine's own locks too, so that tests which run at once take turns on it."""
     project.smi.program.unlink()
-    names = ("PATH", "LD_LIBRARY_PATH")
+    names = ("PATH", "LD_LIBRARY_PATH", "GPUBENCH_LOCK_DIR")
     project.hosts(env={name: os.environ.get(name, "") for name in names})
     return project
 
