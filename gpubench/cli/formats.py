@@ -21,7 +21,12 @@ class Form(StrEnum):
 
 
 Format = Annotated[
-    Form, typer.Option("--format", help="Markdown for a pull request, or CSV for a spreadsheet.")
+    Form,
+    typer.Option(
+        "--format",
+        metavar="FORMAT",
+        help="text, markdown for a pull request, or csv for a spreadsheet.",
+    ),
 ]
 
 

@@ -11,6 +11,6 @@ Python = Annotated[
     typer.Option(
         "--python",
         metavar="PATH",
-        help="The host's interpreter that has the package. Default: its `python`.",
+        help="The Python on the host that has the package. Default: `python` in hosts.yaml.",
     ),
 ]

@@ -16,10 +16,14 @@ from gpubench.render.terminal import Terminal
 from gpubench.workflows.kernels import pipeline
 from gpubench.workflows.kernels.building import KernelRequest
 
+_BUILDING, _GPU = "Building", "Choosing and sharing a GPU"
+
 Names = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[NAME]...", help="Targets. Default: all.", autocompletion=completion.of("targets")
+        metavar="[TARGET]...",
+        help="As `gpubench targets` lists them. Default: all.",
+        autocompletion=completion.of("targets"),
     ),
 ]
 Archs = Annotated[
@@ -27,29 +31,59 @@ Archs = Annotated[
     typer.Option(
         "--arch",
         metavar="ARCH",
-        help="Such as sm_120 or sm_90,sm_120a. Default: the host's `arch`, or its GPUs.",
+        help="Compile for these, as in sm_90,sm_120a. Default: the host's `arch`, or its GPUs.",
+        rich_help_panel=_BUILDING,
     ),
 ]
 Jobs = Annotated[
     int | None,
-    typer.Option("--jobs", "-j", min=1, help="Compilers at once. Default: the cores, up to 16."),
+    typer.Option(
+        "--jobs",
+        "-j",
+        metavar="N",
+        min=1,
+        help="How many compilers run at once. Default: the host's cores, up to 16.",
+        rich_help_panel=_BUILDING,
+    ),
 ]
-Rebuild = Annotated[bool, typer.Option("--rebuild", help="Take nothing from the cache.")]
+Rebuild = Annotated[
+    bool,
+    typer.Option(
+        "--rebuild", help="Compile everything again, without the cache.", rich_help_panel=_BUILDING
+    ),
+]
 Defines = Annotated[
     list[str] | None,
-    typer.Option("--define", "-D", metavar="NAME=VALUE", help="A macro, for this command only."),
+    typer.Option(
+        "--define",
+        "-D",
+        metavar="NAME=VALUE",
+        help="Define a macro, for this command only.",
+        rich_help_panel=_BUILDING,
+    ),
 ]
 Env = Annotated[
     list[str] | None,
-    typer.Option("--env", metavar="NAME=VALUE", help="A variable, for this command only."),
+    typer.Option(
+        "--env",
+        metavar="NAME=VALUE",
+        help="Set an environment variable on the host, for this command only.",
+    ),
 ]
 Gpus = Annotated[
     list[str] | None,
-    typer.Option("--gpu", metavar="GPU", help="A number or UUID, in place of the host's `gpus`."),
+    typer.Option(
+        "--gpu",
+        metavar="GPU",
+        help="Its number in `gpubench gpus`, or its UUID. Default: any that the host allows.",
+        rich_help_panel=_GPU,
+    ),
 ]
 Timeout = Annotated[
     str | None,
-    typer.Option("--timeout", metavar="DURATION", help="For each process. Default: 10m."),
+    typer.Option(
+        "--timeout", metavar="DURATION", help="End a test or bench that takes longer. Default: 10m."
+    ),
 ]
 Detach = Annotated[
     bool, typer.Option("--detach", help="Leave it running on the host; `pull` fetches the run.")
@@ -59,26 +93,39 @@ Watch = Annotated[
 ]
 Cases = Annotated[
     list[str] | None,
-    typer.Option("--case", metavar="PATTERN", help="Only these cases, such as 'batch=1 S=*'."),
+    typer.Option("--case", metavar="PATTERN", help="Time only these cases, such as 'batch=1 S=*'."),
 ]
 Variants = Annotated[
-    list[str] | None, typer.Option("--variant", metavar="PATTERN", help="Only these variants.")
+    list[str] | None,
+    typer.Option(
+        "--variant", metavar="NAME", help="Time only these variants of the kernel; * is a wildcard."
+    ),
 ]
 Duty = Annotated[
     str | None,
     typer.Option(
-        "--duty", metavar="SHARE", help="Of a shared GPU's time. Default: the host's, or 5%."
+        "--duty",
+        metavar="SHARE",
+        help="The most to use of a shared GPU's time. Default: the host's `duty`, or 5%.",
+        rich_help_panel=_GPU,
     ),
 ]
 WhenIdle = Annotated[
-    bool, typer.Option("--when-idle", help="Start each process at a moment without requests.")
+    bool,
+    typer.Option(
+        "--when-idle",
+        help="Start each program only when the host's service has no request.",
+        rich_help_panel=_GPU,
+    ),
 ]
 Patience = Annotated[
     str | None,
     typer.Option(
         "--patience",
         metavar="DURATION",
-        help="How long a program that cannot be paced waits for a quiet moment. Default: 1m.",
+        help="How long a program without the harness, which cannot keep to --duty, waits for a"
+        " shared GPU to be quiet. Default: 1m.",
+        rich_help_panel=_GPU,
     ),
 ]
 

@@ -12,7 +12,8 @@ from gpubench.workflows.servers.traffic import TURNS, TrafficRequest
 
 _MOST_STREAMS = 16_384
 _MOST_TOKENS = 1 << 24
-_PANEL = "Load"
+_PANEL = "The load"
+API_KEY_HELP = "The variable on this machine that holds the server's key."
 
 
 def _count(flag: str, text: str, least: int = 1, most: int = _MOST_TOKENS) -> object:
@@ -25,41 +26,59 @@ def _text(flag: str, metavar: str, text: str) -> object:
 
 Concurrency = Annotated[
     list[str] | None,
-    _text("--concurrency", "N,…", "Requests in flight; several levels, as in 1,8,64. Default: 1."),
+    _text(
+        "--concurrency", "N", "Requests at once; 1,8,64 measures each of those levels. Default: 1."
+    ),
 ]
 Requests = Annotated[
-    int | None, _count("--requests", "In each measurement. Default: 4 a stream, at least 8.")
+    int | None,
+    _count("--requests", "Requests in each measurement. Default: 4 × concurrency, at least 8."),
 ]
 Warmup = Annotated[
-    int | None, _count("--warmup", "Unmeasured requests before each level. Default: 1 a stream.", 0)
+    int | None,
+    _count("--warmup", "Unmeasured requests before each level. Default: the concurrency.", 0),
 ]
 Repeats = Annotated[
     int | None,
-    _count("--repeats", "Measurements at each level. Default: 1, or 5 for the times of `ab`."),
+    _count(
+        "--repeats", "How often each level is measured. Default: 1, or 5 when `ab` compares speed."
+    ),
 ]
-InputLen = Annotated[int | None, _count("--input-len", "Tokens in each generated prompt.")]
-OutputLen = Annotated[int | None, _count("--output-len", "Tokens in each answer.")]
+InputLen = Annotated[
+    int | None, _count("--input-len", "Tokens in each generated prompt. Default: 512.")
+]
+OutputLen = Annotated[
+    int | None,
+    _count("--output-len", "Tokens in each answer. Default: 128, or up to 512 with --sessions."),
+]
 SharedPrefix = Annotated[
     int, _count("--shared-prefix", "Tokens that all generated prompts begin with.", 0)
 ]
 Prompts = Annotated[
     Path | None,
-    _text("--prompts", "FILE", "JSON Lines, ShareGPT or an OpenAI batch, sent in order."),
+    _text("--prompts", "FILE", "Send these prompts: JSON Lines, ShareGPT or an OpenAI batch."),
 ]
 StopAtEos = Annotated[
-    bool, typer.Option("--stop-at-eos", help="Let answers end early.", rich_help_panel=_PANEL)
+    bool,
+    typer.Option(
+        "--stop-at-eos", help="Let answers end before --output-len.", rich_help_panel=_PANEL
+    ),
 ]
 Seed = Annotated[
     int | None,
-    _count("--seed", "For generated prompts and arrivals. Default: a new one.", 0, 2**63),
+    _count(
+        "--seed", "Repeat the prompts and arrival times of a run. Default: a new seed.", 0, 2**63
+    ),
 ]
-Timeout = Annotated[str, _text("--timeout", "DURATION", "For each request.")]
-Model = Annotated[str, _text("--model", "NAME", "Default: the first that the server lists.")]
-ApiKeyEnv = Annotated[
-    str | None, _text("--api-key-env", "VARIABLE", "The variable here that holds the server's key.")
+Timeout = Annotated[
+    str, _text("--timeout", "DURATION", "Give up a request that takes longer. Default: 10m.")
 ]
+Model = Annotated[
+    str, _text("--model", "NAME", "The model to ask for. Default: the first that the server lists.")
+]
+ApiKeyEnv = Annotated[str | None, _text("--api-key-env", "VARIABLE", API_KEY_HELP)]
 Rate = Annotated[
-    float | None, _text("--rate", "N", "Requests arrive at random times, this many a second.")
+    float | None, _text("--rate", "N", "Send this many requests a second, at random times.")
 ]
 Slo = Annotated[
     list[str] | None,
@@ -67,16 +86,26 @@ Slo = Annotated[
 ]
 Sessions = Annotated[
     int | None,
-    _count("--sessions", "Hold conversations at once, and check each reply.", most=_MOST_STREAMS),
+    _count(
+        "--sessions",
+        "Hold this many conversations at once, and check each reply.",
+        most=_MOST_STREAMS,
+    ),
 ]
 Turns = Annotated[
-    int | None, _count("--turns", f"In each session. Default: {TURNS}, or the file's.", most=1000)
+    int | None,
+    _count(
+        "--turns",
+        f"Requests in each conversation. Default: {TURNS}, or all in --prompts.",
+        most=1000,
+    ),
 ]
 Alone = Annotated[
-    int | None, _count("--alone", "Sessions to hold again, one at a time. Default: all.", 0)
+    int | None,
+    _count("--alone", "Conversations to repeat one at a time, for comparison. Default: all.", 0),
 ]
 Check = Annotated[
-    str | None, _text("--check", "FILE.py:FUNCTION", "Your own judge of each reply of a session.")
+    str | None, _text("--check", "FILE.py:FUNCTION", "Your own function that checks each reply.")
 ]
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from gpubench.cli import completion, process
+from gpubench.config import units
 from gpubench.contract.errors import BadInput
 from gpubench.render.progress import Narrator
 from gpubench.render.terminal import Terminal
@@ -13,7 +14,7 @@ from gpubench.workflows.hosts.remote import Remote
 
 T = TypeVar("T")
 
-_HOST_HELP = "From hosts.yaml. Default: GPUBENCH_HOST, the host last synced, or `default`."
+_HOST_HELP = "A host in hosts.yaml. Default: $GPUBENCH_HOST, the last synced, or its `default`."
 _HOSTS_HELP = f"{_HOST_HELP} Several, as in a,b, work at once."
 _hosts = completion.of("hosts")
 
@@ -25,12 +26,15 @@ Hosts = Annotated[
     typer.Option("--host", metavar="HOST", help=_HOSTS_HELP, autocompletion=_hosts),
 ]
 HostArgument = Annotated[
-    str | None, typer.Argument(metavar="[HOST]", help=_HOST_HELP, autocompletion=_hosts)
+    str | None,
+    typer.Argument(metavar="[HOST]", help="Short for --host HOST.", autocompletion=_hosts),
 ]
 Server = Annotated[
     str,
     typer.Argument(
-        metavar="NAME", help="A server, or `service`.", autocompletion=completion.of("servers")
+        metavar="SERVER",
+        help="Its name in `ps`, or `service` for the one that hosts.yaml describes.",
+        autocompletion=completion.of("servers"),
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
@@ -75,6 +79,11 @@ def connect(screen: Terminal, *places: str | None) -> Remote:
             "this acts on one host", fix="sync, build, test, bench and gpus take several"
         )
     return Remote.open(process.command_line(), name, Narrator(screen))
+
+
+def limit(text: str) -> int:
+    """Of `--limit`, where 0 stands for all."""
+    return parsed("--limit", text, units.count_or_all) or 0
 
 
 def parsed(flag: str, text: str, parse: Callable[[str], T]) -> T:

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple, NoReturn
 
 import typer
 
-from gpubench.cli.load_options import ApiKeyEnv, LoadOptions
+from gpubench.cli.load_options import API_KEY_HELP, LoadOptions
 from gpubench.cli.options import parsed
 from gpubench.config import units
 from gpubench.contract.recipe import SERVICE
@@ -14,14 +14,16 @@ from gpubench.render.terminal import Terminal
 from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.servers import load, traffic
 
+_PANEL = "For a server"
+
 
 def _count(flag: str, text: str, default: int) -> object:
     text = f"{text} Default: {default}."
-    return typer.Option(flag, min=1, max=1 << 24, metavar="N", help=text, rich_help_panel="Load")
+    return typer.Option(flag, min=1, max=1 << 24, metavar="N", help=text, rich_help_panel=_PANEL)
 
 
 Concurrency = Annotated[
-    int | None, _count("--concurrency", "Requests to a server.", traffic.TRACED_STREAMS)
+    int | None, _count("--concurrency", "Requests at once.", traffic.TRACED_STREAMS)
 ]
 InputLen = Annotated[
     int | None, _count("--input-len", "Tokens in each prompt.", traffic.TRACED_INPUT_LEN)
@@ -35,8 +37,12 @@ TraceDir = Annotated[
         "--trace-dir",
         metavar="DIR",
         help="Where on the host the server writes traces, if gpubench cannot choose or tell.",
-        rich_help_panel="Load",
+        rich_help_panel=_PANEL,
     ),
+]
+ApiKeyEnv = Annotated[
+    str | None,
+    typer.Option("--api-key-env", metavar="VARIABLE", help=API_KEY_HELP, rich_help_panel=_PANEL),
 ]
 Stacks = Annotated[
     bool | None,
@@ -44,7 +50,7 @@ Stacks = Annotated[
         "--stacks/--no-stacks",
         help="Record Python's calls, for source lines. They can take gigabytes of the server's"
         " memory, so `service` gets them only if you ask.",
-        rich_help_panel="Load",
+        rich_help_panel=_PANEL,
     ),
 ]
 MaxMemory = Annotated[
@@ -52,8 +58,9 @@ MaxMemory = Annotated[
     typer.Option(
         "--max-memory",
         metavar="SIZE",
-        help="End the recording before its stacks could cost more. Default: half of what is free.",
-        rich_help_panel="Load",
+        help="End the recording before Python's calls could take more of the host's memory."
+        " Default: half of what is free.",
+        rich_help_panel=_PANEL,
     ),
 ]
 

@@ -38,6 +38,13 @@ def fraction(text: str) -> float:
     raise ValueError(expected)
 
 
+def count_or_all(text: str) -> int | None:
+    """None is all."""
+    if text != "all" and not text.isdecimal():
+        raise ValueError("a number, or all")
+    return None if text == "all" else int(text)
+
+
 def architectures(text: str) -> tuple[str, ...]:
     names = text.replace(",", " ").split()
     if not names or not all(map(Arch.parse, names)):

@@ -40,7 +40,7 @@ def draw_listing(listing: RunListing) -> Drawing:
         ),
     )
     if listing.total > len(listing.runs):
-        yield f"{len(listing.runs):,} of {listing.total:,}; --limit 0 lists all"
+        yield f"{len(listing.runs):,} of {listing.total:,}; --limit all lists the rest too"
 
 
 def draw_detached(detached: Detached) -> Drawing:

@@ -1,4 +1,4 @@
-"""One module per command, named after it, with a function `command` and its `PANEL` in the help."""
+"""One module per command, named after it: a function `command`, its `PANEL` and its `EXAMPLES`."""
 
 import os
 from importlib import import_module
@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from gpubench import __version__
+from gpubench.cli.help import WIDTH, Command, Group
 from gpubench.cli.option_groups import expanded
 
 _PANELS = ("Set up", "Kernels", "Results", "Servers", "Look around the host")
@@ -23,7 +24,9 @@ def application(first_word: str) -> typer.Typer:
         name=chosen,
         add_completion=chosen is None,
         pretty_exceptions_enable=False,
-        rich_markup_mode="markdown",
+        cls=Group,
+        rich_markup_mode=None,
+        context_settings={"max_content_width": WIDTH},
     )
     app.callback(invoke_without_command=True)(_gpubench)
     modules = {
@@ -31,7 +34,13 @@ def application(first_word: str) -> typer.Typer:
     }
     for name, module in sorted(modules.items(), key=lambda item: _PANELS.index(item[1].PANEL)):
         settings = _TAKES_A_COMMAND if name == "exec" else None
-        register = app.command(name, rich_help_panel=module.PANEL, context_settings=settings)
+        register = app.command(
+            name,
+            cls=Command,
+            epilog=module.EXAMPLES,
+            rich_help_panel=module.PANEL,
+            context_settings=settings,
+        )
         register(expanded(module.command))
     return app
 
@@ -39,6 +48,9 @@ def application(first_word: str) -> typer.Typer:
 def _gpubench(
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Build, test and time CUDA kernels on a GPU host that is busy serving a model."""
+    """Build, test and time CUDA kernels on a GPU host that is busy serving a model.
+
+    Start with `gpubench init`. For a command's options and examples: `gpubench COMMAND --help`.
+    """
     if version:
         typer.echo(f"gpubench {__version__}")

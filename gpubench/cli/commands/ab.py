@@ -16,6 +16,14 @@ from gpubench.workflows.runs.collect import Detached
 from gpubench.workflows.servers import ab, launch, traffic
 
 PANEL = "Servers"
+EXAMPLES = """
+# Does an 8-bit KV cache make the server faster?
+gpubench ab recipes/llama.yaml --vary args.cache-type-k=f16,q8_0 --rounds 3
+# Which of the recipe's variants corrupt conversations?
+gpubench ab recipes/pd.yaml --sessions 60 --turns 4
+# Follow the run that is under way
+gpubench ab --attach
+"""
 
 
 def _flag(name: str, text: str) -> object:
@@ -29,28 +37,58 @@ def _many(name: str, metavar: str, text: str) -> object:
 Subject = Annotated[
     str,
     typer.Argument(
-        metavar="RECIPE",
-        help="With --attach, --stop or --resume: a run. Default: the running or latest one.",
+        metavar="[RECIPE]",
+        help="A file, or a name in recipes/. With --attach, --stop or --resume, give a run's id"
+        " instead, or nothing for the latest.",
         show_default=False,
     ),
 ]
-Vary = Annotated[list[str] | None, _many("--vary", "KEY=A,B", "Several give every combination.")]
-Named = Annotated[
-    list[str] | None, _many("--variant", "NAME", "Of the recipe's own. Default: all, or --vary's.")
+Vary = Annotated[
+    list[str] | None,
+    _many("--vary", "KEY=A,B", "Try each value of a recipe's key. Several give every combination."),
 ]
-Set = Annotated[list[str] | None, _many("--set", "KEY=VALUE", "Overrides a key in every variant.")]
-Rounds = Annotated[int, typer.Option("--rounds", min=1, max=1000, help="Launches of each variant.")]
+Named = Annotated[
+    list[str] | None,
+    _many(
+        "--variant", "NAME", "One of the recipe's `variants`. Default: all, unless --vary is given."
+    ),
+]
+Set = Annotated[
+    list[str] | None, _many("--set", "KEY=VALUE", "Override a recipe's key in every variant.")
+]
+Rounds = Annotated[
+    int,
+    typer.Option(
+        "--rounds",
+        metavar="N",
+        min=1,
+        max=1000,
+        help="How often each variant is launched. Default: 1.",
+    ),
+]
 Run = Annotated[
     str,
-    _many("--run", "COMMAND", "Measure with this bash line, --repeats times; see GPUBENCH_URL."),
+    _many(
+        "--run",
+        "COMMAND",
+        "Measure with this bash line in place of the load. It gets $GPUBENCH_URL.",
+    ),
 ]
 Answers = Annotated[
-    int, typer.Option("--answers", min=0, help="Prompts whose answers are compared; 0 for none.")
+    int,
+    typer.Option(
+        "--answers",
+        metavar="N",
+        min=0,
+        help="Compare the answers to this many prompts. Default: 8.",
+    ),
 ]
-Replace = Annotated[bool, _flag("--replace", "Stop our server of this name until the end.")]
-ReplaceService = Annotated[bool, _flag("--replace-service", "Stop the service until the end.")]
+Replace = Annotated[bool, _flag("--replace", "Stop the running server of this name until the end.")]
+ReplaceService = Annotated[
+    bool, _flag("--replace-service", "Stop the host's live service until the end.")
+]
 Force = Annotated[bool, _flag("--force", "Launch on occupied GPUs, as `launch --force` does.")]
-Detach = Annotated[bool, _flag("--detach", "Return once it has started.")]
+Detach = Annotated[bool, _flag("--detach", "Leave it running on the host; --attach follows it.")]
 Attach = Annotated[bool, _flag("--attach", "Follow a run again, and store it.")]
 Stop = Annotated[bool, _flag("--stop", "End a run, and store what it has finished.")]
 Resume = Annotated[bool, _flag("--resume", "Do what a stopped run left undone.")]
@@ -77,7 +115,11 @@ def command(
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Launch a recipe's variants in turn, and compare their speed and their answers."""
+    """Launch a recipe's variants one by one, and compare their speed and their answers.
+
+    Each variant gets the same load, as from `gpubench load`. The host does all of it, so the run
+    goes on if your laptop disconnects.
+    """
     screen, command_line = options.terminal(context, as_json), process.command_line()
     consent = Permissions(replace=replace, replace_service=replace_service, force=force)
     if attach or stop or resume:

@@ -8,19 +8,41 @@ from gpubench.config import units
 from gpubench.contract.errors import BadInput
 
 PANEL = "Kernels"
+EXAMPLES = """
+# Every case of one target
+gpubench bench saxpy
+# Is my edit faster than the last commit?
+gpubench bench saxpy --against HEAD
+# One case, again at each save
+gpubench bench verify_attn --case 'batch=1 S=4096' --watch
+"""
 
-Processes = Annotated[
+Repeats = Annotated[
     int | None,
-    typer.Option("--processes", min=1, help="Runs of each bench. Default: 5, or 1 without a GPU."),
+    typer.Option(
+        "--repeats",
+        "--processes",
+        metavar="N",
+        min=1,
+        help="How often each bench is run, as a new process. Default: 5, or 1 without a GPU.",
+    ),
 ]
 Seed = Annotated[
     int | None,
-    typer.Option("--seed", min=0, max=4 * 10**9, help="Repeat the inputs that a failure names."),
+    typer.Option(
+        "--seed",
+        metavar="N",
+        min=0,
+        max=4 * 10**9,
+        help="Repeat the inputs of a failed check, which names its seed.",
+    ),
 ]
-Peers = Annotated[bool, typer.Option("--peers", help="Also run the bench_peers*.py scripts.")]
+Peers = Annotated[
+    bool, typer.Option("--peers", help="Also time other libraries' kernels, with bench_peers*.py.")
+]
 Against = Annotated[
     str | None,
-    typer.Option("--against", metavar="REV", help="Alternate with this git revision, and compare."),
+    typer.Option("--against", metavar="REV", help="Time this git revision too, and compare."),
 ]
 FailSlower = Annotated[
     str | None,
@@ -31,7 +53,9 @@ FailSlower = Annotated[
 Read = Annotated[
     str | None,
     typer.Option(
-        "--read", metavar="LOG", help="Run nothing: show what `rows` reads from a file or a run."
+        "--read",
+        metavar="LOG",
+        help="Run nothing: show what `rows` in build.yaml reads from a file or a stored run.",
     ),
 ]
 
@@ -45,7 +69,7 @@ def command(
     against: Against = None,
     fail_slower: FailSlower = None,
     peers: Peers = False,
-    processes: Processes = None,
+    repeats: Repeats = None,
     seed: Seed = None,
     defines: kernel.Defines = None,
     env: kernel.Env = None,
@@ -75,7 +99,7 @@ def command(
     request = kernel.request("bench", names, archs, jobs, rebuild, gpus, timeout)
     request = kernel.with_values(request, defines, env)
     request = kernel.beside_others(request, duty, when_idle, patience).running_with(
-        cases=tuple(cases or ()), variants=tuple(variants or ()), processes=processes, seed=seed
+        cases=tuple(cases or ()), variants=tuple(variants or ()), processes=repeats, seed=seed
     )
     request = request._replace(peers=peers, against=against)
     if fail_slower is not None:

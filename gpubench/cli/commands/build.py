@@ -6,6 +6,12 @@ from gpubench.cli import kernel_options as kernel
 from gpubench.cli import options
 
 PANEL = "Kernels"
+EXAMPLES = """
+# Every target
+gpubench build
+# One target, for a GPU that the host does not have
+gpubench build saxpy --arch sm_120 -D TILE=32
+"""
 
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show each step's command.")]
 

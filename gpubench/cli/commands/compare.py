@@ -11,12 +11,19 @@ from gpubench.results.comparison import regression
 from gpubench.workflows.runs import compare
 
 PANEL = "Results"
+EXAMPLES = """
+# The latest run against the one before it
+gpubench compare last~1 last
+# For CI: exit 1 if a case is 3% slower
+gpubench compare last~1 last --fail-slower 3% --format markdown
+"""
 
 A = Annotated[
     str,
     typer.Argument(
         metavar="A",
-        help="The earlier: a run, its folder, or JSON of nvbench or Google Benchmark.",
+        help="The earlier run: an id, `last~N`, a run's folder, or the JSON of nvbench or Google"
+        " Benchmark.",
         autocompletion=completion.of("runs"),
     ),
 ]
@@ -24,7 +31,7 @@ B = Annotated[
     str | None,
     typer.Argument(
         metavar="[B]",
-        help="The later. Not needed if A is a `bench --against`.",
+        help="The later run. Not needed if A is a `bench --against`.",
         autocompletion=completion.of("runs"),
     ),
 ]
@@ -43,7 +50,7 @@ def command(
     form: formats.Format = formats.Form.TEXT,
     as_json: options.Json = False,
 ) -> None:
-    """Say for each case whether B is faster than A, slower, the same, or unsure."""
+    """Compare two runs: for each case, B is faster than A, slower, the same, or unsure."""
     screen = options.terminal(context, as_json)
     drawer = formats.drawer(
         form, as_json, partial(draw, all_kernels=all_kernels), spreadsheet.of_comparison

@@ -9,20 +9,26 @@ from gpubench.render.host import draw_executed
 from gpubench.workflows.interactive.debug import debug
 
 PANEL = "Kernels"
+EXAMPLES = """
+gpubench debug saxpy/test --gpu 1
+"""
 
 Name = Annotated[
     str,
     typer.Argument(
-        metavar="NAME",
+        metavar="PROGRAM",
         help="A test or bench, such as saxpy/test, or a target that has one test.",
         autocompletion=completion.of("targets"),
     ),
 ]
 Arguments = Annotated[
-    list[str] | None, typer.Argument(metavar="[-- ARGS]", help="For the program, after its own.")
+    list[str] | None, typer.Argument(metavar="[-- ARGS]", help="More arguments for the program.")
 ]
 Force = Annotated[
-    bool, typer.Option("--force", help="Even on a shared GPU, whose service a breakpoint stalls.")
+    bool,
+    typer.Option(
+        "--force", help="Debug even on a shared GPU, where a breakpoint stalls the others."
+    ),
 ]
 
 
@@ -39,10 +45,7 @@ def command(
     jobs: kernel.Jobs = None,
     dry_run: options.DryRun = False,
 ) -> None:
-    """Build a program with debug information, and open it in cuda-gdb or gdb on the host.
-
-    Example: `gpubench debug saxpy/test --gpu 1`
-    """
+    """Build a program with debug information, and open it in cuda-gdb or gdb on the host."""
     screen = options.terminal(context, as_json=False)
     request = kernel.request("build", None, archs, jobs, False, gpus).running_with(force=force)
     request = kernel.with_values(request, defines, env)._replace(dry_run=dry_run)

@@ -8,16 +8,22 @@ from gpubench.render.push import draw_made_diff
 from gpubench.workflows.hostfiles import diff, push
 
 PANEL = host_files.PANEL
+EXAMPLES = """
+# After `gpubench pull sglang:srt/server_args.py` and an edit
+gpubench diff -o patches/no-cast.diff
+"""
 
 Files = Annotated[
     list[Path] | None,
     typer.Argument(
-        metavar="[FILE…]", help="Pulled files or folders. Default: all that you edited."
+        metavar="[FILE]...", help="Pulled files or folders. Default: all that you edited."
     ),
 ]
 Output = Annotated[
     Path | None,
-    typer.Option("--output", "-o", metavar="FILE", help="Default: standard output."),
+    typer.Option(
+        "--output", "-o", metavar="PATH", help="The file to write. Default: standard output."
+    ),
 ]
 
 
@@ -28,10 +34,7 @@ def command(
     host: options.Host = None,
     as_json: options.Json = False,
 ) -> None:
-    """Turn your edits to pulled files into a diff for a recipe's `patches`.
-
-    Example: `gpubench diff -o patches/no-cast.diff`
-    """
+    """Turn your edits to pulled files into a diff for a recipe's `patches`."""
     screen = options.terminal(context, as_json)
     if host is None and files and (source := push.origin(process.command_line(), str(files[0]))):
         host = source.host

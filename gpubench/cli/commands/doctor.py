@@ -5,6 +5,10 @@ from gpubench.render.host import draw_health
 from gpubench.workflows.hosts.inventory import examine
 
 PANEL = "Set up"
+EXAMPLES = """
+gpubench doctor
+gpubench doctor ct200
+"""
 
 
 def command(

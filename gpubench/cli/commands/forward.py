@@ -8,6 +8,9 @@ from gpubench.render.servers import draw_forwarding
 from gpubench.workflows.servers.forward import Forwarder
 
 PANEL = "Servers"
+EXAMPLES = """
+gpubench forward hello --port 8080
+"""
 
 Port = Annotated[
     int | None,
@@ -16,7 +19,7 @@ Port = Annotated[
         metavar="PORT",
         min=0,
         max=65535,
-        help="On this machine; 0 for any. Default: the server's own, if that is free.",
+        help="The port on this machine; 0 for any. Default: the server's, if that is free.",
     ),
 ]
 
@@ -28,7 +31,7 @@ def command(
     host: options.Host = None,
     as_json: options.Json = False,
 ) -> None:
-    """Bring a server's port to this machine's loopback, until Ctrl-C."""
+    """Make a server reachable at 127.0.0.1 on this machine, until Ctrl-C."""
     screen = options.terminal(context, as_json)
     with options.connect(screen, host) as remote:
         forwarder = Forwarder(remote, name, port)

@@ -10,21 +10,27 @@ from gpubench.workflows.hosts.inventory import Cards, cards
 from gpubench.workflows.hosts.remote import Remote
 
 PANEL = "Look around the host"
+EXAMPLES = """
+gpubench gpus
+gpubench gpus --all-hosts
+"""
 
 
 def command(
     context: typer.Context,
     name: options.HostArgument = None,
     host: options.Hosts = None,
-    everywhere: Annotated[bool, typer.Option("--all", help="Every host in hosts.yaml.")] = False,
+    everywhere: Annotated[
+        bool, typer.Option("--all-hosts", "--all", help="Every host in hosts.yaml.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """List a host's cards, with their memory, load and tenants."""
+    """List a host's GPUs, with their memory, their load and the processes on them."""
     screen = options.terminal(context, as_json)
     if not everywhere:
         on_hosts(screen, _cards, draw_cards, options.hosts_named(host, name))
     if name or host:
-        raise BadInput("name a host or give --all, not both")
+        raise BadInput("name a host or give --all-hosts, not both")
     on_fleet(screen, _cards, draw_cards, None)
 
 

@@ -9,26 +9,37 @@ from gpubench.workflows.hostfiles.grep import grep
 from gpubench.workflows.hosts.venvs import site_with
 
 PANEL = host_files.PANEL
+EXAMPLES = """
+# In an installed package
+gpubench grep 'def forward_decode' sglang:srt/layers
+# Fetch the files that match, to edit them
+gpubench grep -F '.to(torch.bfloat16)' sglang --include '*.py' --pull
+"""
 
 Pattern = Annotated[
     str, typer.Argument(metavar="PATTERN", help="A regular expression, in Python's syntax.")
 ]
 Targets = Annotated[
     list[str],
-    typer.Argument(metavar="TARGET...", help="A path or glob on the host, or `package[:path]`."),
+    typer.Argument(metavar="PATH...", help="A path or glob on the host, or `package[:path]`."),
 ]
 Fixed = Annotated[bool, typer.Option("--fixed", "-F", help="PATTERN is plain text.")]
 IgnoreCase = Annotated[bool, typer.Option("--ignore-case", "-i", help="Match either case.")]
 Around = Annotated[
     int,
-    typer.Option("--context", "-C", metavar="N", min=0, max=10_000, help="Lines around a match."),
+    typer.Option(
+        "--context", "-C", metavar="N", min=0, max=10_000, help="Lines around a match. Default: 2."
+    ),
 ]
 Include = Annotated[
     list[str] | None, typer.Option("--include", metavar="GLOB", help="Only files of this name.")
 ]
 Names = Annotated[bool, typer.Option("--files", "-l", help="Print only the files' names.")]
-Most = Annotated[
-    int, typer.Option("--max", metavar="N", min=0, help="Stop after N matches; 0 never does.")
+Limit = Annotated[
+    str,
+    typer.Option(
+        "--limit", "--max", metavar="N", help="Show this many matches, or `all`. Default: 1000."
+    ),
 ]
 Pull = Annotated[bool, typer.Option("--pull", help="Fetch the files, and print local paths.")]
 
@@ -42,14 +53,15 @@ def command(
     around: Around = 2,
     include: Include = None,
     names: Names = False,
-    most: Most = 1000,
+    limit: Limit = "1000",
     pull: Pull = False,
     python: host_files.Python = None,
     host: options.Host = None,
     as_json: options.Json = False,
 ) -> None:
-    """Search the text files of a path or a package on the host. Exits 1 if nothing matches."""
+    """Search a folder or a Python package on the host. Exits 1 if nothing matches."""
     screen = options.terminal(context, as_json)
+    most = options.limit(limit)
     with options.connect(screen, host) as remote:
         query = GrepQuery(
             site_with(remote, python),

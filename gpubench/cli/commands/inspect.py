@@ -10,16 +10,26 @@ from gpubench.render.inspect import draw
 from gpubench.workflows.hostfiles.inspect import inspect
 
 PANEL = host_files.PANEL
+EXAMPLES = """
+# Will this package's kernels run on the host?
+gpubench inspect sgl_kernel
+# Would one kernel run on another GPU?
+gpubench inspect sgl_kernel --arch sm_120 --symbol get_mla_metadata
+"""
 
 Targets = Annotated[
     list[str],
     typer.Argument(
-        metavar="TARGET...", help="A library, folder or wheel on the host, or `package[:path]`."
+        metavar="PATH...", help="A library, folder or wheel on the host, or `package[:path]`."
     ),
 ]
 Archs = Annotated[
     list[str] | None,
-    typer.Option("--arch", metavar="ARCH", help="Such as sm_120. Default: the host's GPUs."),
+    typer.Option(
+        "--arch",
+        metavar="ARCH",
+        help="Judge for these, as in sm_90,sm_120. Default: the host's GPUs.",
+    ),
 ]
 Cuda = Annotated[
     str | None,
@@ -29,7 +39,11 @@ Cuda = Annotated[
 ]
 Symbol = Annotated[
     str | None,
-    typer.Option("--symbol", metavar="PATTERN", help="Find kernels and exported symbols."),
+    typer.Option(
+        "--symbol",
+        metavar="PATTERN",
+        help="Find and judge the kernels and exported symbols that match.",
+    ),
 ]
 
 

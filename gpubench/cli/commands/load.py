@@ -10,16 +10,24 @@ from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.servers import load, traffic
 
 PANEL = "Servers"
+EXAMPLES = """
+# Three levels of load
+gpubench load llama --concurrency 1,8,64 --input-len 1024 --output-len 128
+# Do 60 conversations at once come back right?
+gpubench load llama --sessions 60 --turns 4
+"""
 
 Server = Annotated[
     str,
     typer.Argument(
         metavar="SERVER",
-        help="A name, `service`, or a URL as the host sees it.",
+        help="Its name in `ps`, `service`, or a URL as the host sees it.",
         autocompletion=completion.of("servers"),
     ),
 ]
-Force = Annotated[bool, typer.Option("--force", help="Load the host's live service.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Send the load even to the host's live service.")
+]
 
 
 def command(
@@ -31,7 +39,11 @@ def command(
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Measure an OpenAI-compatible server from its host: tokens/s, TTFT, TPOT and latency."""
+    """Measure an OpenAI-compatible server: tokens a second, and how long requests take.
+
+    The requests are sent from the host. TTFT is the time to the first token of an answer, and TPOT
+    the time for each later token.
+    """
     screen, command_line = options.terminal(context, as_json), process.command_line()
     sent = traffic.prepare(command_line, shape.request())
     with Remote.open(command_line, host, TrialNarrator(screen)) as remote:

@@ -3,22 +3,32 @@ from typing import Annotated
 import typer
 
 from gpubench.cli import options
+from gpubench.config import units
 from gpubench.contract.logs import LogRequest
 from gpubench.contract.servers import ServerRef
 from gpubench.workflows.servers.control import logs
 
 PANEL = "Servers"
+EXAMPLES = """
+gpubench logs hello --follow
+# The whole log of the launch before this one
+gpubench logs hello --launch -1 --tail all
+"""
 
-Follow = Annotated[bool, typer.Option("--follow", "-f", help="Go on until the server ends.")]
+Follow = Annotated[
+    bool, typer.Option("--follow", "-f", help="Keep printing new lines until the server ends.")
+]
 Tail = Annotated[
-    str, typer.Option("--tail", "-n", metavar="LINES", help="How many of the last lines, or `all`.")
+    str,
+    typer.Option(
+        "--tail", "-n", metavar="N", help="Show this many last lines, or `all`. Default: 200."
+    ),
 ]
 Launch = Annotated[
     int,
     typer.Option(
         "--launch",
         metavar="N",
-        show_default=False,
         help="An earlier launch: its number from `ps --all`, or -1 for the one before the latest.",
     ),
 ]
@@ -35,13 +45,7 @@ def command(
 ) -> None:
     """Print a server's log, with its secrets masked."""
     screen = options.terminal(context, as_json)
-    lines = options.parsed("--tail", tail, _lines)
+    lines = options.parsed("--tail", tail, units.count_or_all)
     with options.connect(screen, host) as remote:
         reading = LogRequest(ServerRef(remote.site, name, launch), lines, follow)
         screen.finish(logs(remote, reading, None if as_json else screen.pass_on), lambda _: ())
-
-
-def _lines(text: str) -> int | None:
-    if text != "all" and not text.isdecimal():
-        raise ValueError("a number of lines, or all")
-    return None if text == "all" else int(text)

@@ -11,20 +11,28 @@ from gpubench.workflows.kernels import pipeline
 from gpubench.workflows.kernels.profile import is_target
 
 PANEL = "Kernels"
+EXAMPLES = """
+# A kernel
+gpubench profile verify_attn --case 'batch=1 S=4096' --variant flash
+# A server that `launch` started
+gpubench profile kimi --concurrency 8
+"""
 
 Name = Annotated[
     str,
     typer.Argument(
-        metavar="NAME",
+        metavar="TARGET|SERVER",
         help="A target with a bench, a server, or `service`.",
         autocompletion=completion.of("targets", "servers"),
     ),
 ]
 Case = Annotated[
     str | None,
-    typer.Option("--case", metavar="PATTERN", help="The first case that matches is profiled."),
+    typer.Option("--case", metavar="PATTERN", help="Profile the first case that matches."),
 ]
-Force = Annotated[bool, typer.Option("--force", help="Even where that stalls a live service.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Profile even where that stalls a live service.")
+]
 
 
 def command(
@@ -34,6 +42,8 @@ def command(
     force: Force = False,
     case: Case = None,
     variants: kernel.Variants = None,
+    defines: kernel.Defines = None,
+    env: kernel.Env = None,
     archs: kernel.Archs = None,
     gpus: kernel.Gpus = None,
     timeout: kernel.Timeout = None,
@@ -42,9 +52,13 @@ def command(
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Profile one case of a bench with Nsight Compute, or trace a server."""
+    """Find where the time goes, in a kernel or in a server.
+
+    One case of a target's bench is run under Nsight Compute. A server is traced under a short load,
+    and its kernels are listed with the lines of Python that launch them.
+    """
     screen = options.terminal(context, as_json)
-    for_kernel = any((case, variants, archs, gpus, timeout, when_idle))
+    for_kernel = any((case, variants, defines, env, archs, gpus, timeout, when_idle))
     for_server = any(tracing)
     if for_kernel and for_server:
         what = "options for a kernel and for a server cannot go together"
@@ -58,6 +72,7 @@ def command(
             force=force,
             when_idle=when_idle,
         )
+        request = kernel.with_values(request, defines, env)
         with remote:
             result, problem = pipeline.carry_out(remote, request._replace(dry_run=dry_run))
             screen.finish(result, kernel_results.draw, problem)

@@ -8,6 +8,14 @@ from gpubench.render.files import draw_pulled
 from gpubench.workflows.hostfiles.pull import pull
 
 PANEL = host_files.PANEL
+EXAMPLES = """
+# A file of an installed package, to read or to patch
+gpubench pull sglang:srt/server_args.py
+# Files that a program wrote
+gpubench pull 'out/*.json' -o results
+# The run of a `bench --detach`
+gpubench pull
+"""
 
 Paths = Annotated[
     list[str] | None,
@@ -16,20 +24,28 @@ Paths = Annotated[
         help="Files, folders or globs from the host's `dir`, or `package:path`.",
     ),
 ]
-To = Annotated[
-    Path | None, typer.Option("--to", metavar="DIR", help="Default: .gpubench/pulled/HOST.")
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--output",
+        "-o",
+        "--to",
+        metavar="PATH",
+        help="The folder to write to. Default: .gpubench/pulled/HOST.",
+    ),
 ]
 Server = Annotated[
     str | None,
     typer.Option(
         "--server",
-        metavar="NAME",
-        help="A server's logs and artifacts.",
+        metavar="SERVER",
+        help="Fetch this server's logs and artifacts.",
         autocompletion=completion.of("servers"),
     ),
 ]
 Built = Annotated[
-    bool, typer.Option("--built", help="What `build` has made: all, or the outputs that you name.")
+    bool,
+    typer.Option("--built", help="Fetch what `build` made: all, or the outputs that you name."),
 ]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace files that you changed, keeping each as FILE.mine.")
@@ -41,14 +57,14 @@ def command(
     paths: Paths = None,
     server: Server = None,
     built: Built = False,
-    to: To = None,
+    output: Output = None,
     force: Force = False,
     python: host_files.Python = None,
     host: options.Host = None,
     as_json: options.Json = False,
 ) -> None:
-    """Fetch files. Without a path, fetch the runs that finished while you were away."""
+    """Fetch files from the host, or else the runs that finished while you were away."""
     screen = options.terminal(context, as_json)
     with options.connect(screen, host) as remote:
-        pulled = pull(remote, paths or (), to, force, server, python, built)
+        pulled = pull(remote, paths or (), output, force, server, python, built)
         screen.finish(pulled, draw_pulled, pulled.problem)

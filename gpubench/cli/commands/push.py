@@ -8,18 +8,29 @@ from gpubench.render.push import draw_patches, draw_pushed
 from gpubench.workflows.hostfiles import push
 
 PANEL = host_files.PANEL
+EXAMPLES = """
+gpubench push .gpubench/pulled/ct200/sglang/srt/server_args.py
+# Undo that
+gpubench push --revert sglang:srt/server_args.py
+"""
 
 File = Annotated[
     str | None,
     typer.Argument(
-        metavar="[FILE]", help="A pulled file; to revert or forget, the host's will do."
+        metavar="[FILE]",
+        help="A pulled file. --revert and --forget also take its name on the host.",
     ),
 ]
 Revert = Annotated[bool, typer.Option("--revert", help="Put the original back.")]
-Forget = Annotated[bool, typer.Option("--forget", help="Drop the record; leave the file as it is.")]
+Forget = Annotated[
+    bool, typer.Option("--forget", help="Stop tracking the patch, and leave the file as it is.")
+]
 List = Annotated[bool, typer.Option("--list", help="Show the patches that are in place.")]
 Host = Annotated[
-    str | None, typer.Option("--host", metavar="HOST", help="Default: the one FILE came from.")
+    str | None,
+    typer.Option(
+        "--host", metavar="HOST", help="A host in hosts.yaml. Default: the one that FILE came from."
+    ),
 ]
 
 
@@ -34,7 +45,7 @@ def command(
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Return a pulled file that you have patched. The host keeps the original."""
+    """Send a pulled file back to the host with your edits. The host keeps the original."""
     screen = options.terminal(context, as_json)
     if revert + forget + listing > 1 or listing == bool(file):
         raise BadInput("give FILE, --revert FILE, --forget FILE or --list")

@@ -10,12 +10,17 @@ from gpubench.render.progress import Narrator
 from gpubench.workflows.runs import report
 
 PANEL = "Results"
+EXAMPLES = """
+gpubench report --open
+# Two runs, compared
+gpubench report last~1 last -o faster.html
+"""
 
 Run = Annotated[
     str,
     typer.Argument(
         metavar="[RUN]",
-        help="An id, `last`, `last~N`, or a run's folder.",
+        help="An id, `last`, `last~N`, or a run's folder. Default: last.",
         autocompletion=completion.of("runs"),
     ),
 ]
@@ -23,19 +28,30 @@ Later = Annotated[
     str | None,
     typer.Argument(
         metavar="[B]",
-        help="Compare RUN with this, as `compare` does.",
+        help="A later run to compare RUN with, as `compare` does.",
         autocompletion=completion.of("runs"),
     ),
 ]
 Output = Annotated[
     Path | None,
-    typer.Option("--output", "-o", metavar="FILE", help="Default: in .gpubench/reports/."),
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="PATH",
+        help="The file to write. Default: one in .gpubench/reports/.",
+    ),
 ]
 WithDiff = Annotated[
     bool, typer.Option("--diff", help="Include uncommitted changes and pushed patches.")
 ]
 Commits = Annotated[
-    int, typer.Option("--history", metavar="N", min=0, help="How many commits to look back over.")
+    int,
+    typer.Option(
+        "--history",
+        metavar="N",
+        min=0,
+        help="Plot the figures of this many earlier commits. Default: 30.",
+    ),
 ]
 Open = Annotated[bool, typer.Option("--open", help="Show it in the browser.")]
 
@@ -50,7 +66,7 @@ def command(
     open_it: Open = False,
     as_json: options.Json = False,
 ) -> None:
-    """Write a run, a comparison or an A/B as one HTML file with plots, which needs no network."""
+    """Write a run or a comparison as one HTML file with plots, which opens without a network."""
     screen, command_line = options.terminal(context, as_json), process.command_line()
     references = [run] if later is None else [run, later]
     gathered = report.gather(command_line, references, with_diff, commits, Narrator(screen))

@@ -8,13 +8,23 @@ from gpubench.render.runs import draw_listing
 from gpubench.workflows.runs.browse import listing
 
 PANEL = "Results"
+EXAMPLES = """
+gpubench runs
+gpubench runs --limit all --json
+"""
+
+Limit = Annotated[
+    str,
+    typer.Option("--limit", "-n", metavar="N", help="Show this many runs, or `all`. Default: 20."),
+]
 
 
 def command(
     context: typer.Context,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=0, help="0 lists all.")] = 20,
+    limit: Limit = "20",
     as_json: options.Json = False,
 ) -> None:
-    """List the stored runs, newest first."""
+    """List the runs that are stored on this machine, newest first."""
     screen = options.terminal(context, as_json)
-    screen.finish(listing(process.command_line(), limit, Narrator(screen)), draw_listing)
+    found = listing(process.command_line(), options.limit(limit), Narrator(screen))
+    screen.finish(found, draw_listing)

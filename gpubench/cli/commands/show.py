@@ -8,12 +8,18 @@ from gpubench.render.runs import draw_run
 from gpubench.workflows.runs.browse import for_others, show
 
 PANEL = "Results"
+EXAMPLES = """
+gpubench show
+# The run before the latest, for a pull request
+gpubench show last~1 --format markdown
+"""
 
 Run = Annotated[
     str,
     typer.Argument(
         metavar="[RUN]",
-        help="An id or either end of one, `last` or `last~N`.",
+        help="An id from `runs` or either end of one, `last`, or `last~N` for N runs earlier."
+        " Default: last.",
         autocompletion=completion.of("runs"),
     ),
 ]

@@ -8,11 +8,18 @@ from gpubench.render.servers import draw_stopped
 from gpubench.workflows.servers.control import stop
 
 PANEL = "Servers"
+EXAMPLES = """
+gpubench stop hello
+# Without waiting for requests to finish
+gpubench stop hello --grace 0
+"""
 
 Grace = Annotated[
     str | None,
     typer.Option(
-        "--grace", metavar="TIME", help="From TERM to KILL. Default: the recipe's, or 30s."
+        "--grace",
+        metavar="DURATION",
+        help="How long it has to end before it is killed. Default: the recipe's `grace`, or 30s.",
     ),
 ]
 
@@ -22,7 +29,7 @@ def command(
     name: Annotated[
         str,
         typer.Argument(
-            metavar="NAME", help="As `ps` shows it.", autocompletion=completion.of("servers")
+            metavar="SERVER|RUN", help="Its name in `ps`.", autocompletion=completion.of("servers")
         ),
     ],
     grace: Grace = None,

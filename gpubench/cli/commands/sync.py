@@ -6,6 +6,11 @@ from gpubench.render.sync import draw
 from gpubench.workflows.tree.sync import sync
 
 PANEL = "Kernels"
+EXAMPLES = """
+gpubench sync ct200
+# See what would be sent
+gpubench sync --dry-run
+"""
 
 
 def command(
@@ -15,7 +20,10 @@ def command(
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Mirror the project on a host, and make that the current host."""
+    """Copy the project to a host, and make that the host of later commands.
+
+    Only what has changed is sent. build, test, bench and launch sync by themselves.
+    """
     screen = options.terminal(context, as_json)
     hosts = options.hosts_named(host, name)
     alone = "," not in (hosts or "")  # several hosts leave the current one as it is

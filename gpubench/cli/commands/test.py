@@ -6,11 +6,25 @@ from gpubench.cli import kernel_options as kernel
 from gpubench.cli import options, process
 
 PANEL = "Kernels"
+EXAMPLES = """
+gpubench test
+# Look for races in shared memory
+gpubench test saxpy --tool racecheck
+# Pass arguments to a target's pytest
+gpubench test ops -- -k softmax
+"""
 
-Sanitize = Annotated[bool, typer.Option("--sanitize", help="Run them under compute-sanitizer.")]
+Sanitize = Annotated[
+    bool, typer.Option("--sanitize", help="Run the tests under compute-sanitizer's memcheck.")
+]
 Tool = Annotated[
     Literal["memcheck", "racecheck", "initcheck", "synccheck"] | None,
-    typer.Option("--tool", help="The sanitizer's; implies --sanitize. Default: memcheck."),
+    typer.Option(
+        "--tool",
+        metavar="TOOL",
+        help="Run them under this tool of compute-sanitizer: memcheck, racecheck, initcheck or"
+        " synccheck.",
+    ),
 ]
 
 
@@ -35,10 +49,7 @@ def command(
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Sync and build, then run the tests. Each is given what follows `--`.
-
-    Example: `gpubench test ops -- -k softmax`
-    """
+    """Sync and build, then run the tests. Each test is given the arguments that follow `--`."""
     screen = options.terminal(context, as_json)
     names, arguments = _apart(names or [], process.command_line().words)
     request = kernel.request("test", names, archs, jobs, rebuild, gpus, timeout)

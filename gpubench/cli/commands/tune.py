@@ -13,36 +13,57 @@ from gpubench.workflows.hosts.remote import Work
 from gpubench.workflows.kernels import tune as search
 
 PANEL = "Kernels"
+EXAMPLES = """
+# Try six combinations, and keep the winner for later builds
+gpubench tune gemm --param TILE=16,32,64 --param STAGES=2,3 --save
+# Search the values in build.yaml's `tune` for ten minutes
+gpubench tune gemm --budget 10m
+"""
 
 Name = Annotated[
     str,
     typer.Argument(
-        metavar="NAME", help="A target with a bench.", autocompletion=completion.of("targets")
+        metavar="TARGET", help="A target with a bench.", autocompletion=completion.of("targets")
     ),
 ]
 Params = Annotated[
     list[str] | None,
     typer.Option(
-        "--param", metavar="NAME=A,B", help="A macro's values. Default: the target's `tune`."
+        "--param",
+        metavar="NAME=A,B",
+        help="A macro and the values to try. Default: the target's `tune` in build.yaml.",
     ),
 ]
 Budget = Annotated[
     str | None,
-    typer.Option("--budget", metavar="DURATION", help="For all of it. Default: try every point."),
+    typer.Option(
+        "--budget",
+        metavar="DURATION",
+        help="The time for the whole search. Default: try every combination.",
+    ),
 ]
 Save = Annotated[
-    bool, typer.Option("--save", help="Have later builds for this kind of card use the winner.")
+    bool, typer.Option("--save", help="Have later builds for this kind of GPU use the winner.")
 ]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the last search of this code.")]
 Attach = Annotated[bool, typer.Option("--attach", help="Follow a detached search, and store it.")]
 Stop = Annotated[bool, typer.Option("--stop", help="End a detached search, and store it.")]
-Processes = Annotated[
-    int | None, typer.Option("--processes", min=2, help="Runs of each finalist. Default: 5.")
+Repeats = Annotated[
+    int | None,
+    typer.Option(
+        "--repeats",
+        "--processes",
+        metavar="N",
+        min=2,
+        help="How often each of the best few is timed again. Default: 5.",
+    ),
 ]
 Timeout = Annotated[
     str | None,
     typer.Option(
-        "--timeout", metavar="DURATION", help="For each process. Default: until it seems to hang."
+        "--timeout",
+        metavar="DURATION",
+        help="End a test or bench that takes longer. Default: when it seems to hang.",
     ),
 ]
 CompileTimeout = Annotated[
@@ -50,7 +71,7 @@ CompileTimeout = Annotated[
     typer.Option(
         "--compile-timeout",
         metavar="DURATION",
-        help="For each run of nvcc. Default: 10m, or 1h for a target's own build.",
+        help="End a compiler that takes longer. Default: 10m, or 1h for a target's own build.",
     ),
 ]
 
@@ -65,7 +86,7 @@ def command(
     host: options.Host = None,
     cases: kernel.Cases = None,
     variants: kernel.Variants = None,
-    processes: Processes = None,
+    repeats: Repeats = None,
     defines: kernel.Defines = None,
     env: kernel.Env = None,
     archs: kernel.Archs = None,
@@ -82,9 +103,10 @@ def command(
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Search a target's compile-time parameters for the fastest that is right.
+    """Find the values of a target's macros that make it fastest.
 
-    For example: `gpubench tune gemm --param TILE=16,32,64 --param STAGES=2,3 --save`
+    Each combination is built, checked and timed. The best few are then timed again, against the
+    values that the target has now.
     """
     screen = options.terminal(context, as_json)
     if attach or stop:
@@ -96,7 +118,7 @@ def command(
     asked = kernel.request("bench", [name], archs, jobs, False, gpus, timeout)
     asked = kernel.beside_others(kernel.with_values(asked, defines, env), duty, when_idle, patience)
     asked = asked.running_with(
-        cases=tuple(cases or ()), variants=tuple(variants or ()), processes=processes
+        cases=tuple(cases or ()), variants=tuple(variants or ()), processes=repeats
     )
     space: dict[str, tuple[str, ...]] = {}
     for macro, values in (

@@ -39,7 +39,9 @@ def grep(remote: Remote, query: GrepQuery, pull: bool) -> Searched:
     for text in unread:
         remote.emit(Note(f"cannot read {text}", warning=True))
     if found.more:
-        remote.emit(Note(f"stopped after {query.most:,} matches; --max 0 shows all", warning=True))
+        remote.emit(
+            Note(f"stopped after {query.most:,} matches; --limit all shows all", warning=True)
+        )
     files = tuple(
         Matching(
             file.path,

@@ -38,7 +38,7 @@ def pull(
         raise BadInput("give paths or --server, not both")
     if not (patterns or built) and server is None:
         if destination or force:
-            raise BadInput("--to and --force are for files", fix="name what to pull")
+            raise BadInput("--output and --force are for files", fix="name what to pull")
         runs, running = collect.missed_runs(remote)
         return Pulled(remote.host.name, runs=tuple(runs), running=tuple(running))
     if built:
@@ -57,7 +57,7 @@ def pull(
         problem = Refused(
             "the host's version would overwrite changes made here",
             evidence="\n".join(brought.conflicts),
-            fix="--force pulls it and keeps yours beside it; --to pulls it elsewhere",
+            fix="--force pulls it and keeps yours beside it; --output pulls it elsewhere",
         ).problem
     elif found.passed_over and not found.files:
         problem = Failed("none of that is a regular file").problem

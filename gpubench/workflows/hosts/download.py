@@ -102,7 +102,7 @@ def target_of(destination: Path, name: str) -> Path:
     relative = PurePosixPath(name)
     if relative.is_absolute() or ".." in relative.parts or not relative.parts:
         raise Failed(f"the host names a file {name!r}, which would leave {destination}")
-    target, fix = destination / relative, "move that away, or choose another folder with --to"
+    target, fix = destination / relative, "move that away, or choose another folder with --output"
     for folder in (destination / parent for parent in relative.parents[:-1]):
         if folder.is_symlink():
             raise BadInput(f"{name} would be written through a link", where=str(folder), fix=fix)

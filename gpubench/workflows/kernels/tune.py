@@ -219,7 +219,7 @@ def _objection(run: Run, winner: PointRow | None) -> str:
     if run.problem or winner is None:
         return "the search did not end well"
     if winner.verdict == "unsure":
-        return "its lead may be luck; --resume --processes 15 times the finalists more often"
+        return "its lead may be luck; --resume --repeats 15 times the finalists more often"
     if winner.ratio and winner.ratio > 1 and winner.verdict != "same":
         return "today's values were faster"
     return ""

@@ -127,3 +127,8 @@ def test_a_missing_tool_or_gpu_is_named(project, toolkit):
     assert "ncu was not found" in project.run("profile", "k", expect=3).stderr
     project.smi.set(cards=[])
     assert "no GPU was found" in project.run("test", "--sanitize", expect=3).stderr
+
+
+def test_profile_takes_a_macro_and_a_variable_as_bench_does(project, ncu):
+    harnessed(project, "echo given $A $GPUBENCH_PARAM_TILE", result())
+    assert "given 1 32" in project.run("profile", "k", "-D", "TILE=32", "--env", "A=1").stderr
