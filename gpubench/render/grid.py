@@ -1,12 +1,11 @@
 """Sets a table for a terminal of a given width. Importing this imports rich."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 
-from rich import box
 from rich.cells import cell_len
-from rich.console import Console, JustifyMethod
-from rich.table import Table as Grid
+from rich.console import Console
 from rich.text import Text
 
 from gpubench.render.tables import Table
@@ -15,6 +14,8 @@ _GAP = 2
 _HEADER_LINES = 2
 _NARROWEST = 8  # to which words are broken before any number is
 _INDENT = "  "
+
+_Lines = list[tuple[str, int]]  # of a cell, each in its style and with the columns that it takes
 
 
 def lines(table: Table, console: Console) -> Iterator[str]:
@@ -39,16 +40,42 @@ def _under_their_groups(table: Table, drawn: Iterator[str]) -> Iterator[str]:
 
 
 def _draw(table: Table, console: Console) -> Iterator[str]:
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for (heading, numeric), width in zip(table.columns, _fit(table, console.width), strict=True):
-        # Folding keeps every digit on a narrow terminal; an ellipsis would not.
-        justify: JustifyMethod = "right" if numeric else "left"
-        grid.add_column(Text(heading), justify=justify, overflow="fold", width=width)
+    """Without rich's own table, which takes a millisecond for each row."""
+    widths = _fit(table, console.width)
+    rule = "-" if console.options.ascii_only else "─"
+
+    def wrap(row: Iterable[tuple[str, str]]) -> list[_Lines]:
+        return [_wrapped(*cell, width, console) for cell, width in zip(row, widths, strict=True)]
+
+    def side_by_side(cells: Iterable[_Lines]) -> Iterator[str]:
+        for pieces in zip_longest(*cells, fillvalue=("", 0)):
+            padded = (
+                " " * (width - used) + text if column.numeric else text + " " * (width - used)
+                for (text, used), column, width in zip(pieces, table.columns, widths, strict=True)
+            )
+            yield (" " * _GAP).join(padded).rstrip(" ")
+
+    headings = wrap((column.heading, "bold") for column in table.columns)
+    yield from reversed(list(side_by_side(each[::-1] for each in headings)))  # they end on the rule
+    yield rule * (sum(widths) + _GAP * (len(widths) - 1))
     for row in table.rows:
-        grid.add_row(*(Text(text, style) for text, style in row))
+        yield from side_by_side(wrap(row))
+
+
+def _wrapped(text: str, style: str, width: int, console: Console) -> _Lines:
+    if text.isprintable() and cell_len(text) <= width:
+        pieces = [text]
+    else:  # folding keeps every digit on a narrow terminal; an ellipsis would not
+        pieces = [line.plain.rstrip() for line in Text(text).wrap(console, width, overflow="fold")]
+    return [(_styled(piece, style, console), cell_len(piece)) for piece in pieces]
+
+
+def _styled(text: str, style: str, console: Console) -> str:
+    if not (style and console.color_system):
+        return text
     with console.capture() as drawn:
-        console.print(grid)
-    return (line.rstrip(" ") for line in drawn.get().removesuffix("\n").split("\n"))
+        console.out(text, style=style, end="")
+    return drawn.get()
 
 
 def _fit(table: Table, room: int) -> list[int]:
@@ -69,11 +96,8 @@ def _width(table: Table) -> int:
 
 def _widest(table: Table, breaks: str) -> list[int]:
     """Of each column, the longest piece of text between `breaks`."""
-    return [
-        max(
-            cell_len(piece)
-            for text in (column.heading, *(row[at][0] for row in table.rows))
-            for piece in re.split(breaks, text.expandtabs())
-        )
+    texts = (
+        "\n".join({column.heading, *(row[at][0] for row in table.rows)})
         for at, column in enumerate(table.columns)
-    ]
+    )
+    return [max(map(cell_len, re.split(breaks, text.expandtabs()))) for text in texts]
