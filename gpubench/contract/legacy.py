@@ -35,6 +35,7 @@ def with_caveats(record: _Record) -> _Record:
     """Also for the reports of a program that was written before there were codes."""
     if "caveats" in record:
         return record
-    warnings = record.get("warnings") or ()
+    if not (warnings := record.get("warnings")):
+        return {**record, "caveats": []}
     found = [code for start, code in _CAVEATS.items() if any(w.startswith(start) for w in warnings)]
     return {**record, "caveats": found}

@@ -14,6 +14,8 @@ from gpubench.storage import durable, stored
 from gpubench.storage.scratch import scratch_folder
 
 _SUMMARY = "summary.json"
+# Only well-formed numbers, so that a record is as sound or as damaged without them.
+_LEADING_SAMPLES = re.compile(rb'"samples_us": \[(?:(?:0|[1-9][0-9]*+)\.[0-9]++, (?=[0-9]))++')
 
 
 class Store:
@@ -47,6 +49,10 @@ class Store:
 
     def load(self, run_id: str) -> Run:
         return read(self.folder(run_id) / "run.json")
+
+    def skim(self, run_id: str) -> Run:
+        """As `load`, but not for figures: it drops samples, which take most of the time to read."""
+        return read(self.folder(run_id) / "run.json", skim=True)
 
     def has(self, run_id: str) -> bool:
         """Not if its record is missing or damaged."""
@@ -87,12 +93,14 @@ class Store:
             durable.flush(self._folder)
 
 
-def read(path: Path) -> Run:
+def read(path: Path, skim: bool = False) -> Run:
     try:
-        run = stored.load(path, Run, FORMAT)
+        text = path.read_bytes()
+        if skim:
+            text = _LEADING_SAMPLES.sub(b'"samples_us": [', text)
+        return stored.parse(text, path, Run, FORMAT)
+    except FileNotFoundError:
+        raise BadInput("the run has no record", where=str(path)) from None
     except stored.Damaged as error:
         fix = "`gpubench pull` fetches the run again, if it is among the host's latest"
         raise error.problem._replace(fix=fix).error() from None
-    if run is None:
-        raise BadInput("the run has no record", where=str(path))
-    return run

@@ -48,7 +48,14 @@ def save(path: Path, value: object, version: int = 1, *, durable: bool = False) 
 def load(path: Path, kind: type[T], version: int = 1) -> Optional[T]:
     """None if there is no such file. A damaged one, or one from a later gpubench, is an error."""
     try:
-        data = json.loads(path.read_bytes())
+        return parse(path.read_bytes(), path, kind, version)
+    except FileNotFoundError:
+        return None
+
+
+def parse(text: bytes, path: Path, kind: type[T], version: int) -> T:
+    try:
+        data = json.loads(text)
         if data["format"] > version:
             raise BadInput(
                 f"this file has format {data['format']}, and this gpubench reads up to {version}",
@@ -56,8 +63,6 @@ def load(path: Path, kind: type[T], version: int = 1) -> Optional[T]:
                 fix="upgrade gpubench",
             )
         return codec.decode(kind, data)
-    except FileNotFoundError:
-        return None
     except (KeyError, TypeError, ValueError) as error:
         raise Damaged(
             "this file is damaged", where=str(path), evidence=str(error), fix="move it away"

@@ -84,7 +84,7 @@ def listing(command_line: CommandLine, limit: int, emit: Emit) -> RunListing:
     ids = store.ids()
     for run_id in ids[: limit or None]:
         try:
-            entries.append(_entry(store.load(run_id)))
+            entries.append(_entry(store.skim(run_id)))
         except BadInput as error:
             emit(Note(f"{error.problem.where}: {error.problem.what}", warning=True))
     return RunListing(tuple(entries), len(ids))
