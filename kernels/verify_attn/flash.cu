@@ -1,30 +1,14 @@
 // flash: verify_attn on tensor cores, with the tokens split among blocks. Read schedule.cuh for how
 // the work is divided, the pipeline.cuh of narrow/ and wide/ for what the two kinds of block do,
-// and partials.cuh for the merge.
+// and partials.cuh for the merge. This file checks the arguments and chooses the kind.
 #include <climits>
 #include <cmath>
 
 #include "common/arguments.cuh"
-#include "verify_attn/narrow/block.cuh"
-#include "verify_attn/wide/block.cuh"
+#include "verify_attn/flash.cuh"
 
 namespace verify_attn {
 namespace {
-
-// Blocks that read the same keys are neighbours in the grid, and so meet them in L2.
-template <typename Block, typename Key>
-__global__ void __launch_bounds__(Block::kThreads, 1)
-    flash_kernel(const __grid_constant__ Problem<Key> problem, Partials partials, Grid grid) {
-  extern __shared__ __align__(128) char memory[];
-  auto& shared = *reinterpret_cast<typename Block::Memory*>(memory);
-  // Through a shuffle, the compiler knows that a warp takes its branch whole.
-  const unsigned warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32;
-  const int span = blockIdx.y, first_row = blockIdx.x * grid.group_rows;
-  const Rows rows{first_row, min(first_row + grid.group_rows, problem.rows())};
-
-  ptx::allow_next_kernel();
-  Block::run(problem, partials, Schedule(problem, grid.spans), span, rows, shared, warp, lane);
-}
 
 template <typename Quads>
 cudaError_t launch_merge(const Requests& problem, float key_scale, Partials partials, Grid grid,
@@ -52,15 +36,8 @@ cudaError_t launch_merge(const Requests& problem, float key_scale, Partials part
 template <typename Block, typename Key>
 cudaError_t launch_with(const Problem<Key>& problem, Partials partials, Grid grid,
                         cudaStream_t stream) {
-  constexpr auto kernel = flash_kernel<Block, Key>;
-  constexpr size_t kSharedBytes = sizeof(typename Block::Memory);
-  static_assert(kSharedBytes <= kMaxSharedBytes);
-  cudaError_t error =
-      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes);
-  if (error != cudaSuccess) return error;
-  kernel<<<dim3(grid.row_groups, grid.spans), Block::kThreads, kSharedBytes, stream>>>(
-      problem, partials, grid);
-  error = cudaGetLastError();
+  static_assert(kIsUsed<Block>);
+  const cudaError_t error = launch_flash<Block>(problem, partials, grid, stream);
   if (error != cudaSuccess) return error;
   return launch_merge<typename Block::Columns>(problem, problem.key_scale, partials, grid, stream);
 }

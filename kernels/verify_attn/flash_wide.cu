@@ -1,0 +1,8 @@
+#include "verify_attn/flash_kernel.cuh"
+
+namespace verify_attn {
+
+template Launch<bf16> launch_flash<wide::Block<bf16>>;
+template Launch<fp8> launch_flash<wide::Block<fp8>>;
+
+}  // namespace verify_attn
