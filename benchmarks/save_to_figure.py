@@ -1,9 +1,10 @@
-"""From saving flash.cu to the figure for one case, and where the seconds go.
+"""From saving flash's source to the figure for one case, and where the seconds go.
 
     python -m benchmarks.save_to_figure [--host NAME] [--release CHECKOUT]
 
-Run it on the GPU's machine, or name a host of hosts.yaml. It works on a copy of kernels/, and each
-round changes flash.cu's object code. The release takes turns with this one, on its own kernels.
+Run it on the GPU's machine, or name a host of hosts.yaml. It works on a copy of kernels/. A round
+saves flash.cu, and then flash.cuh, which has every kernel of flash's compiled again. The release
+takes turns with them, on its own kernels.
 """
 
 import argparse
@@ -25,7 +26,7 @@ import yaml
 from benchmarks.reporting import Target, conclude, print_machine, print_table
 
 CHECKOUT = Path(__file__).parents[1]
-EDITED = "kernels/verify_attn/flash.cu"
+EDITED = ("flash.cu", "flash.cuh")
 CASE = "batch=1 H=8 T=9 S=4096"
 LIMIT_S = 6
 WHOLE = "from saving to the figure"
@@ -59,7 +60,6 @@ class Contender:
         if "ssh" in entry:
             entry["dir"] = f"~/.cache/gpubench/save-to-figure/{folder.name}"
         (self._root / "hosts.yaml").write_text(yaml.safe_dump({"hosts": {host: entry}}))
-        self._source = (self._root / EDITED).read_text()
 
     def bench(self) -> None:
         arguments = [self._log, "bench", "verify_attn", "--case", self._case]
@@ -70,9 +70,11 @@ class Contender:
         if done.returncode:
             raise SystemExit(f"gpubench bench failed:\n{done.stdout}{done.stderr}")
 
-    def round(self) -> dict[str, float]:
+    def round(self, edited: str) -> dict[str, float]:
         """The seconds of each stage, which add up to the whole."""
-        (self._root / EDITED).write_text(f"{self._source}long edited_at = {time.time_ns()};\n")
+        with (self._root / "kernels/verify_attn" / edited).open("a") as source:
+            number = time.time_ns()
+            source.write(f"[[gnu::used]] static long edit_{number} = {number};\n")
         saved = last = time.time()
         self.bench()
         ended, seconds = time.time(), Counter()
@@ -114,28 +116,30 @@ def main() -> None:
     options = parser.parse_args()
     print_machine()
 
-    checkouts = {"this": str(CHECKOUT)} | ({"release": options.release} if options.release else {})
     with tempfile.TemporaryDirectory() as folder:
-        contenders = {
-            name: Contender(checkout, Path(folder, name), options.host, options.case)
-            for name, checkout in checkouts.items()
-        }
+        this = Contender(str(CHECKOUT), Path(folder, "this"), options.host, options.case)
+        turns = {edited: (this, edited) for edited in EDITED}
+        if options.release:
+            release = Contender(
+                options.release, Path(folder, "release"), options.host, options.case
+            )
+            turns["the release's flash.cu"] = (release, "flash.cu")
         with ThreadPoolExecutor() as pool:  # the first build, of everything
-            list(pool.map(Contender.bench, contenders.values()))
-        rounds = {name: [] for name in contenders}
+            list(pool.map(Contender.bench, {contender for contender, _ in turns.values()}))
+        rounds = {name: [] for name in turns}
         for _ in range(options.rounds):
-            for name, contender in contenders.items():
-                rounds[name].append(contender.round())
+            for name, (contender, edited) in turns.items():
+                rounds[name].append(contender.round(edited))
 
     def median(name: str, stage: str) -> float:
         return statistics.median(seconds.get(stage, 0) for seconds in rounds[name])
 
     seen = {stage: None for each in rounds.values() for seconds in each for stage in seconds}
     print_table(
-        (f"Seconds, median of {options.rounds}", *contenders),
-        [(stage, *(f"{median(name, stage):.2f}" for name in contenders)) for stage in seen],
+        (f"Seconds, median of {options.rounds}", *turns),
+        [(stage, *(f"{median(name, stage):.2f}" for name in turns)) for stage in seen],
     )
-    conclude([Target(WHOLE, median("this", WHOLE), LIMIT_S, " s")])
+    conclude([Target(f"{name}, {WHOLE}", median(name, WHOLE), LIMIT_S, " s") for name in EDITED])
 
 
 if __name__ == "__main__":
