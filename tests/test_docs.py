@@ -1,12 +1,16 @@
-"""The manual holds together: its links lead somewhere, and each page has its place."""
+"""The manual holds together: its links lead somewhere, its commands parse, and it stays short."""
 
 import re
+import shlex
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
+import typer
 from markdown_it import MarkdownIt
+
+from gpubench.cli.commands import application
 
 ROOT = Path(__file__).resolve().parents[1]
 README = ROOT / "README.md"
@@ -15,6 +19,7 @@ PAGES = [README, *sorted(DOCS.rglob("*.md"))]
 TOP_LEVEL_PAGES = {"architecture.md", "contributing.md", "measurements.md", "tutorial.md"}
 CODE_FOLDERS = (".ci", "benchmarks", "gpubench", "kernels", "recipes", "scripts", "tests")
 MENTION = re.compile(rb"\bdocs/[\w./-]+\.md\b")
+COMMANDS = typer.main.get_command(application("")).commands
 
 
 def name_of(path):
@@ -64,6 +69,55 @@ def resolves(target, anchor):
     return not anchor or target.suffix != ".md" or anchor in anchors_of(target)
 
 
+def command_lines(page):
+    """The lines of its shell blocks that call gpubench."""
+    for token in tokens_of(page):
+        lines = token.content.replace("\\\n", " ").splitlines()
+        if token.info == "sh":
+            yield from (line for line in lines if "gpubench " in line)
+        elif token.info == "console":
+            yield from (line[2:] for line in lines if line.startswith("$ gpubench "))
+
+
+def commands_in_prose(page):
+    parts = (part for token in tokens_of(page) for part in token.children or ())
+    spans = (part.content for part in parts if part.type == "code_inline")
+    return [span for span in spans if span.startswith("gpubench ")]
+
+
+def calls_in(line):
+    """The words after each `gpubench`, up to a pipe or a redirection."""
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    calls, words = [], []
+    for word in lexer:
+        if word == "gpubench":
+            calls.append(words := [])
+        elif set(word) <= set(lexer.punctuation_chars):
+            words = []
+        else:
+            words.append(word)
+    return calls
+
+
+def faults_in(lines, in_prose=False):
+    """What the real parser objects to. Prose may leave out arguments, or put names for values."""
+    for name, *words in (call for line in lines for call in calls_in(line)):
+        if name.startswith("-") or name == "COMMAND":
+            continue
+        if name not in COMMANDS:
+            yield f"there is no command {name}"
+            continue
+        command = COMMANDS[name]
+        try:
+            if in_prose:
+                command.make_parser(command.context_class(command)).parse_args(list(words))
+            else:
+                command.make_context(name, list(words))
+        except typer.BadParameter.__base__ as error:
+            yield f"{shlex.join([name, *words])}: {error.format_message()}"
+
+
 def code_files():
     for folder in CODE_FOLDERS:
         for path in sorted((ROOT / folder).rglob("*")):
@@ -75,6 +129,23 @@ def code_files():
 def test_every_relative_link_and_anchor_resolves(page):
     broken = [written for written, target, anchor in links_of(page) if not resolves(target, anchor)]
     assert broken == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_every_command_parses(page):
+    assert list(faults_in(command_lines(page))) == []
+    assert list(faults_in(commands_in_prose(page), in_prose=True)) == []
+
+
+def test_a_wrong_command_would_be_noticed():
+    assert list(faults_in(["gpubench bnech"]))
+    assert list(faults_in(["gpubench init && gpubench bench --repeats none | jq ."]))
+    assert list(faults_in(["gpubench bench TARGET --cases PATTERN"], in_prose=True))
+
+
+def test_the_readme_tutorial_and_guides_stay_under_10_000_words():
+    pages = [README, DOCS / "tutorial.md", *DOCS.glob("guides/*.md")]
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in pages) < 10_000
 
 
 def test_every_page_is_reachable_from_the_readme():
