@@ -1,9 +1,9 @@
-"""Pure parsers for what nvcc writes."""
+"""Reads what nvcc prints."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from gpubench.agent.process.commands import output_of
+from gpubench.agent.binaries.demangle import with_short_names
 from gpubench.contract.build import Kernel
 
 _ENTRY = re.compile(r"Compiling entry function '(.+)' for '(.+)'")
@@ -21,8 +21,7 @@ _ONLY_ON = {"wgmma": ("sm_90a",), "tcgen05": ("sm_100a", "sm_103a", "sm_110a")}
 def resources(output: str, env: Mapping[str, str]) -> tuple[tuple[Kernel, ...], str]:
     """As `split_resources`, with readable names."""
     kernels, messages = split_resources(output)
-    names = demangle([kernel.name for kernel in kernels], env)
-    return tuple(kernel._replace(name=name) for kernel, name in zip(kernels, names)), messages
+    return with_short_names(kernels, env), messages
 
 
 def arch_hint(messages: str) -> str:
@@ -62,11 +61,3 @@ def split_resources(output: str) -> tuple[tuple[Kernel, ...], str]:
                 registers=int(used[1]), shared_bytes=int(shared[1]) if shared else 0
             )
     return tuple(kernels), "\n".join(rest).strip()
-
-
-def demangle(names: Sequence[str], env: Mapping[str, str]) -> list[str]:
-    """Readable names without their parameters, where binutils is installed."""
-    lines = output_of(["c++filt", "-p", *names], env).splitlines() if names else []
-    if len(lines) != len(names):
-        return list(names)
-    return [line.replace("(anonymous namespace)::", "") for line in lines]

@@ -30,13 +30,12 @@ def products_of(job: Job, target: Target, manifest: Manifest) -> dict[str, Produ
 
 def kernels_in(job: Job, products: Iterable[Product]) -> tuple[Kernel, ...]:
     """From the files themselves: what an incremental build prints covers only a part of them."""
+    from gpubench.agent.binaries.demangle import with_short_names
     from gpubench.agent.binaries.device_code import code_in, resources
     from gpubench.agent.binaries.span import Unreadable
-    from gpubench.agent.build.nvcc_output import demangle
 
     with suppress(HostError, OSError, Unreadable):  # the build has succeeded all the same
         cubins = code_in([product.path for product in products], "cubin", job.site, job.env)
         kernels = sorted({kernel for cubin in cubins for kernel in resources(*cubin)})
-        names = demangle([kernel.name for kernel in kernels], job.env)
-        return tuple(kernel._replace(name=name) for kernel, name in zip(kernels, names))
+        return with_short_names(kernels, job.env)
     return ()

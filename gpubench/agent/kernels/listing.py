@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from gpubench.agent.binaries import images
+from gpubench.agent.binaries.demangle import short_names
 from gpubench.agent.binaries.device_code import code_in
 from gpubench.agent.binaries.fatbin import ImageKind
 from gpubench.agent.build.builder import Product
-from gpubench.agent.build.nvcc_output import demangle
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.kernels import runner
 from gpubench.agent.process import commands
@@ -54,7 +54,7 @@ def _send(job: Job, plan: ListingPlan, revision: int, paths: Sequence[Path]) -> 
             continue
         seen.add(data)
         mangled = sorted(images.functions(kind, content))
-        names = dict(zip(mangled, demangle(mangled, job.env)))
+        names = dict(zip(mangled, short_names(mangled, job.env)))
         wanted = {symbol: name for symbol, name in names.items() if _wants(plan, symbol, name)}
         others = tuple(name for symbol, name in names.items() if symbol not in wanted)
         code = DeviceCode(
