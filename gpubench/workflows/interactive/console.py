@@ -3,6 +3,7 @@
 import math
 import shlex
 import threading
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from typing import Protocol
 
@@ -10,10 +11,10 @@ from gpubench.contract import console, frames
 from gpubench.contract.console import ConsoleData, ConsoleReady, Resized, Window
 from gpubench.contract.errors import Error
 from gpubench.contract.events import Emit
-from gpubench.contract.jobs import Exited, JobSpec
+from gpubench.contract.jobs import Exited
+from gpubench.contract.journal import Finished
 from gpubench.transport.channel import Channel
 from gpubench.transport.choice import transport_for
-from gpubench.workflows.hosts import jobs
 from gpubench.workflows.hosts.remote import Remote
 
 # Pieces of input. They fit into ssh's buffers, so a program that stops reading blocks no write.
@@ -35,8 +36,8 @@ class User(Protocol):
         """Inside, every key of a terminal goes to the program, Ctrl-C too."""
 
 
-def attend(remote: Remote, spec: JobSpec, user: User | None, emit: Emit) -> int:
-    """Runs the job, and returns its program's exit status."""
+def attend(remote: Remote, start: Callable[[Emit], Finished], user: User | None, emit: Emit) -> int:
+    """Runs the job with `start`, and returns its program's exit status."""
     statuses = []
     with ExitStack() as connection:
 
@@ -49,7 +50,7 @@ def attend(remote: Remote, spec: JobSpec, user: User | None, emit: Emit) -> int:
             else:
                 emit(event)
 
-        finished = jobs.run(remote, spec, take)
+        finished = start(take)
     if finished.problem:
         raise finished.problem.error()
     return statuses[0]

@@ -1,6 +1,7 @@
 """`gpubench debug`."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from gpubench.contract.build import Revision
 from gpubench.contract.debugging import DebugPlan
@@ -44,8 +45,8 @@ def debug(
             remote.emit(event)
 
     spec = jobs.specify(remote, "debug", f"debug {name}", plan, prepared.spec.trees)
-    emit = building.with_local_paths(remote, prepared, take)
-    return result._replace(status=console.attend(remote, spec._replace(needs_gpu=True), user, emit))
+    start = partial(building.run, remote, prepared, spec._replace(needs_gpu=True))
+    return result._replace(status=console.attend(remote, start, user, take))
 
 
 def _one_program(revision: Revision, name: str) -> tuple[str, Revision]:

@@ -1,6 +1,7 @@
 """`gpubench exec` and `gpubench shell`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from gpubench.contract.events import Note
@@ -65,10 +66,11 @@ def _run(
             pieces.append(event)
 
     spec = jobs.specify(remote, "exec", title, plan._replace(tree=tree.hash if tree else ""))
+    start = partial(jobs.run, remote, spec._replace(needs_gpu=plan.lock))
     return Executed(
         remote.host.name,
         plan.arguments,
-        console.attend(remote, spec._replace(needs_gpu=plan.lock), user, take),
+        console.attend(remote, start, user, take),
         stdout="".join(piece.text for piece in pieces if not piece.stderr),
         stderr="".join(piece.text for piece in pieces if piece.stderr),
     )

@@ -190,7 +190,7 @@ def build(remote: Remote, prepared: Prepared, named: bool) -> Build:
         remote.emit(event)
 
     clangd.write_database(prepared.tree, prepared.targets.values())
-    jobs.run(remote, prepared.spec, with_local_paths(remote, prepared, take))
+    finished = run(remote, prepared, prepared.spec, take)
     equipped = next((event for event in events if isinstance(event, Equipped)), None)
     return Build(
         remote.host.name,
@@ -198,7 +198,7 @@ def build(remote: Remote, prepared: Prepared, named: bool) -> Build:
         equipped.toolchain if equipped else None,
         equipped.archs if equipped else (),
         tuple(event for event in events if isinstance(event, Built)),
-        next(event.problem for event in events if isinstance(event, Finished)),
+        finished.problem,
         named,
         tuple(event for event in events if isinstance(event, Defined)),
         next((event.outputs for event in events if isinstance(event, OutputsLeft)), ()),
@@ -219,11 +219,19 @@ def build_before_queueing(remote: Remote, prepared: Prepared) -> None:
         raise problem.error()
 
 
-def with_local_paths(remote: Remote, prepared: Prepared, emit: Emit) -> Emit:
-    """For the working tree's messages: another revision's lines are not those in the editor."""
+def run(remote: Remote, prepared: Prepared, spec: JobSpec, emit: Emit) -> Finished:
+    """Runs a job that builds. The compiler's messages get the laptop's paths.
+
+    Those of another revision do not, since its lines are not the ones in the editor.
+    """
 
     def local(text: str) -> str:
         return localise(text, prepared.tree, prepared.synced.dir, remote.command_line.folder)
+
+    def ending(finished: Finished) -> Finished:
+        if (problem := finished.problem) and problem.where not in prepared.plan.labels:
+            return finished._replace(problem=problem._replace(evidence=local(problem.evidence)))
+        return finished
 
     def take(event: object) -> None:
         match event:
@@ -231,10 +239,8 @@ def with_local_paths(remote: Remote, prepared: Prepared, emit: Emit) -> Emit:
                 event = event._replace(warnings=local(text))
             case Output(program=0, text=text):
                 event = event._replace(text=local(text))
-            case Finished(problem=Problem() as problem) if (
-                problem.where not in prepared.plan.labels
-            ):
-                event = event._replace(problem=problem._replace(evidence=local(problem.evidence)))
+            case Finished():
+                event = ending(event)
         emit(event)
 
-    return take
+    return ending(jobs.run(remote, spec, take))

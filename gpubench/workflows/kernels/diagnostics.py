@@ -4,18 +4,16 @@ import os
 import re
 from pathlib import Path
 
+from gpubench.contract.package import BUNDLE
+from gpubench.contract.places import tree_path
 from gpubench.workflows.tree.scan import Tree
-
-_PACKAGE = Path(__file__).parents[1]
 
 # nvcc writes `file(12)`; gcc writes `file:12`, also after `from`; nvcc again, `at line 12 of file`.
 _PLACE = re.compile(
     r"(?:^|(?<=from ))(?P<path>[^\s:][^:\n]*?)(?:\((?P<nvcc>\d+)\)(?=:)|:(?P<gcc>\d+)(?=[:,]))",
     re.MULTILINE,
 )
-_HOST_FOLDERS = re.compile(
-    r".*/(?:\.gpubench/(?:snapshots|workspaces)/[\w-]+|gpubench/agents/\w+/(gpubench))/"
-)
+_IN_THE_AGENT = re.compile(r".*/gpubench/agents/\w+/(gpubench/.*)")
 
 
 def localise(text: str, tree: Tree, host_dir: str, here: Path) -> str:
@@ -23,13 +21,9 @@ def localise(text: str, tree: Tree, host_dir: str, here: Path) -> str:
 
     def rewrite(match: re.Match[str]) -> str:
         lead, found, path = match["path"].rpartition("from ")
-        prefix = _HOST_FOLDERS.match(path)
-        name = os.path.normpath(
-            path[prefix.end() :] if prefix else path.removeprefix(f"{host_dir}/")
-        )
-        if prefix and prefix[1]:
-            local = _PACKAGE / name
-        elif name in tree.manifest:
+        if ours := _IN_THE_AGENT.fullmatch(path):
+            local = BUNDLE / os.path.normpath(ours[1])
+        elif name := tree_path(path, tree.manifest, host_dir):
             local = tree.root / name
         else:
             return match[0]

@@ -1,6 +1,7 @@
 """Runs a prepared `test` or `bench`, and stores the run."""
 
 import shlex
+from functools import partial
 from typing import NamedTuple
 
 from gpubench.contract.errors import BadInput
@@ -11,12 +12,8 @@ from gpubench.results.record import Origin, Run
 from gpubench.results.store import Store
 from gpubench.workflows.hosts import jobs
 from gpubench.workflows.hosts.remote import Remote
-from gpubench.workflows.kernels.building import (
-    WORKING_TREE,
-    Prepared,
-    build_before_queueing,
-    with_local_paths,
-)
+from gpubench.workflows.kernels import building
+from gpubench.workflows.kernels.building import WORKING_TREE, Prepared
 from gpubench.workflows.runs import collect, compare
 from gpubench.workflows.runs.browse import RunWithFigures, with_figures
 from gpubench.workflows.runs.collect import Detached
@@ -33,13 +30,9 @@ class AgainstResult(NamedTuple):
 
 def run(remote: Remote, prepared: Prepared) -> RunWithFigures:
     origin = origin_of(remote, prepared)
-    build_before_queueing(remote, prepared)
+    building.build_before_queueing(remote, prepared)
     spec = collect.with_origin(prepared.spec, origin)
-    stored = collect.store(
-        remote,
-        origin,
-        lambda take: jobs.run(remote, spec, with_local_paths(remote, prepared, take)),
-    )
+    stored = collect.store(remote, origin, partial(building.run, remote, prepared, spec))
     if not stored.problem:
         _require_a_match(prepared, stored.hosts[0].revisions[0])
     return with_figures(Store(remote.project.state), stored)
@@ -70,7 +63,7 @@ def against_result(outcome: RunWithFigures) -> AgainstResult:
 
 
 def detach(remote: Remote, prepared: Prepared) -> Detached:
-    build_before_queueing(remote, prepared)
+    building.build_before_queueing(remote, prepared)
     jobs.detach(remote, collect.with_origin(prepared.spec, origin_of(remote, prepared)))
     return Detached(remote.host.name, prepared.spec.id)
 

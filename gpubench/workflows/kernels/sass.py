@@ -97,7 +97,7 @@ def _fetch(remote: Remote, prepared: Prepared, plan: ListingPlan) -> list[Device
     trees = tuple(revision.tree for revision in plan.build.revisions)
     spec = jobs.specify(remote, "sass", f"sass {plan.name}", plan, trees)
     spec = spec._replace(needs_gpu=prepared.spec.needs_gpu)
-    if problem := jobs.run(remote, spec, building.with_local_paths(remote, prepared, take)).problem:
+    if problem := building.run(remote, prepared, spec, take).problem:
         raise problem.error()
     if obstacle := next((code.obstacle for code in codes if code.obstacle), ""):
         tool = _own_disassembler(remote, obstacle)

@@ -1,6 +1,7 @@
 """`gpubench tune`: plans a search, stores its run, and saves its winner."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 from gpubench.config import targets as target_files
@@ -77,11 +78,7 @@ def tune(
     if request.kernels.detach:
         jobs.detach(remote, spec)
         return Detached(remote.host.name, spec.id), None
-    run = collect.store(
-        remote,
-        origin,
-        lambda take: jobs.run(remote, spec, building.with_local_paths(remote, prepared, take)),
-    )
+    run = collect.store(remote, origin, partial(building.run, remote, prepared, spec))
     return _conclude(remote, run, request.save), run.problem
 
 

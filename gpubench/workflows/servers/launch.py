@@ -182,7 +182,6 @@ def _build(
 ) -> tuple[Synced, str]:
     """The library is whole, as it is for scripts: one kernel may call another."""
     from gpubench.contract.build import LibraryKept
-    from gpubench.contract.journal import Finished
     from gpubench.workflows.hosts import jobs
     from gpubench.workflows.kernels import building, planning
 
@@ -205,8 +204,7 @@ def _build(
         events.append(event)
         remote.emit(event)
 
-    jobs.run(remote, spec, building.with_local_paths(remote, prepared, take))
-    if problem := next(event.problem for event in events if isinstance(event, Finished)):
+    if problem := building.run(remote, prepared, spec, take).problem:
         raise problem.error()
     return prepared.synced, next((e.path for e in events if isinstance(e, LibraryKept)), "")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from gpubench.contract.package import HARNESS
 from tests.rig.damage import damage
 from tests.rig.executables import BARE_PYTHON
 
@@ -167,6 +168,28 @@ def test_errors_have_local_paths_that_an_editor_can_open(ssh_project):
     evidence = project.json("build", expect=1)["error"]["evidence"]
     assert "In file included from kernels/my k/a.cu:1" in evidence
     assert "\nkernels/my k/bad.cuh:2:10: fatal error: absent.h" in evidence
+
+
+@pytest.mark.parametrize("command", ["test", "sass", "debug"])
+def test_every_command_that_builds_gives_such_paths(project, command):
+    project.write("kernels/k/test.cu", "// 1\nint main() { missing(); }\n")
+    (project.bin / "gdb").symlink_to("/bin/true")
+    said = project.run(command, "k", cwd=project.root / "kernels", expect=1).stderr
+    assert '  k/test.cu:2: error: identifier "missing" is undefined' in said
+
+
+def test_an_error_in_the_harness_has_the_path_of_the_laptops_copy(project):
+    project.write("kernels/k/k.cu", "#define Array 1\n#include <gpubench/array.cuh>\n")
+    evidence = project.json("build", expect=1)["error"]["evidence"]
+    assert f"{HARNESS}/include/gpubench/array.cuh:" in evidence
+
+
+def test_a_kernel_with_a_name_as_long_as_cutlass_gives_is_readable(project):
+    tag = "T" * 1100
+    kernel = "template <class T> __global__ void gemm() {}\ntemplate __global__ void gemm<%s>();"
+    project.write("kernels/k/k.cu", f"struct {tag};\n{kernel % tag}\n")
+    steps = project.json("build")["steps"]
+    assert [each["name"] for step in steps for each in step["kernels"]] == [f"gemm<{tag}>"]
 
 
 def test_a_link_error_names_the_symbol_and_nothing_stale_runs(small):

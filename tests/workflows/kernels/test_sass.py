@@ -134,3 +134,5 @@ def test_a_file_of_the_hosts_is_not_taken_for_the_projects_of_the_same_name():
     files = {"a.h", "include/a.h"}
     paths = ["/usr/include/a.h", "/m/.gpubench/snapshots/1f/./include/a.h", "/m/a.h", "/m/gen/a.h"]
     assert [tree_path(path, files, "/m") for path in paths] == ["", "include/a.h", "a.h", ""]
+    fetched = "/m/.gpubench/workspaces/build-0.built/3c/_deps/other-src/include/a.h"
+    assert tree_path(fetched, files, "/m") == ""
