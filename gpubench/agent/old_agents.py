@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from gpubench.agent.process import running
 from gpubench.contract.errors import HostError
 from gpubench.contract.package import BUNDLE
 from gpubench.contract.site import Site
@@ -84,11 +85,7 @@ def _age(path: Path) -> float:
 
 def _command_lines() -> bytes:
     """Every agent and supervisor has its folder on its command line, whatever its release."""
-    found = b""
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            found += (process / "cmdline").read_bytes()
-    return found
+    return os.fsencode("".join(running.read(pid, "cmdline") for pid in running.pids()))
 
 
 def _is_named(agent: Path, commands: bytes) -> bool:

@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Optional
 
+from gpubench.agent.process.process_tree import boot_id
 from gpubench.contract.manifest import Manifest, content_of, key_of
 from gpubench.contract.package import HARNESS
 from gpubench.storage.hashing import Hasher, read_content, signature
@@ -117,7 +118,7 @@ class Inputs:
         if aspect == VARIABLE:  # hashed, since it may be a secret
             return key_of(self.env[name]) if name in self.env else ABSENT
         if aspect == MACHINE:  # processors and cards change only while it is off
-            return Path("/proc/sys/kernel/random/boot_id").read_text()
+            return boot_id()
         if aspect == LINK:
             return self._link_state(name, os.path.realpath(self.path(name)))
         try:

@@ -9,7 +9,7 @@ from typing import Optional
 
 from gpubench.agent.context import Context
 from gpubench.agent.environment import environment
-from gpubench.agent.process import commands
+from gpubench.agent.process import commands, running
 from gpubench.contract.errors import HostError
 from gpubench.contract.gpus import MIB, Gpu, Survey, Tenant
 from gpubench.contract.site import Site
@@ -171,11 +171,9 @@ def _with_system_memory(gpu: Gpu) -> Gpu:
 
 
 def _identified(tenant: Tenant) -> Tenant:
-    try:
-        uid = os.stat(f"/proc/{tenant.pid}").st_uid
-    except OSError:
-        return tenant
-    if not tenant.name:  # nvidia-smi could not find it: whatever has its pid here is not it
+    uid = running.uid(tenant.pid)
+    # If nvidia-smi could not find its name, whatever has its pid here is another process.
+    if uid is None or not tenant.name:
         return tenant
     try:
         return tenant._replace(visible=True, user=pwd.getpwuid(uid).pw_name)

@@ -3,14 +3,13 @@
 import os
 import threading
 import time
-from contextlib import suppress
 from typing import Optional
 
 from gpubench.agent.gpus import service
 from gpubench.agent.gpus.clocks import Reading
 from gpubench.agent.gpus.lease import Lease
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.process import process_tree
+from gpubench.agent.process import process_tree, running
 from gpubench.contract.errors import Error, Refused
 from gpubench.contract.gpus import MIB, Gpu
 
@@ -90,17 +89,12 @@ class Watch:
     def _sees_stranger(self, gpu: Gpu) -> bool:
         """In a container our own processes are listed under other ids, so they are counted."""
         listed = [tenant.pid for tenant in gpu.tenants]
-        running = {process.pid for process in process_tree.descendants(os.getpid())}
-        self._ours |= running
-        holding, self._holding = self._holding, set(filter(_has_driver_open, running))
+        alive = {process.pid for process in process_tree.descendants(os.getpid())}
+        self._ours |= alive
+        holding, self._holding = self._holding, set(filter(_has_driver_open, alive))
         disguised = (holding | self._holding).difference(listed)
         return sum(pid not in self._ours for pid in listed) > len(disguised)
 
 
 def _has_driver_open(pid: int) -> bool:
-    with suppress(OSError):
-        for name in os.listdir(f"/proc/{pid}/fd"):
-            with suppress(OSError):
-                if os.readlink(f"/proc/{pid}/fd/{name}").startswith(("/dev/nvidia", "/dev/dxg")):
-                    return True
-    return False
+    return any(file.startswith(("/dev/nvidia", "/dev/dxg")) for file in running.open_files(pid))

@@ -1,14 +1,13 @@
 """Who listens on a TCP port, according to the kernel."""
 
 import ipaddress
-import os
 import socket
 import struct
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple, Optional
 
+from gpubench.agent.process import running
 from gpubench.contract.site import host_and_port
 
 THIS_MACHINE = "this machine"
@@ -46,28 +45,19 @@ def listeners(port: int, seen_by: Optional[int] = None) -> list[Listener]:
 
 def sockets_of(pids: Iterable[int]) -> set[int]:
     """Their inodes."""
-    inodes = set()
-    for pid in pids:
-        with suppress(OSError):
-            for name in os.listdir(f"/proc/{pid}/fd"):
-                with suppress(OSError):
-                    if (target := os.readlink(f"/proc/{pid}/fd/{name}")).startswith("socket:["):
-                        inodes.add(int(target[8:-1]))
-    return inodes
+    files = (file for pid in pids for file in running.open_files(pid))
+    return {int(file[8:-1]) for file in files if file.startswith("socket:[")}
 
 
 def holder(listener: Listener) -> Optional[int]:
     """The lowest id among the processes that have it, of those that we may look into."""
-    pids = sorted(int(name) for name in os.listdir("/proc") if name.isdigit())
-    return next((pid for pid in pids if listener.inode in sockets_of([pid])), None)
+    return next((pid for pid in running.pids() if listener.inode in sockets_of([pid])), None)
 
 
 def owner(listener: Listener) -> str:
     """Without its arguments, which may hold someone's key."""
-    if pid := holder(listener):
-        with suppress(OSError):
-            name = Path(f"/proc/{pid}/comm").read_text(errors="replace").strip()
-            return f"{name} (pid {pid})"
+    if (pid := holder(listener)) and (name := running.read(pid, "comm").strip()):
+        return f"{name} (pid {pid})"
     return "a process of another user or container"
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Optional
 
+from gpubench.agent.process import running
 from gpubench.contract.processes import ProcessId
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -56,10 +57,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 def everyone() -> Iterator[ProcessId]:
-    with suppress(FileNotFoundError):
-        for name in os.listdir("/proc"):
-            if name.isdigit() and (process := find(int(name))):
-                yield process
+    return filter(None, map(find, running.pids()))
 
 
 def descendants(root: int, spared: Collection[int] = ()) -> list[ProcessId]:

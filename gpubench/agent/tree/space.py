@@ -3,10 +3,11 @@
 import os
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from gpubench.agent.process import running
 from gpubench.agent.tree.contents import Contents
 from gpubench.agent.tree.kept import Keeper
 from gpubench.agent.tree.snapshots import Snapshot
@@ -106,7 +107,7 @@ def unused_snapshots(
     """Those that can go, latest first and locked; and the entries that the others need."""
     unused: list[Snapshot] = []
     wanted: set[str] = set()
-    occupied = _working_folders()
+    occupied = {running.link(pid, "cwd") + "/" for pid in running.pids()}
     with ExitStack() as held:
         for snapshot in Snapshot.all(state):
             # An earlier release's server runs in its snapshot, and may have lost its supervisor.
@@ -118,11 +119,3 @@ def unused_snapshots(
             else:
                 wanted.update((snapshot.manifest() or {}).values())
         yield unused, wanted
-
-
-def _working_folders() -> set[str]:
-    found = set()
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            found.add(os.readlink(process / "cwd") + "/")
-    return found

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Optional
 
-from gpubench.agent.process import commands, process_tree
+from gpubench.agent.process import commands, process_tree, running
 from gpubench.contract.containers import ContainerRecord, PublishedPort
 from gpubench.contract.errors import HostError
 from gpubench.contract.processes import ProcessId
@@ -145,9 +145,9 @@ class ServerContainer:
         main = self.record.main
         if not (main and process_tree.is_alive(main)):
             return []
-        group = _table(main.pid, "cgroup")
-        everyone = process_tree.everyone() if self.record.id.encode() in group else ()
-        inside = {each.pid: each for each in everyone if _table(each.pid, "cgroup") == group}
+        group = running.read(main.pid, "cgroup")
+        everyone = process_tree.everyone() if self.record.id in group else ()
+        inside = {each.pid: each for each in everyone if running.read(each.pid, "cgroup") == group}
         entered = (each for each in inside.values() if each.parent not in inside)
         return process_tree.with_descendants([main, *entered])
 
@@ -180,14 +180,8 @@ class ServerContainer:
 
 def _main_process(pid: int, container: str) -> Optional[ProcessId]:
     """The engine's number for it means something else, if the engine is on another machine."""
-    is_here = any(container.encode() in _table(pid, name) for name in ("cgroup", "mountinfo"))
+    is_here = any(container in running.read(pid, name) for name in ("cgroup", "mountinfo"))
     return process_tree.find(pid) if is_here else None
-
-
-def _table(pid: int, name: str) -> bytes:
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/{name}").read_bytes()
-    return b""
 
 
 def _signal(text: str) -> int:

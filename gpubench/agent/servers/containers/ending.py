@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Callable, Optional
 
-from gpubench.agent.process import termination
+from gpubench.agent.process import running, termination
 from gpubench.agent.process.process_tree import is_alive
 from gpubench.agent.servers.containers import network
 from gpubench.agent.servers.containers.container import ServerContainer
@@ -136,9 +136,8 @@ def _topmost(processes: Sequence[ProcessId], wanted: Callable[[int], object]) ->
 
 
 def _status(pid: int, field: str) -> str:
-    with suppress(OSError), open(f"/proc/{pid}/status", errors="replace") as lines:
-        return next((line.split()[-1] for line in lines if line.startswith(f"{field}:")), "0")
-    return "0"
+    lines = running.read(pid, "status").splitlines()
+    return next((line.split()[-1] for line in lines if line.startswith(f"{field}:")), "0")
 
 
 def _wait(goes_on: Callable[[], bool], left_s: Callable[[], float]) -> None:
