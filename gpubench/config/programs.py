@@ -7,9 +7,8 @@ from typing import Literal
 
 from gpubench.config.globs import matching
 from gpubench.config.node import Fields, Node
-from gpubench.contract.build import Program, Target
+from gpubench.contract.build import SOURCE_SUFFIXES, Program, Target
 
-SOURCES = (".cu", ".cpp", ".cc", ".cxx", ".c")
 FRAMEWORKS: tuple[Literal["pytest", "ctest"], ...] = ("pytest", "ctest")
 
 _MAIN = re.compile(rb"^\s*(?:int|auto)\s+main\s*\(", re.M)
@@ -29,8 +28,10 @@ def sources_run_by(entry: Node, root: Path, files: Collection[str]) -> list[str]
     if node is None or node.value is None:
         return []
     if (several := _several(node.line(), files)) is not None:
-        return [path for path in several if path.endswith(SOURCES) and has_main(root / path)]
-    return [path for path in matching(node.line(), files) if path.endswith(SOURCES)]
+        return [
+            path for path in several if path.endswith(SOURCE_SUFFIXES) and has_main(root / path)
+        ]
+    return [path for path in matching(node.line(), files) if path.endswith(SOURCE_SUFFIXES)]
 
 
 def labelled(

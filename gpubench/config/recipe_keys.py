@@ -10,6 +10,7 @@ from gpubench.config.node import Fields, Node
 from gpubench.config.requirements import read_requirements
 from gpubench.contract.engines import ENGINES
 from gpubench.contract.recipe import SERVICE, Ready, Recipe, Value
+from gpubench.contract.site import VISIBLE_DEVICES
 
 KEYS = (
     *("name", "host", "engine", "command", "script", "args", "env", "port", "ready", "fatal"),
@@ -124,11 +125,11 @@ def _published(recipe: Recipe) -> dict[int, int]:
 def _with_gpus(recipe: Recipe, fields: Fields) -> Recipe:
     """CUDA_VISIBLE_DEVICES in `env` is another way to write `gpus`, and is checked like it."""
     node, env = fields["gpus"], dict(recipe.env)
-    if (visible := env.get("CUDA_VISIBLE_DEVICES")) and not visible.text.startswith("MIG-"):
+    if (visible := env.get(VISIBLE_DEVICES)) and not visible.text.startswith("MIG-"):
         if "gpus" in fields:
             raise node.error("and env.CUDA_VISIBLE_DEVICES are both given", "remove one of them")
-        node = fields["env"].mapping()["CUDA_VISIBLE_DEVICES"]
-        del env["CUDA_VISIBLE_DEVICES"]
+        node = fields["env"].mapping()[VISIBLE_DEVICES]
+        del env[VISIBLE_DEVICES]
     if node.value is None:
         return recipe
     names = [

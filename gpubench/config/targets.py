@@ -10,8 +10,8 @@ from gpubench.config.entries import programs_of
 from gpubench.config.flags import UNSAFE, flags_of, paths_of
 from gpubench.config.globs import matching
 from gpubench.config.node import Fields, Node
-from gpubench.config.programs import SOURCES, has_main, names_program, sources_run_by
-from gpubench.contract.build import Binary, Program, Target
+from gpubench.config.programs import has_main, names_program, sources_run_by
+from gpubench.contract.build import SOURCE_SUFFIXES, Binary, Program, Target
 from gpubench.contract.errors import BadInput
 from gpubench.contract.site import VISIBLE_DEVICES
 
@@ -36,7 +36,7 @@ def load(root: Path, files: Collection[str]) -> dict[str, Target]:
     conventional = files if top.get("convention", Node.boolean, True) else ()
     for path in sorted(path for path in conventional if path.startswith("kernels/")):
         name, slash, _ = path.removeprefix("kernels/").partition("/")
-        if slash and path.endswith((*SOURCES, ".py")):
+        if slash and path.endswith((*SOURCE_SUFFIXES, ".py")):
             folders[name].append(path)
 
     targets = {}
@@ -86,7 +86,7 @@ def _by_convention(target: Target, paths: Sequence[str]) -> Target:
         elif kind and file.suffix == ".cu":
             binaries.append(Binary(name.removesuffix(".cu"), (path,)))
             programs[kind].append(Program(binaries[-1].name, binary=binaries[-1].name))
-        elif file.suffix in SOURCES:
+        elif file.suffix in SOURCE_SUFFIXES:
             common.append(path)
     return target._replace(
         common=tuple(common),
@@ -185,7 +185,7 @@ def _variables(node: Node) -> dict[str, str]:
 def _sources(node: Node, files: Collection[str]) -> tuple[str, ...]:
     found = []
     for item in node.sequence():
-        matches = [p for p in matching(item.line(), files) if p.endswith((*SOURCES, ".py"))]
+        matches = [p for p in matching(item.line(), files) if p.endswith((*SOURCE_SUFFIXES, ".py"))]
         if not matches:
             fix = "paths start at the project's root, and excluded files do not count"
             raise item.error(f"has {item.text()}, which matches no source file", fix)

@@ -30,6 +30,8 @@ def library_of(kernel: Kernel) -> str:
     return _LIBRARIES.get(next(spaces, ""), "")
 
 
+SOURCE_SUFFIXES = (".cu", ".cpp", ".cc", ".cxx", ".c")
+HEADER_SUFFIXES = (".cuh", ".h", ".hh", ".hpp")
 LIBRARY = "libkernels.so"
 HARNESS_LIBRARY = "libgpubench.so"
 

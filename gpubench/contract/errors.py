@@ -1,4 +1,4 @@
-"""The one family of errors. It lives in the agent so that both ends of the pipe raise the same."""
+"""The one family of errors, which both ends of the pipe raise alike."""
 
 import errno
 from collections.abc import Sequence
@@ -13,6 +13,10 @@ class Problem(NamedTuple):
     where: str = ""
     evidence: str = ""
     fix: str = ""
+
+    def on_host(self, host: str) -> "Problem":
+        """If it is about a path, says whose path that is."""
+        return self._replace(where=f"{host}:{self.where}") if self.where.startswith("/") else self
 
     def error(self) -> "Error":
         kinds = (Failed, BadInput, HostError, Refused, Interrupted)
@@ -58,13 +62,16 @@ class Interrupted(Error):
     status = 130
 
 
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 def problem_of(error: Exception) -> Problem:
     """Any exception as a problem that a user can act on."""
     if isinstance(error, Error):
         return error.problem
     if isinstance(error, OSError) and error.strerror:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        fix = "free some space and run the command again" if full else ""
+        fix = "free some space and run the command again" if is_disk_full(error) else ""
         return Problem(HostError.status, error.strerror, str(error.filename or ""), fix=fix)
     import traceback
 

@@ -16,7 +16,6 @@ from gpubench.contract.kernels import SOLE_VARIANT
 
 TIME = "µs"  # among the units of a row's figures
 
-_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # 1,234 alone is left out: where the decimal mark is a comma, that is a thousand times less.
 _THOUSANDS = re.compile(r"\d{1,3}(?:(?:,\d{3})+\.\d*|(?:,\d{3}){2,})")
 _NUMBER = re.compile(r"(?:(?<![^\s=:(])-)?(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:[eE][+-]?\d+)?")
@@ -28,10 +27,6 @@ class PrintedRow(NamedTuple):
     case: str
     variant: str
     figures: dict[str, float]  # by unit
-
-
-def without_colours(line: str) -> str:
-    return _COLOURS.sub("", line)
 
 
 def figure_groups(groups: Iterable[str]) -> list[str]:

@@ -10,7 +10,7 @@ from gpubench.contract.manifest import FileListing
 from gpubench.storage import stored
 
 # A file that changed this recently could change again without its times moving.
-_SETTLED_NS = 2_000_000_000
+SETTLED_NS = 2_000_000_000
 
 
 def read_content(path: Union[str, Path]) -> str:
@@ -34,7 +34,7 @@ class Hasher:
         self._cache = cache
         self._known = (stored.load_cached(cache, FileListing) or FileListing({})).files
         self._seen: dict[str, str] = {}
-        self._settled_before = time.time_ns() - _SETTLED_NS
+        self._settled_before = time.time_ns() - SETTLED_NS
 
     def entry(self, path: str, status: os.stat_result) -> str:
         current = signature(status)

@@ -1,12 +1,12 @@
 """Working folders beside the state, so that a rename can publish what was made in them."""
 
-import errno
 import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from gpubench.contract.errors import is_disk_full
 from gpubench.storage.locks import try_lock
 from gpubench.storage.removal import discard
 from gpubench.storage.stored import unique_name
@@ -31,7 +31,7 @@ def scratch_folder(state: Path) -> Iterator[Path]:
             path.with_suffix("").mkdir()
             yield path.with_suffix("")
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):  # a failed write names no file
+            if is_disk_full(error):  # a failed write names no file
                 error.filename = error.filename2 or error.filename or str(state)
             raise
         finally:

@@ -14,7 +14,7 @@ from gpubench.agent.build.cache import reason_for
 from gpubench.agent.build.inputs import FILE, LISTING, Inputs, status_of
 from gpubench.agent.build.nvcc import explained
 from gpubench.agent.build.traced import OWN, TracedBuild
-from gpubench.contract.build import Kernel
+from gpubench.contract.build import HEADER_SUFFIXES, SOURCE_SUFFIXES, Kernel
 from gpubench.contract.errors import Failed
 from gpubench.contract.events import Progress
 from gpubench.contract.manifest import key_of
@@ -22,7 +22,7 @@ from gpubench.storage import stored
 from gpubench.storage.removal import discard
 
 # ninja follows an edit to one of these by itself.
-_FOLLOWED = (".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hh", ".hpp", ".cuh")
+_FOLLOWED = SOURCE_SUFFIXES + HEADER_SUFFIXES
 # The line with which ninja or setuptools starts a compile's output.
 _COMPILE = re.compile(r"^(?:\[\d+/\d+\] )?\S.* -c (.+?) -o .*\n", re.M)
 _CHATTER = re.compile(

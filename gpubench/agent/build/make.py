@@ -14,13 +14,14 @@ from gpubench.agent.build.own_products import kernels_in, products_of
 from gpubench.agent.build.toolchain import variables_for
 from gpubench.agent.jobs.streaming import stream
 from gpubench.agent.jobs.supervisor import Job
+from gpubench.agent.process.commands import LOW_PRIORITY
 from gpubench.agent.process.exits import describe_exit
 from gpubench.agent.tree.checkout import drop_bytecode
 from gpubench.agent.tree.kept import Keeper
 from gpubench.agent.tree.mirror import Mirror, against_site
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.contract.arch import Arch
-from gpubench.contract.build import BuildSettings, Built, Kernel, Target
+from gpubench.contract.build import SOURCE_SUFFIXES, BuildSettings, Built, Kernel, Target
 from gpubench.contract.errors import Failed, Problem
 from gpubench.contract.events import Note, Progress
 from gpubench.contract.journal import Output
@@ -33,7 +34,6 @@ from gpubench.storage.hashing import signature
 BUILD_OUTPUT = 0
 
 _USERS_FIRST = ("CUDA_HOME", "TORCH_CUDA_ARCH_LIST")
-_COMPILED = (".cu", ".cpp", ".cc", ".cxx", ".c")
 
 
 class _LastMake(NamedTuple):
@@ -185,8 +185,8 @@ def before_prepare(
 
 
 def run_shell(job: Job, script: str, cwd: Path, env: Mapping[str, str], what: str) -> None:
-    """With `pipefail`, so that a failure cannot hide behind `| tee`. The service needs the CPU."""
-    command = ["nice", "-n", "10", "bash", "-e", "-o", "pipefail", "-c", script]
+    """With `pipefail`, so that a failure cannot hide behind `| tee`."""
+    command = [*LOW_PRIORITY, "bash", "-e", "-o", "pipefail", "-c", script]
     end = stream(job, command, cwd, env, lambda text: job.emit(Output(BUILD_OUTPUT, text)))
     if end.returncode or end.cut_off:
         raise Failed(f"{what} {end.cut_off or describe_exit(end.returncode)}", evidence=script)
@@ -265,7 +265,7 @@ def _note_given(job: Job, manifest: Manifest, given: str) -> None:
     """No build tool knows that nvcc's environment has changed, so the sources are dated now."""
     if (seen := _seen(job)).given != given:
         for path in manifest:
-            if not job.site.in_place or path.endswith(_COMPILED):
+            if not job.site.in_place or path.endswith(SOURCE_SUFFIXES):
                 os.utime(job.site.mirror / path)
         stored.save(_seen_record(job), seen._replace(given=given))
 

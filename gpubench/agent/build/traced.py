@@ -21,6 +21,7 @@ from gpubench.agent.build.nvcc import FIXED_VARIABLES
 from gpubench.agent.build.toolchain import variables_for
 from gpubench.agent.build.trace import Accesses, UnknownInput, read_trace
 from gpubench.agent.jobs.supervisor import Job
+from gpubench.agent.process.commands import LOW_PRIORITY
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.agent.tree.workspaces import Workspace
 from gpubench.contract.arch import Arch
@@ -34,8 +35,6 @@ from gpubench.storage.scratch import scratch_folder
 
 # Ours, in a build folder.
 OWN = ".gpubench"
-# The service needs the CPU too.
-LOW_PRIORITY = ("/usr/bin/env", "nice", "-n", "10")
 
 # One more aspect of an input: that a file of the tree is there, whatever it holds.
 _PRESENCE = "presence"

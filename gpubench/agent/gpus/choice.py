@@ -7,8 +7,7 @@ from gpubench.agent.gpus import mig
 from gpubench.contract.arch import Arch
 from gpubench.contract.errors import BadInput, HostError
 from gpubench.contract.gpus import Gpu
-
-_VARIABLE = "CUDA_VISIBLE_DEVICES"
+from gpubench.contract.site import VISIBLE_DEVICES
 
 
 class Card(NamedTuple):
@@ -35,10 +34,10 @@ def permitted(
     cards = [card for card in visible if card.gpu in wanted]
     if visible and not cards:
         raise BadInput(
-            f"{_VARIABLE}={env[_VARIABLE]} hides GPU {', '.join(names)}",
+            f"{VISIBLE_DEVICES}={env[VISIBLE_DEVICES]} hides GPU {', '.join(names)}",
             where=host,
             evidence=listing,
-            fix=f"name another with --gpu, or change {_VARIABLE} in the host's `env`",
+            fix=f"name another with --gpu, or change {VISIBLE_DEVICES} in the host's `env`",
         )
     return cards
 
@@ -51,7 +50,8 @@ def usable(cards: Sequence[Card], host: str) -> list[Card]:
             "no permitted GPU can run a program",
             where=host,
             evidence="\n".join(f"GPU {c.gpu.number} {text}" for c, text in objections.items()),
-            fix=f"choose another; for MIG, set {_VARIABLE} to an instance from `nvidia-smi -L`",
+            fix=f"choose another; for MIG, set {VISIBLE_DEVICES} to an instance from"
+            " `nvidia-smi -L`",
         )
     return [card for card in cards if not objections[card]]
 
@@ -72,10 +72,10 @@ def _objection(card: Card) -> str:
 
 def _visible(gpus: Sequence[Gpu], env: Mapping[str, str], host: str) -> list[Card]:
     """As CUDA reads the variable: an entry that names no card hides all that follow it."""
-    if _VARIABLE not in env:
+    if VISIBLE_DEVICES not in env:
         return [Card(gpu, gpu.uuid) for gpu in gpus]
     cards = []
-    for entry in (entry.strip() for entry in env[_VARIABLE].split(",")):
+    for entry in (entry.strip() for entry in env[VISIBLE_DEVICES].split(",")):
         instance = mig.find(entry, env) if entry.startswith("MIG-") else None
         if entry.isdecimal():
             _require_same_order(gpus, env, host)
@@ -94,7 +94,8 @@ def _require_same_order(gpus: Sequence[Gpu], env: Mapping[str, str], host: str) 
     """CUDA puts the fastest card first, and nvidia-smi goes by the bus."""
     if len({gpu.name for gpu in gpus}) > 1 and env.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
         raise BadInput(
-            f"{_VARIABLE}={env[_VARIABLE]} is ambiguous: CUDA numbers unlike cards its own way",
+            f"{VISIBLE_DEVICES}={env[VISIBLE_DEVICES]} is ambiguous:"
+            " CUDA numbers unlike cards its own way",
             where=host,
             fix="use UUIDs from `gpubench gpus`, or set CUDA_DEVICE_ORDER=PCI_BUS_ID in `env`",
         )

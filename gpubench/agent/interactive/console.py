@@ -14,6 +14,7 @@ from typing import Optional
 from gpubench.agent.interactive import relay
 from gpubench.agent.jobs.streaming import start, stream
 from gpubench.agent.jobs.supervisor import Job
+from gpubench.agent.process.exits import shell_status
 from gpubench.contract import console
 from gpubench.contract.console import ConsoleData, ConsoleReady, Consumed, Resized, Window
 from gpubench.contract.errors import Failed, HostError
@@ -37,7 +38,7 @@ def run(
         returncode = _in_terminal(job, command, cwd, {**env, "TERM": window.term}, window)
     else:
         returncode = _through_pipes(job, command, cwd, env, stdin)
-    return returncode if returncode >= 0 else 128 - returncode
+    return shell_status(returncode)
 
 
 def _through_pipes(

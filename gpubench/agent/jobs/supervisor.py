@@ -118,9 +118,7 @@ class Job:
                 self._stoppable = False
         except Exception as error:
             problem = problem_of(error if self._seeing_through else self._stop or error)
-            if isinstance(error, OSError) and problem.where.startswith("/"):
-                return problem._replace(where=f"{self.site.name}:{problem.where}")
-            return problem
+            return problem.on_host(self.site.name) if isinstance(error, OSError) else problem
         return None
 
     def finish(self, problem: Optional[Problem]) -> NoReturn:

@@ -30,6 +30,7 @@ from gpubench.contract.kernels import (
     ResultDoubts,
     RunSettings,
 )
+from gpubench.contract.site import VISIBLE_DEVICES
 
 # How long nvidia-smi's figure for the load can still hold a program that has ended.
 _ECHO_S = 1.5
@@ -77,7 +78,7 @@ class Launcher:
         """What tells any process which card to use, and how."""
         sharing = self.placed.sharing
         return {
-            "CUDA_VISIBLE_DEVICES": self._lease.device if self._lease else "",
+            VISIBLE_DEVICES: self._lease.device if self._lease else "",
             "GPUBENCH_SHARED": "1" if sharing else "",
             "GPUBENCH_MPS": "1" if sharing and sharing.mps else "",
             "GPUBENCH_DUTY": repr(sharing.duty) if sharing else "",

@@ -80,7 +80,7 @@ def _disassembled(job: Job, code: DeviceCode, cubin: bytes) -> DeviceCode:
         job.emit(Progress("disassembling"))
         job.folder.bin.mkdir(exist_ok=True)
         (file := job.folder.bin / "code.cubin").write_bytes(cubin)
-        command = ["nice", "-n", "10", tool, *DISASSEMBLER_OPTIONS, str(file)]
+        command = [*commands.LOW_PRIORITY, tool, *DISASSEMBLER_OPTIONS, str(file)]
         done = commands.run(command, job.env, timeout_s=DISASSEMBLY_TIMEOUT_S)
         if not done.returncode:
             return code._replace(text=done.stdout)

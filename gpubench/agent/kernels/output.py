@@ -11,6 +11,7 @@ from gpubench.agent.kernels.frameworks import Totals
 from gpubench.agent.kernels.programs import DELIVERY, Invocation
 from gpubench.agent.kernels.tools import Tool
 from gpubench.agent.process.exits import describe_exit
+from gpubench.contract.colours import without_colours
 from gpubench.contract.events import Emit
 from gpubench.contract.journal import Output
 from gpubench.contract.kernels import (
@@ -22,7 +23,7 @@ from gpubench.contract.kernels import (
     RunSettings,
     selects,
 )
-from gpubench.contract.rows import TIME, OutputCheck, RowReader, without_colours
+from gpubench.contract.rows import TIME, OutputCheck, RowReader
 
 _SKIP = 77
 

@@ -8,7 +8,6 @@ from gpubench.agent.gpus import service
 from gpubench.agent.jobs.folder import JobFolder
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.load import runner
-from gpubench.agent.load.exchange import port_of
 from gpubench.agent.load.trial import Trial
 from gpubench.agent.servers import reservation
 from gpubench.agent.tree.snapshots import Snapshot
@@ -29,6 +28,7 @@ from gpubench.contract.load import (
 )
 from gpubench.contract.load_plans import AbPlan, AbVariant
 from gpubench.contract.patches import Patched
+from gpubench.contract.site import host_and_port
 
 _OF_A_TRIAL = (
     TrialServing,
@@ -90,7 +90,7 @@ def plan_of(context: Context, ref: JobRef) -> AbPlan:
 def _beside_the_service(job: Job, plan: AbPlan) -> bool:
     if job.site.service is None or plan.consent.replace_service:
         return False
-    port = port_of(job.site.service.url)
+    _, port = host_and_port(job.site.service.url)
     return all(port not in variant.launch.recipe.ports for variant in plan.variants)
 
 

@@ -12,6 +12,7 @@ from gpubench.agent.load.response import Broken, Completion
 from gpubench.agent.secrets import Mask
 from gpubench.contract.errors import HostError, Problem
 from gpubench.contract.load import RequestOutcome, Sample
+from gpubench.contract.site import host_and_port
 
 _LONGEST_ERROR = 300
 
@@ -35,7 +36,7 @@ class Client:
         self._parts = parts = urlsplit(url)
         self._tls = ssl.create_default_context() if parts.scheme == "https" else None
         try:
-            with socket.create_connection((parts.hostname, port_of(url)), timeout=10) as probe:
+            with socket.create_connection(host_and_port(url), timeout=10) as probe:
                 self.family, self.address = probe.family, probe.getpeername()
         except OSError as error:
             raise HostError(
@@ -72,11 +73,6 @@ class Client:
             return connected
         name = self._parts.hostname
         return self._tls.wrap_socket(connected, server_hostname=name, do_handshake_on_connect=False)
-
-
-def port_of(url: str) -> int:
-    parts = urlsplit(url)
-    return parts.port or (443 if parts.scheme == "https" else 80)
 
 
 class Exchange:

@@ -8,7 +8,6 @@ import os
 import signal
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 from gpubench.agent.jobs.supervisor import Job
@@ -45,18 +44,16 @@ class ProfilerGuard:
 
     def __init__(self, job: Job) -> None:
         command = helpers.agent_command(f"{__name__}:stand_by")
-        pid, self._lifeline = helpers.start_tethered(command, helpers.NOWHERE)
-        job.spared.add(pid)
+        self._helper = helpers.start_tethered(command, helpers.NOWHERE)
+        job.spared.add(self._helper.pid)
         job.held.callback(self.dismiss)
-        self._lifeline.recv(1)  # it is ready
+        self._helper.lifeline.recv(1)  # it is ready
 
     def arm(self, switch: ProfilerSwitch) -> None:
-        self._lifeline.sendall(json.dumps(switch).encode() + b"\n")
+        self._helper.lifeline.sendall(json.dumps(switch).encode() + b"\n")
 
     def dismiss(self) -> None:
-        with suppress(OSError), self._lifeline:  # it may have been killed, or dismissed already
-            self._lifeline.sendall(b"\n")
-            self._lifeline.recv(1)  # returns once it has exited
+        self._helper.dismiss()
 
 
 def stand_by() -> None:

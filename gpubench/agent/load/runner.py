@@ -14,7 +14,7 @@ from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.load import sent_before, users_check
 from gpubench.agent.load.driver import Driver, Observers
 from gpubench.agent.load.examiner import SessionExaminer
-from gpubench.agent.load.exchange import Client, port_of
+from gpubench.agent.load.exchange import Client
 from gpubench.agent.network import ports
 from gpubench.agent.network.endpoints import Endpoints
 from gpubench.agent.servers import software
@@ -29,6 +29,7 @@ from gpubench.contract.load_plans import LoadPlan, LocatedServer, ServerQuery
 from gpubench.contract.patches import Patched
 from gpubench.contract.recipe import SERVICE
 from gpubench.contract.servers import ServerRef
+from gpubench.contract.site import host_and_port
 
 
 def locate(context: Context, wanted: ServerQuery) -> LocatedServer:
@@ -172,4 +173,5 @@ def ending_of(job: Job, ref: ServerRef) -> Optional[Problem]:
 
 
 def _same_server(url: str, other: str) -> bool:
-    return port_of(url) == port_of(other) and bool(ports.machines(url) & ports.machines(other))
+    same_port = host_and_port(url)[1] == host_and_port(other)[1]
+    return same_port and bool(ports.machines(url) & ports.machines(other))

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple, Optional
 
 _QUICK_S = 30.0
+# Goes before a command that computes for long: the service needs the CPU too.
+LOW_PRIORITY = ("/usr/bin/env", "nice", "-n", "10")
 
 
 class Completed(NamedTuple):

@@ -28,3 +28,8 @@ def reap() -> dict[int, int]:
         while (child := os.waitpid(-1, os.WNOHANG))[0]:
             exits[child[0]] = os.waitstatus_to_exitcode(child[1])
     return exits
+
+
+def shell_status(returncode: int) -> int:
+    """As a shell would report it."""
+    return returncode if returncode >= 0 else 128 - returncode

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Optional
 
@@ -20,6 +21,12 @@ Child = subprocess.Popen[bytes]
 class Tethered(NamedTuple):
     pid: int
     lifeline: socket.socket  # its standard input, which closes at the latest when we die
+
+    def dismiss(self) -> None:
+        """For a helper that acts if we die: a line tells it not to. Waits until it has exited."""
+        with suppress(OSError), self.lifeline:  # it may have been killed, or dismissed already
+            self.lifeline.sendall(b"\n")
+            self.lifeline.recv(1)
 
 
 def agent_command(entry: str, *arguments: str) -> list[str]:

@@ -8,11 +8,12 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from gpubench.contract.build import HEADER_SUFFIXES, SOURCE_SUFFIXES
 from gpubench.contract.manifest import Manifest
 from gpubench.storage import locks, stored
 
 # A rule such as `$(wildcard *.c)` cannot see that one has gone, unless the others look new.
-_COMPILED = (".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hh", ".hpp", ".cuh", ".s", ".S", ".ptx")
+_COMPILED = (*SOURCE_SUFFIXES, *HEADER_SUFFIXES, ".s", ".S", ".ptx")
 
 
 class _Dates(NamedTuple):

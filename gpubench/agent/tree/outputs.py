@@ -13,6 +13,7 @@ from typing import NamedTuple
 from gpubench.agent.context import Context
 from gpubench.agent.tree.kept import Keeper
 from gpubench.agent.tree.snapshots import Snapshot
+from gpubench.contract.build import SOURCE_SUFFIXES
 from gpubench.contract.events import Note
 from gpubench.contract.manifest import Changes, difference
 from gpubench.contract.outputs import BuildOutput, OutputsLeft
@@ -21,8 +22,6 @@ from gpubench.storage import locks, stored
 from gpubench.storage.hashing import signature
 from gpubench.storage.scratch import scratch_folder
 
-# With one of these more or less, a target may have other sources.
-_SOURCES = (".cu", ".cpp", ".cc", ".cxx", ".c")
 ANY_PATH = (".",)
 
 
@@ -132,8 +131,9 @@ class Outputs:
 
     def _hit(self, index: _Index, changes: Changes) -> list[str]:
         paths = [path for group in changes for path in group]
+        # With one source more or less, any target may have other sources.
         if any(map(_describes_targets, paths)) or any(
-            path.endswith(_SOURCES) for path in changes.added + changes.removed
+            path.endswith(SOURCE_SUFFIXES) for path in changes.added + changes.removed
         ):
             return list(index.copies)
         touched = {*paths, *(str(above) for path in paths for above in PurePosixPath(path).parents)}

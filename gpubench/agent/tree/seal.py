@@ -15,10 +15,7 @@ from gpubench.agent.process.process_tree import boot_id
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.contract.manifest import folders_of
 from gpubench.storage import stored
-from gpubench.storage.hashing import Hasher
-
-# A file that changed this recently could change again without its times moving.
-_SETTLED_NS = 2_000_000_000
+from gpubench.storage.hashing import SETTLED_NS, Hasher
 
 
 class _Record(NamedTuple):
@@ -93,7 +90,7 @@ class Seal:
 def _unsettled(
     paths: Iterable[str], statuses: Mapping[str, os.stat_result], read_at_ns: int
 ) -> tuple[str, ...]:
-    return tuple(path for path in paths if statuses[path].st_ctime_ns >= read_at_ns - _SETTLED_NS)
+    return tuple(path for path in paths if statuses[path].st_ctime_ns >= read_at_ns - SETTLED_NS)
 
 
 def _present_boot() -> str:

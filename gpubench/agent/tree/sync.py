@@ -1,6 +1,5 @@
 """The host's half of a sync; contract/sync.py has the exchange."""
 
-import errno
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from gpubench.agent.tree.kept import Keeper, let_in
 from gpubench.agent.tree.mirror import Mirror
 from gpubench.agent.tree.outputs import Outputs
 from gpubench.agent.tree.snapshots import DamagedContent, Snapshot
+from gpubench.contract.errors import is_disk_full
 from gpubench.contract.events import Note
 from gpubench.contract.manifest import Manifest, difference, size_of, tree_hash
 from gpubench.contract.sync import Kept, Offer, SyncOutcome, SyncReply
@@ -49,7 +49,7 @@ def receive(context: Context, offer: Offer) -> SyncReply:
     except DamagedContent:
         reply = sync.run()
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT) or not site.state.is_dir():
+        if not (is_disk_full(error) and site.state.is_dir()):
             raise
         sync.give_up_old_trees()  # a quota does not show in the free space
         reply = sync.run()

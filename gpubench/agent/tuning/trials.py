@@ -15,10 +15,10 @@ from gpubench.agent.tuning.hangs import HangDetector
 from gpubench.agent.tuning.ranking import BenchResult, positive, ranking_among, result_in
 from gpubench.agent.tuning.scoreboard import AS_IT_IS, Point
 from gpubench.contract import benchmark_files
+from gpubench.contract.colours import without_colours
 from gpubench.contract.errors import BadInput, Failed, Refused
 from gpubench.contract.journal import Output
 from gpubench.contract.kernels import Began, Delivered, Ended, Reported
-from gpubench.contract.rows import without_colours
 from gpubench.contract.tuning import (
     TODAY,
     Cause,

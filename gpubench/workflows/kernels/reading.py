@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpubench.contract.build import Program
+from gpubench.contract.colours import without_colours
 from gpubench.contract.errors import BadInput, Failed, Problem
 from gpubench.contract.events import Emit
-from gpubench.contract.rows import OutputCheck, PrintedRow, RowReader, without_colours
+from gpubench.contract.rows import OutputCheck, PrintedRow, RowReader
 from gpubench.results.store import Store
 from gpubench.workflows.command_line import CommandLine
 from gpubench.workflows.kernels.planning import revision_of, targets_of

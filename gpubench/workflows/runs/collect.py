@@ -1,6 +1,5 @@
 """Turns a job into a stored run: while it runs, or when it is pulled later."""
 
-import errno
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 from gpubench import __version__
 from gpubench.contract import codec
-from gpubench.contract.errors import BadInput, Error, Failed, HostError
+from gpubench.contract.errors import BadInput, Error, Failed, HostError, is_disk_full
 from gpubench.contract.events import Emit, Note, Progress
 from gpubench.contract.files import FIND_FILES, Search
 from gpubench.contract.jobs import LIST_JOBS, MARK_COLLECTED, READ_ORIGIN, JobRef, JobSpec
@@ -116,7 +115,7 @@ def _recoverably() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if not is_disk_full(error):
             raise
         raise HostError(
             f"the run could not be stored: {error.strerror}",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpubench.config import slurm
 from gpubench.contract.build import LIBRARY, Target
-from gpubench.contract.errors import BadInput, Interrupted, Problem
+from gpubench.contract.errors import BadInput, Failed, Interrupted, Problem
 from gpubench.contract.events import Emit, Note
 from gpubench.contract.recipe import Recipe
 from gpubench.contract.server_state import Permissions, ServerPlan
@@ -139,10 +139,8 @@ def _site(host: Site, recipe: Recipe) -> Site:
 
 def _problem(remote: Remote, server: Server) -> Problem | None:
     if server.state == "stopped":
-        return Problem(1, f"{server.name} was stopped by another command before it was ready")
-    if (problem := server.problem) and problem.where.startswith("/"):
-        return problem._replace(where=f"{remote.host.name}:{problem.where}")
-    return problem
+        return Failed(f"{server.name} was stopped by another command before it was ready").problem
+    return server.problem.on_host(remote.host.name) if server.problem else None
 
 
 def _check_script(recipe: Recipe, tree: Tree) -> None:

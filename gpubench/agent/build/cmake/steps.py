@@ -17,7 +17,7 @@ from gpubench.agent.build.cmake.manifest import STEP_SCRIPT, THROUGH_STEP
 from gpubench.agent.build.inputs import FILE, Inputs, status_of
 from gpubench.agent.build.nvcc import explained
 from gpubench.agent.build.trace import Accesses, UnknownInput, read_trace
-from gpubench.agent.build.traced import LOW_PRIORITY, OWN, TracedBuild
+from gpubench.agent.build.traced import OWN, TracedBuild
 from gpubench.agent.jobs.streaming import Lines, stream
 from gpubench.agent.process import commands
 from gpubench.contract.build import Kernel
@@ -149,7 +149,7 @@ class Ninja:
 
         command = [*self._command, "-j", str(build.settings.jobs or default_jobs()), "--", *targets]
         env = {**build.env, "GPUBENCH_TRACER": build.tracer, "NINJA_STATUS": "[%f/%t] "}
-        end = stream(self._job, [*LOW_PRIORITY, *command], build.folder, env, Lines(read))
+        end = stream(self._job, [*commands.LOW_PRIORITY, *command], build.folder, env, Lines(read))
         self._take_ended(inputs)
         self._remove_unclaimed(self._dropped)
         self._dropped = []

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from gpubench.agent.process import helpers, process_tree
+from gpubench.agent.process.exits import shell_status
 from gpubench.agent.servers.containers import cards, command_line, keeper, stubs, unfollowed
 from gpubench.agent.servers.containers.command_line import ContainerCommand
 from gpubench.agent.servers.containers.container import ServerContainer, inspect
@@ -133,7 +134,7 @@ def _become(line: list[str]) -> NoReturn:
 
 def _exit_as(client: helpers.Child) -> NoReturn:
     """On its way out, Python would reap the keepers, whose statuses the supervisor needs."""
-    os._exit(client.returncode if client.returncode >= 0 else 128 - client.returncode)
+    os._exit(shell_status(client.returncode))
 
 
 def _refuse(why: str) -> NoReturn:

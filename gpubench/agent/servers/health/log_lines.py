@@ -3,11 +3,12 @@
 import re
 from typing import Literal, NamedTuple
 
+from gpubench.contract.colours import without_colours
+
 Level = Literal["", "info", "warning", "error"]
 
 _LONGEST = 1000  # no pattern sees more of a line, which keeps the time linear
 
-_COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 # Launchers name the process on each of its lines: (Worker_TP0 pid=7), [rank0]:
 # Before those comes compose's name for the container: llm-1  |
 _WRITER = re.compile(
@@ -42,7 +43,7 @@ class LogLine(NamedTuple):
 
 def lines_of(log: str) -> list[str]:
     """Those that say something. A progress bar counts once for each time that it is drawn."""
-    return [line.rstrip() for line in re.split(r"[\r\n]", _COLOURS.sub("", log)) if line.strip()]
+    return [line.rstrip() for line in re.split(r"[\r\n]", without_colours(log)) if line.strip()]
 
 
 def is_harmless(line: str) -> bool:

@@ -20,7 +20,7 @@ from gpubench.contract.events import Progress
 from gpubench.contract.gpus import Gpu, Survey
 from gpubench.contract.recipe import Recipe
 from gpubench.contract.server_state import Permissions, ServerPlan
-from gpubench.contract.site import host_and_port
+from gpubench.contract.site import VISIBLE_DEVICES, host_and_port
 
 _GIB = 1 << 30
 
@@ -204,7 +204,7 @@ def _survey(plan: ServerPlan) -> Survey:
     if allocated:
         return survey._replace(gpus=_allocated(plan, survey, env))
     if recipe.gpus:  # they replace the host's own choice
-        env.pop("CUDA_VISIBLE_DEVICES", None)
+        env.pop(VISIBLE_DEVICES, None)
     try:
         cards = choice.permitted(survey.gpus, recipe.gpus or (), env, plan.site.name)
     except BadInput as error:

@@ -66,9 +66,9 @@ def variables(plan: ServerPlan, gpus: Mapping[str, int], folder: ServerFolder) -
         pass  # Slurm has yet to choose, or leaves the whole node to it
     elif recipe.gpus is not None and recipe.traits.reads_gpu_numbers:
         ours["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # which is nvidia-smi's
-        ours["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, gpus.values()))
+        ours[VISIBLE_DEVICES] = ",".join(map(str, gpus.values()))
     elif recipe.gpus is not None:
-        ours["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+        ours[VISIBLE_DEVICES] = ",".join(gpus)
     return {**{name: Value(text) for name, text in ours.items()}, **recipe.env}
 
 

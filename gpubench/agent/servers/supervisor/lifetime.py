@@ -27,7 +27,7 @@ from gpubench.agent.servers.status import state
 from gpubench.agent.servers.store import artifacts
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.agent.servers.store.places import snapshot_of
-from gpubench.agent.servers.supervisor.log_trimmer import LogTrimmer
+from gpubench.agent.servers.supervisor import log_trimmer
 from gpubench.agent.servers.supervisor.replacing import Displacement
 from gpubench.agent.servers.supervisor.stocktaking import Stocktaking
 from gpubench.contract.errors import Error, Interrupted, problem_of
@@ -83,7 +83,7 @@ class ServerSupervisor:
         ):
             self._record(self._status._replace(hostname=os.uname().nodename, boot=boot_id()))
             displaced.service = self._status.owed
-            trimmer = LogTrimmer(self._folder)
+            trimmer = log_trimmer.stand_by(self._folder)
             self.spared.add(trimmer.pid)
             try:
                 displaced.clear(self._launch.consent, before=self._folder.number)

@@ -10,18 +10,11 @@ from gpubench.agent.servers.store import processes
 from gpubench.agent.servers.store.folder import ServerFolder
 
 
-class LogTrimmer:
-    """A shell that waits on a pipe, and takes over if that closes without a word."""
-
-    def __init__(self, folder: ServerFolder) -> None:
-        successor = helpers.agent_command(f"{__name__}:take_over")
-        command = ["bash", "-c", 'read -r || exec "$@"', "log-trimmer", *successor]
-        self.pid, self._lifeline = helpers.start_tethered(command, helpers.OUR_LOG, cwd=folder.path)
-
-    def dismiss(self) -> None:
-        with self._lifeline, suppress(OSError):  # it may have been killed
-            self._lifeline.sendall(b"\n")
-            self._lifeline.recv(1)  # returns once it has exited
+def stand_by(folder: ServerFolder) -> helpers.Tethered:
+    """Starts a shell that waits on a pipe, and takes over unless it is dismissed."""
+    successor = helpers.agent_command(f"{__name__}:take_over")
+    command = ["bash", "-c", 'read -r || exec "$@"', "log-trimmer", *successor]
+    return helpers.start_tethered(command, helpers.OUR_LOG, cwd=folder.path)
 
 
 def take_over() -> None:
