@@ -114,6 +114,10 @@ def test_only_the_process_folder_starts_and_signals_processes():
     }
 
 
+def test_trees_are_removed_by_the_one_function_that_minds_their_modes():
+    assert users_of("shutil.rmtree") == {"agent.install"}  # which can import nothing of ours
+
+
 def test_jobs_and_servers_reach_slurm_through_a_scheduler():
     users = {m for m in MODULES if any(within(other, "agent.slurm") for other in own_imports(m))}
     assert {module for module in users if not within(module, "agent.slurm")} == {

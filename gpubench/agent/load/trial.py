@@ -1,6 +1,5 @@
 """One launch of one of `ab`'s variants: started, measured and stopped."""
 
-import shutil
 from contextlib import suppress
 from typing import Optional
 
@@ -20,6 +19,7 @@ from gpubench.contract.load_plans import AbPlan, LocatedServer
 from gpubench.contract.patches import Patch, Patched
 from gpubench.contract.server_state import Permissions
 from gpubench.contract.servers import LaunchRequest, ServerRef, StopCommand
+from gpubench.storage import removal
 
 _LOG_TAIL = 4 << 20
 
@@ -35,7 +35,7 @@ class Trial:
         """Whatever befalls this variant is its own result, and the others go on."""
         job, ref = self._job, None
         job.heed_stop()
-        shutil.rmtree(self._folder, ignore_errors=True)  # an earlier job's unfinished try
+        removal.discard(self._folder)  # an earlier job's unfinished try
         job.emit(self._began)
         try:
             consent = Permissions(force=self._plan.consent.force, series=job.spec.id)

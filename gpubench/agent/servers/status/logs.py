@@ -1,7 +1,6 @@
 """Hands a server's log to the laptop. Nothing leaves here unmasked."""
 
 import os
-import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Optional
@@ -20,6 +19,7 @@ from gpubench.contract.logs import Logged, LogPosition, LogRequest
 from gpubench.contract.recipe import SERVICE
 from gpubench.contract.servers import ServerRef
 from gpubench.contract.site import Site, host_path
+from gpubench.storage import removal
 from gpubench.storage.stored import unique_name
 
 _CHUNK_BYTES = 1 << 18
@@ -55,7 +55,7 @@ def hand_over(context: Context, ref: ServerRef) -> str:
     latest = state.folder_of(ref)
     for stale in (root() / "handover").glob("*.*"):
         if not os.path.exists(f"/proc/{stale.suffix[1:]}"):
-            shutil.rmtree(stale, ignore_errors=True)
+            removal.discard(stale)
     scratch = root() / "handover" / f"{unique_name()}.{os.getpid()}"
     scratch.mkdir(mode=0o700, parents=True)
     for folder in ServerFolder.named(ref.name):
