@@ -69,7 +69,6 @@ class AbPlan(NamedTuple):
 
 LOCATE_SERVER = Call("load.runner:locate", ServerQuery, LocatedServer)
 CHECK_PROFILE = Call("load.profiling:check", ProfilePlan, ProfilePlan)
-DISCARD_TRACES = Call("load.profiling:discard", JobRef, NOTHING)
 PLAN_RESUMPTION = Call("load.ab:plan_of", JobRef, AbPlan)
 LIST_RESERVATIONS = Call("servers.reservation:unsettled", NOTHING, tuple[Reservation, ...])
 REQUIRE_SETTLED = Call("servers.reservation:require_settled", str, NOTHING)

@@ -47,6 +47,14 @@ def test_an_sglang_service_is_traced_only_with_force_and_its_ranks_are_summed(ss
     assert list(ssh_project.dir.rglob("*.trace.json.gz")) == []
 
 
+def test_a_trace_that_could_not_be_fetched_stays_on_the_host(ssh_project, paced):
+    ssh_project.sshd.drop_privileges()
+    server = paced(trace=TRACE, trace_mode=0o200)
+    ssh_project.hosts(service={"url": server.url, "engine": "sglang"})
+    assert "not stored with the run" in ssh_project.run("profile", "service", "--force").stderr
+    assert len(list(ssh_project.dir.rglob("*.trace.json.gz"))) == 2
+
+
 def test_a_kernels_line_is_found_in_the_servers_own_files_and_pull_takes_it(project):
     paced_recipe(
         project, {"trace": str(TRACE)}, engine="sglang", env={"PYTHONPATH": str(TRACE.parent)}

@@ -43,6 +43,7 @@ def parse_options():
     add("--no-usage", action="store_true")
     add("--certificate", help="with its key, for TLS")
     add("--trace", help="what /stop_profile writes, for each of two ranks")
+    add("--trace-mode", type=int, default=0o644, help="of those files")
     add("--profiler-config", type=json.loads, default={})
     add("--user", type=int, help="root becomes this user before it listens")
     add("--engine", default="nobody", help="who owns its model, as /v1/models tells")
@@ -114,6 +115,7 @@ class Server:
         self.streaming = set()
         self.trace = options.trace and Path(options.trace).read_bytes()
         self.trace_folder = self.next_folder = None
+        self.trace_mode = options.trace_mode
         self._journal = os.open(
             options.journal or os.devnull, os.O_WRONLY | os.O_CREAT | os.O_APPEND
         )
@@ -152,6 +154,7 @@ class Server:
             for rank in range(2):
                 name = f"{time.time()}-TP-{rank}.trace.json.gz"
                 (self.trace_folder / name).write_bytes(self.trace)
+                (self.trace_folder / name).chmod(self.trace_mode)
         except OSError as error:
             die(repr(error))
         self.trace_folder = None

@@ -97,9 +97,7 @@ def survey(context: Context, site: Site) -> tuple[JobSummary, ...]:
 
 def mark_collected(context: Context, ref: JobRef) -> None:
     """A laptop has the whole run."""
-    with suppress(FileNotFoundError):
-        JobFolder.of(ref.site, ref.job).collected.touch()
-    retention.drop_surplus(ref.site)
+    retention.release(ref.site, JobFolder.of(ref.site, ref.job))
 
 
 def _start(context: Context, spec: JobSpec) -> tuple[JobFolder, Tethered]:

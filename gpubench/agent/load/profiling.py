@@ -1,13 +1,11 @@
 """The job behind `gpubench profile SERVER`: a torch profiler trace of a short load."""
 
 import json
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Optional
 
 from gpubench.agent.context import Context
-from gpubench.agent.jobs.folder import JobFolder
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.load import runner
 from gpubench.agent.load.driver import Driver
@@ -16,7 +14,6 @@ from gpubench.agent.load.traced_server import TracedServer, profiler_of
 from gpubench.agent.servers.status import state
 from gpubench.contract.errors import BadInput, Failed, Problem
 from gpubench.contract.events import Note
-from gpubench.contract.jobs import JobRef
 from gpubench.contract.load import TrialEnded
 from gpubench.contract.load_plans import ProfilePlan, ServerQuery
 from gpubench.contract.traces import SOURCES
@@ -96,8 +93,3 @@ def profile(job: Job, plan: ProfilePlan) -> None:
         text = f"a patched file's lines are those of its copy in the run's out/{SOURCES}"
         job.emit(Note(f"{text}; `gpubench pull` fetches the installed file"))
     job.emit(TrialEnded())
-
-
-def discard(context: Context, ref: JobRef) -> None:
-    """Once the laptop has them: traces are too large to keep among the host's latest jobs."""
-    shutil.rmtree(JobFolder.of(ref.site, ref.job).path, ignore_errors=True)

@@ -5,12 +5,11 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from gpubench.contract.errors import BadInput, Error
-from gpubench.contract.jobs import LEAVE_SECRETS, JobKind, JobRef, JobSecrets
+from gpubench.contract.errors import BadInput
+from gpubench.contract.jobs import LEAVE_SECRETS, JobKind, JobSecrets
 from gpubench.contract.load import Workload
 from gpubench.contract.load_plans import (
     CHECK_PROFILE,
-    DISCARD_TRACES,
     LOCATE_SERVER,
     LoadPlan,
     LocatedServer,
@@ -47,10 +46,7 @@ def profile(
 ) -> RunWithFigures:
     located = locate(remote, server, force)
     plan = ProfilePlan(located, sent.workload, folder, force=force, max_memory=max_memory)
-    result = _run(remote, "profile", server, sent, remote.call(CHECK_PROFILE, plan))
-    with suppress(Error):  # the run is safe; the host merely keeps its copy
-        remote.call(DISCARD_TRACES, JobRef(remote.site, result.run.id))
-    return result
+    return _run(remote, "profile", server, sent, remote.call(CHECK_PROFILE, plan))
 
 
 def preview(remote: Remote, server: str, sent: Traffic, force: bool) -> LoadPreview:
