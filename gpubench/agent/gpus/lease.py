@@ -86,6 +86,16 @@ def acquire(job: Job, policy: GpuPolicy, candidates: Sequence[Card]) -> Lease:
         waiting.pause(holders)
 
 
+def only_shared(job: Job, policy: GpuPolicy, candidates: Sequence[Card]) -> bool:
+    """Whether `acquire` could now give only a shared card, without taking or awaiting one."""
+    if not (candidates and all(card.gpu.shared for card in candidates)):
+        return False
+    host_locks = HostLocks(job.env)
+    if any(_is_taken(host_locks, card.gpu.uuid) for card in candidates):
+        return False  # what runs there may be that job's own program
+    return all(Lease(job, policy, card).look().shared for card in candidates)
+
+
 def _is_taken(host_locks: HostLocks, name: str) -> bool:
     with host_locks.take(name) or ExitStack() as lock:
         return not isinstance(lock, locks.Lock)

@@ -3,7 +3,7 @@
 import mmap
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -32,14 +32,15 @@ _FORCE = "choose an idle GPU with --gpu, or accept the stall with --force"
 
 def debug(job: Job, plan: DebugPlan) -> None:
     equipment, forced = runner.equip(job, plan.build), plan.build.running.force
+    if not forced and lease.only_shared(job, plan.build.gpu, equipment.cards):
+        raise _shared(job, [card.gpu.number for card in equipment.cards])
     debugger = _debugger(job, has_gpu=bool(equipment.cards))
     service.watch(job)
     with ExitStack() as folders:
         (place,) = runner.ready_to_run(job, equipment, folders)
         held = lease.acquire(job, plan.build.gpu, equipment.cards) if equipment.cards else None
         if held and held.sharing and not forced:
-            what = f"GPU {held.gpu.number} is shared"
-            raise Refused(what, where=job.site.name, evidence=_STALL, fix=_FORCE)
+            raise _shared(job, [held.gpu.number])
         launcher = Launcher(job, equipment.plan, held, equipment.driver, Tool())
         prepare(job, place, launcher, held)
         program = _the_one(job, place, plan.name)
@@ -58,6 +59,12 @@ def debug(job: Job, plan: DebugPlan) -> None:
         what = f"the debugger was ended, because another process arrived on GPU {held.gpu.number}"
         raise Refused(what, where=job.site.name, evidence=_STALL, fix=_FORCE)
     job.emit(Exited(status))
+
+
+def _shared(job: Job, numbers: Sequence[int]) -> Refused:
+    listed = ", ".join(map(str, numbers))
+    what = f"GPUs {listed} are all shared" if len(numbers) > 1 else f"GPU {listed} is shared"
+    return Refused(what, where=job.site.name, evidence=_STALL, fix=_FORCE)
 
 
 def _debugger(job: Job, has_gpu: bool) -> str:

@@ -55,7 +55,10 @@ def test_a_shared_card_needs_force_and_cuda_gdb_finds_the_sources_of_a_cached_bu
     (project.bin / "cuda-gdb").symlink_to(tools.need("cuda-gdb"))
     project.smi.add()
     project.smi.tenant(0, pid=4242, used_mib=80_000)
-    assert "--force" in project.run("debug", "t", expect=4).stderr
+    refused = project.run("debug", "t", expect=4).stderr
+    assert "--force" in refused
+    assert "compiled" not in refused
+    assert "compiled" in project.run("debug", "t", "--force").stderr
 
     (compiled_in,) = (p for p in (project.dir / ".gpubench/snapshots").iterdir() if p.is_dir())
     shutil.rmtree(compiled_in)
