@@ -7,6 +7,7 @@ works and is not shown.
 from collections.abc import Iterable
 from typing import Any
 
+from typer import BadParameter
 from typer.core import TyperCommand, TyperGroup
 
 WIDTH = 100
@@ -15,6 +16,14 @@ WIDTH = 100
 
 
 class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except BadParameter as error:
+            if error.param and not _is_argument(error.param):
+                error.param_hint = error.param.opts[0]
+            raise
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return ["[OPTIONS]", *(each.metavar or "" for each in self.params if _is_argument(each))]
 

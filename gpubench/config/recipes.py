@@ -12,9 +12,10 @@ from gpubench.contract.recipe import Recipe
 
 
 def locate(path: Path, root: Path) -> Path:
-    """A path, or the name of a file in the project's recipes/."""
+    """A path, or the name of a file in the project's recipes/. Either may leave out `.yaml`."""
     folder = root / "recipes"
-    for candidate in (path, folder / path, folder / f"{path}.yaml", folder / f"{path}.yml"):
+    named = [Path(f"{path}{ending}") for ending in ("", ".yaml", ".yml")]
+    for candidate in (path, *(folder / each for each in named), *named):
         if candidate.is_file():
             return candidate
     known = sorted(file.stem for file in folder.glob("*.y*ml"))

@@ -29,7 +29,9 @@ def test_a_current_host_that_has_left_the_file_is_not_replaced_in_silence(projec
     two_hosts(project)
     project.run("sync", "b")
     project.hosts()
-    assert "there is no host b" in project.run("gpus", expect=2).stderr
+    said = project.run("gpus", expect=2).stderr
+    assert "there is no host b" in said
+    assert "`gpubench sync HOST`, from box" in said
 
 
 def test_the_root_is_the_nearest_folder_upwards_with_hosts_yaml(project):
@@ -44,6 +46,7 @@ def test_the_root_is_the_nearest_folder_upwards_with_hosts_yaml(project):
         (["build", "--frobnicate"], "--frobnicate"),
         (["build", "--arch", "120"], "such as sm_90"),
         (["build", "--jobs", "0"], "--jobs"),
+        (["bench", "--processes", "0"], "for --repeats: 0"),
         (["build", "atn"], "did you mean attn"),
         (["bench", "attn"], "attn has no bench"),
         (["sync", "bx"], "did you mean box"),

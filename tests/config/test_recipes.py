@@ -1,5 +1,6 @@
 import subprocess
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -188,3 +189,13 @@ def test_a_pasted_command_may_go_on_over_several_lines(read, style):
 def test_an_engine_in_a_container_is_told_the_inner_port_and_asked_on_the_outer(read, more):
     recipe = read(f"engine: vllm\ncommand: [docker, run, -p, '127.0.0.1:8001:8000', i]\n{more}")
     assert (recipe.port, words(recipe)) == (8001, ["--port", "8000"])
+
+
+@pytest.mark.parametrize("name", ["a", "a.yaml", "recipes/a", "recipes/a.yaml"])
+def test_a_recipe_is_found_by_its_name_or_path_with_or_without_its_ending(
+    tmp_path, monkeypatch, name
+):
+    (file := tmp_path / "recipes/a.yaml").parent.mkdir()
+    file.touch()
+    monkeypatch.chdir(tmp_path)
+    assert recipes.locate(Path(name), tmp_path).samefile(file)

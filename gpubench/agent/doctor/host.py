@@ -62,7 +62,7 @@ def _login_node(needs: HostNeeds, env: Mapping[str, str]) -> Iterator[Check]:
 def _system() -> Check:
     system = os.uname()
     found = f"{system.nodename}: {system.sysname} {system.machine}, {os.cpu_count()} cores"
-    found += f", agent on Python {platform.python_version()}"
+    found += f", gpubench runs on Python {platform.python_version()}"
     if system.sysname != "Linux":
         return Check("system", "problem", found, "jobs need Linux: add a host with `ssh`")
     return Check("system", "ok", found)
@@ -86,8 +86,9 @@ def _folder(site: Site) -> Check:
 def _holdings(site: Site) -> Check:
     held = sorted(disk.holdings(site), key=lambda holding: -holding.held_bytes)
     mib = {holding.kind: holding.held_bytes / (1 << 20) for holding in held}
-    parts = ", ".join(f"{kind} {size:,.1f}" for kind, size in mib.items())
-    found = f"gpubench holds {sum(mib.values()):,.1f} MiB beside the mirror: {parts}"
+    parts = ", ".join(f"{kind} {size:,.1f} MiB" for kind, size in mib.items() if size >= 1)
+    found = f"gpubench's own files take {sum(mib.values()):,.1f} MiB"
+    found += f", with {parts}" if parts else ""
     return Check("disk", "ok", f"{found}\n`gpubench clean` frees what can be made again")
 
 

@@ -59,11 +59,10 @@ def tune(job: Job, plan: TuningPlan) -> None:
             plan.kernels.running.processes,
         )
         if not tuner.run():
-            raise Failed(
-                f"no point of {target.name} has passed its checks and tests",
-                fix="try one by hand with `gpubench bench -D NAME=VALUE`"
-                + ("; or go on with --resume" if plan.budget_s else ""),
-            )
+            fix = "try one by hand with `gpubench bench -D NAME=VALUE`"
+            fix += "; or go on with --resume" if plan.budget_s else ""
+            fix += "" if cards else "; a kernel needs a host with a GPU, and this one has none"
+            raise Failed(f"no point of {target.name} has passed its checks and tests", fix=fix)
 
 
 def _same_as_earlier(job: Job, plan: TuningPlan, cards: list[Card]) -> list[Card]:

@@ -43,8 +43,12 @@ def choose_host(project: Project, named: str | None) -> Host:
     if variable := os.environ.get("GPUBENCH_HOST"):
         return project.host(variable, named_by="GPUBENCH_HOST")
     if current := _current(project):
-        # If it has left hosts.yaml, falling back to another host could be a nasty surprise.
-        return project.host(current.host, named_by="the last `gpubench sync`")
+        if current.host not in project.hosts:  # falling back to another could be a nasty surprise
+            raise BadInput(
+                f"there is no host {current.host} any more, and it is the one last synced",
+                fix=f"choose again with `gpubench sync HOST`, from {', '.join(project.hosts)}",
+            )
+        return project.hosts[current.host]
     if not project.default:
         fix = "name one with --host, or set `default` in hosts.yaml"
         raise BadInput(f"which host: {', '.join(project.hosts)}?", fix=fix)
