@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gpubench.render import words
 from gpubench.render.parts import Heading
-from gpubench.render.tables import table
+from gpubench.render.tables import once, table
 from gpubench.render.terminal import Drawing
 from gpubench.results import odds
 from gpubench.results.answers import Agreement
@@ -15,18 +15,21 @@ _CHANGES = {"changed": "bold red", "differs": "yellow"}
 def draw(agreements: Sequence[Agreement]) -> Drawing:
     reference = agreements[0].reference
     yield Heading(f"answers at temperature 0, against those that {reference} gave alone")
+    names = [
+        each.variant + (" (itself)" if each.variant == reference else "") for each in agreements
+    ]
     yield table(
         ("variant", "asked", ">same", ">near-ties", ">changed", ">unanswered", ">shift", "verdict"),
         (
             (
-                each.variant + " (itself)" * (each.variant == reference),
+                name,
                 each.condition,
                 f"{each.same}/{each.same + each.different}",
                 *(str(count or "") for count in (each.near_ties, each.changed, each.unanswered)),
                 "" if each.shift is None else f"{each.shift:.2f}",
                 (each.verdict or "", _CHANGES.get(each.verdict or "", "")),
             )
-            for each in agreements
+            for name, each in zip(once(names), agreements, strict=True)
         ),
     )
     if any(each.shift is not None for each in agreements):

@@ -20,9 +20,11 @@ def draw(build: Build) -> Drawing:
     if build.problem:
         return
     ran = sum(bool(step.reason) for step in build.steps)
-    cached = f"{words.count(len(build.steps) - ran, 'step')} from the cache"
-    archs = ", ".join(build.archs)
-    yield f"built for {archs}: {ran} run, {cached}" if ran else f"up to date for {archs}: {cached}"
+    cached, archs = len(build.steps) - ran, ", ".join(build.archs)
+    if ran:
+        yield f"built for {archs}: {words.count(ran, 'step')} run, {cached:,} from the cache"
+    else:
+        yield f"up to date for {archs}: {words.count(cached, 'step')} from the cache"
 
 
 def draw_preview(preview: KernelPreview) -> Drawing:

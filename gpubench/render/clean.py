@@ -15,7 +15,7 @@ def draw(cleaned: Cleaned) -> Drawing:
         for h in holdings
     ]
     if rows:
-        yield table(("where", "what", ">held", f">{freed}", "path"), rows)
+        yield table(("where", "what", ">held", f">{freed}", "=path"), rows)
     for kept in cleaned.kept:
         yield f"kept what programs wrote in {kept.path} as {kept.moved_to}"
     yield f"{freed} {words.size(cleaned.freed_bytes)}"

@@ -16,6 +16,8 @@ from gpubench.workflows.kernels.building import Build
 from gpubench.workflows.runs.browse import RunWithFigures
 from gpubench.workflows.tree.sync import Synced
 
+_SIDE_BY_SIDE = 3  # hosts, in 100 columns
+
 _speaking = threading.Lock()
 
 
@@ -29,6 +31,10 @@ class HostVoice(Terminal):
     def say(self, text: str, style: str = "") -> None:
         with _speaking:
             self._terminal.say("\n".join(self._prefix + line for line in text.split("\n")), style)
+
+    def warn(self, line: str) -> None:
+        with _speaking:
+            self._terminal.warn(self._prefix + line)
 
     def status(self, text: str, done: int = 0, total: int = 0) -> None:
         with _speaking:
@@ -50,6 +56,10 @@ def draw(fleet: Fleet, alone: Callable[[Any], Drawing]) -> Drawing:
             yield from alone(result)
     yield ""
     yield table(("host", "status", "result"), map(_row, fleet.hosts))
+    for host, result in results.items():
+        if isinstance(result, RunWithFigures):
+            warnings = dict.fromkeys(result.run.hosts[0].warnings)
+            yield from (f"[{host}] warning: {text}" for text in warnings)
 
 
 def _row(member: Member) -> tuple[Cell, ...]:
@@ -68,8 +78,7 @@ def _summary(result: object) -> str:
             steps = f"{ran} of {words.count(len(result.steps), 'step')} run"
             return f"nvcc {tools.version} for {', '.join(result.archs)}: {steps}"
         case RunWithFigures(run=run):
-            warnings = [f"warning: {text}" for text in dict.fromkeys(run.hosts[0].warnings)]
-            return "\n".join([f"run {run.id} on {figures.card(run.hosts[0])}", *warnings])
+            return f"run {run.id} on {figures.card(run.hosts[0])}"
     return ""
 
 
@@ -85,8 +94,11 @@ def _tests(results: dict[str, RunWithFigures]) -> Drawing:
 
 def _figures(results: dict[str, RunWithFigures]) -> Drawing:
     rows = {host: shown.tables[0].rows for host, shown in results.items()}
+    hosts = list(rows)
     for target in dict.fromkeys(row.target for each in rows.values() for row in each):
-        yield Heading(target)
-        yield from figures.draw_side_by_side(
-            {host: [row for row in each if row.target == target] for host, each in rows.items()}
-        )
+        for first in range(0, len(hosts), _SIDE_BY_SIDE):
+            beside = hosts[first : first + _SIDE_BY_SIDE]
+            yield "" if first else Heading(target)
+            yield from figures.draw_side_by_side(
+                {host: [row for row in rows[host] if row.target == target] for host in beside}
+            )

@@ -1,103 +1,119 @@
-"""Sets a table for a terminal of a given width. Importing this imports rich."""
+"""Sets a table in lines of a given width. Importing this imports rich.
+
+Nothing is cut off. Prose wraps in its column. Other text that is too wide for its column runs on
+into the space beside it, and the rest of its row goes on a line below, as in `df`. If that is too
+little, it gets lines of its own: above its row if it is a name, and else below.
+"""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
 
-from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
+from rich.cells import cell_len, chop_cells
 
-from gpubench.render.tables import Table
+from gpubench.render.columns import GAP, panels, widths
+from gpubench.render.tables import LONGEST_LINE, Column, Table
 
-_GAP = 2
-_HEADER_LINES = 2
-_NARROWEST = 8  # to which words are broken before any number is
-_INDENT = "  "
+# Gives text the codes of a style.
+Paint = Callable[[str, str], str]
+# The column at which it starts, its text and its style.
+Piece = tuple[int, str, str]
 
-_Lines = list[tuple[str, int]]  # of a cell, each in its style and with the columns that it takes
-
-
-def lines(table: Table, console: Console) -> Iterator[str]:
-    if _width(table) > console.width and _is_grouped(table):
-        rest = Table(table.columns[1:], tuple(row[1:] for row in table.rows))
-        if _width(rest) + len(_INDENT) <= console.width:
-            return _under_their_groups(table, _draw(rest, console))
-    return _draw(table, console)
+_WORD = re.compile(r" *(?:`[^`]{1,90}`|[^ ])+")  # a `command` counts as one
+_PROSE = 20  # a column this wide may wrap to any height
+_INDENT = 2
 
 
-def _is_grouped(table: Table) -> bool:
-    """Whether the first column names groups of rows, as a case does its variants."""
-    return len(table.columns) > 1 and not all(row[0][0] for row in table.rows)
+def lines(table: Table, room: int, paint: Paint | None = None, rule: str = "─") -> Iterator[str]:
+    for number, panel in enumerate(panels(table, room)):
+        if number:
+            yield ""
+        for pieces in _panel(panel, room, rule):
+            line, end = "", 0
+            for start, text, style in pieces:
+                line += " " * (start - end) + (paint(text, style) if paint and style else text)
+                end = start + cell_len(text)
+            yield line
 
 
-def _under_their_groups(table: Table, drawn: Iterator[str]) -> Iterator[str]:
-    yield from (_INDENT + next(drawn) for _ in range(_HEADER_LINES))
-    for (group, _), *cells in table.rows:
-        yield from [group] if group else []
-        height = 1 + max(text.count("\n") for text, _ in cells)
-        yield from (_INDENT + next(drawn) for _ in range(height))
+def wrapped(text: str, room: int, whole: bool = False) -> list[str]:
+    """Between words. A word that is longer than a line is folded, unless it is a path to copy."""
+    found: list[str] = []
+    for line in text.split("\n"):
+        if cell_len(line) <= (LONGEST_LINE - _INDENT if whole else room):
+            found.append(line)
+            continue
+        for part in _between_words(line, room):
+            is_path = "/" in part and len(part) <= LONGEST_LINE - _INDENT
+            found += [part] if is_path else chop_cells(part, room)
+    return found
 
 
-def _draw(table: Table, console: Console) -> Iterator[str]:
-    """Without rich's own table, which takes a millisecond for each row."""
-    widths = _fit(table, console.width)
-    rule = "-" if console.options.ascii_only else "─"
+def _between_words(line: str, room: int) -> list[str]:
+    found = [""]
+    for word in _WORD.findall(line):
+        if found[-1] and cell_len(found[-1] + word) > room:
+            found.append(word.lstrip(" "))
+        else:
+            found[-1] += word
+    return found
 
-    def wrap(row: Iterable[tuple[str, str]]) -> list[_Lines]:
-        return [_wrapped(*cell, width, console) for cell, width in zip(row, widths, strict=True)]
 
-    def side_by_side(cells: Iterable[_Lines]) -> Iterator[str]:
-        for pieces in zip_longest(*cells, fillvalue=("", 0)):
-            padded = (
-                " " * (width - used) + text if column.numeric else text + " " * (width - used)
-                for (text, used), column, width in zip(pieces, table.columns, widths, strict=True)
-            )
-            yield (" " * _GAP).join(padded).rstrip(" ")
-
-    headings = wrap((column.heading, "bold") for column in table.columns)
-    yield from reversed(list(side_by_side(each[::-1] for each in headings)))  # they end on the rule
-    yield rule * (sum(widths) + _GAP * (len(widths) - 1))
+def _panel(table: Table, room: int, rule: str) -> Iterator[list[Piece]]:
+    sizes = widths(table, room)
+    starts = [sum(sizes[:at]) + GAP * at for at in range(len(sizes))]
+    places = list(zip(table.columns, starts, sizes, strict=True))
+    headings = [
+        [_placed(line, "bold", *place) for line in _between_words(place[0].heading, place[2])]
+        for place in places
+        if place[2]
+    ]
+    yield from reversed(list(_beside([each[::-1] for each in headings])))
+    left = 0 if sizes[0] else GAP
+    yield [(left, rule * (starts[-1] + sizes[-1] - left), "")]
     for row in table.rows:
-        yield from side_by_side(wrap(row))
+        yield from _row(row, places, room)
 
 
-def _wrapped(text: str, style: str, width: int, console: Console) -> _Lines:
-    if text.isprintable() and cell_len(text) <= width:
-        pieces = [text]
-    else:  # folding keeps every digit on a narrow terminal; an ellipsis would not
-        pieces = [line.plain.rstrip() for line in Text(text).wrap(console, width, overflow="fold")]
-    return [(_styled(piece, style, console), cell_len(piece)) for piece in pieces]
+def _row(
+    cells: Sequence[tuple[str, str]], places: Sequence[tuple[Column, int, int]], room: int
+) -> Iterator[list[Piece]]:
+    waiting: list[list[Piece]] = []  # cells that are to stand side by side, each as its lines
+    below: list[list[Piece]] = []
+    is_name = True  # of the row, as all text is up to the first figure
+    for (text, style), (column, start, width) in zip(cells, places, strict=True):
+        is_name = is_name and not column.numeric
+        if not text:
+            continue
+        if within := _within(text, column, width, is_first=not start):
+            waiting.append([_placed(line, style, column, start, width) for line in within])
+        elif start + max(map(cell_len, text.split("\n"))) <= room:
+            yield from _beside([*waiting, [(start, line, style) for line in text.split("\n")]])
+            waiting = []
+        else:
+            indent = min(start, _INDENT)
+            own = [[(indent, line, style)] for line in wrapped(text, room - indent, column.whole)]
+            if is_name:
+                yield from (*_beside(waiting), *own)
+                waiting = []
+            else:
+                below += own
+    yield from (*_beside(waiting), *below)
 
 
-def _styled(text: str, style: str, console: Console) -> str:
-    if not (style and console.color_system):
-        return text
-    with console.capture() as drawn:
-        console.out(text, style=style, end="")
-    return drawn.get()
+def _within(text: str, column: Column, width: int, is_first: bool) -> list[str] | None:
+    """A cell's lines, if it reads well in its column."""
+    given = text.split("\n")
+    if max(map(cell_len, given)) <= width:
+        return given
+    found = [part for line in given for part in _between_words(line, width)]
+    is_prose = not (is_first or column.whole) and (width >= _PROSE or len(found) <= 2)
+    return found if is_prose and max(map(cell_len, found)) <= width else None
 
 
-def _fit(table: Table, room: int) -> list[int]:
-    """Wraps between words wherever it can before it breaks one: an id must stay fit to copy."""
-    widths, words = _widest(table, "\n"), _widest(table, "[ \n]")
-    at = range(len(widths))
-    for _ in range(_width(table) - room):
-        loose = [n for n in at if widths[n] > words[n]]
-        text = [n for n in at if not table.columns[n].numeric and widths[n] > _NARROWEST]
-        chosen = max(loose or text or at, key=widths.__getitem__)
-        widths[chosen] = max(1, widths[chosen] - 1)
-    return widths
+def _placed(text: str, style: str, column: Column, start: int, width: int) -> Piece:
+    return start + (width - cell_len(text) if column.numeric else 0), text, style
 
 
-def _width(table: Table) -> int:
-    return sum(_widest(table, "\n")) + _GAP * (len(table.columns) - 1)
-
-
-def _widest(table: Table, breaks: str) -> list[int]:
-    """Of each column, the longest piece of text between `breaks`."""
-    texts = (
-        "\n".join({column.heading, *(row[at][0] for row in table.rows)})
-        for at, column in enumerate(table.columns)
-    )
-    return [max(map(cell_len, re.split(breaks, text.expandtabs()))) for text in texts]
+def _beside(cells: Sequence[Sequence[Piece]]) -> Iterator[list[Piece]]:
+    return ([piece for piece in line if piece and piece[1]] for line in zip_longest(*cells))

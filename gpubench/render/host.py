@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from gpubench.contract.gpus import Gpu, Tenant
 from gpubench.render import words
-from gpubench.render.tables import status_cell, table
+from gpubench.render.tables import once, status_cell, table
 from gpubench.render.terminal import Drawing
 from gpubench.workflows.hosts.inventory import Cards, Health
 from gpubench.workflows.interactive.execute import Executed
 
-_HEADINGS = (">GPU", "name", "arch", ">free", ">total", ">load", ">clock", "tenants")
+_HEADINGS = ("name", ">GPU", "arch", ">free", ">total", ">load", ">clock", "used by")
 
 
 def draw_health(health: Health) -> Drawing:
@@ -41,8 +41,9 @@ def draw_cards(cards: Cards) -> Drawing:
 
 
 def draw_fleet_cards(fleet: Sequence[Cards]) -> Drawing:
-    if rows := [(cards.host, cards.driver, *_row(gpu)) for cards in fleet for gpu in cards.gpus]:
-        yield table(("host", "driver", *_HEADINGS), rows)
+    if gpus := [gpu for cards in fleet for gpu in cards.gpus]:
+        names = [f"{c.host}: {_name(gpu)}, driver {c.driver}" for c in fleet for gpu in c.gpus]
+        yield table(_HEADINGS, map(_row, once(names), gpus))
     yield from (line for cards in fleet if not cards.gpus for line in draw_cards(cards))
 
 
@@ -52,19 +53,24 @@ def draw_executed(executed: Executed) -> Drawing:
 
 
 def _gpus(gpus: Sequence[Gpu]) -> Drawing:
-    yield table(_HEADINGS, map(_row, gpus))
+    yield table(_HEADINGS, map(_row, once([_name(gpu) for gpu in gpus]), gpus))
 
 
-def _row(gpu: Gpu) -> tuple[str, ...]:
+def _name(gpu: Gpu) -> str:
+    return gpu.name + (" (unified memory)" if gpu.unified else "") + (" (MIG)" if gpu.mig else "")
+
+
+def _row(name: str, gpu: Gpu) -> tuple[str, ...]:
     return (
+        name,
         str(gpu.number),
-        gpu.name + " (unified memory)" * gpu.unified + " (MIG)" * gpu.mig,
         gpu.arch,
         words.size(gpu.free_bytes),
         words.size(gpu.total_bytes),
         "unknown" if gpu.utilization is None else f"{gpu.utilization}%",
         ", ".join([f"{gpu.sm_clock_mhz} MHz", *gpu.throttling]) if gpu.sm_clock_mhz else "",
-        "\n".join(map(_tenant, gpu.tenants)) or ("busy, owner unknown" if gpu.shared else "none"),
+        "\n".join(map(_tenant, gpu.tenants))
+        or ("busy, owner unknown" if gpu.shared else "nothing"),
     )
 
 

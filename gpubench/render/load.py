@@ -37,7 +37,7 @@ def describe(workload: Workload) -> str:
 def draw_levels(levels: Sequence[LoadFigures], workload: Workload) -> Drawing:
     yield table(
         (
-            ">at most" if workload.rate else ">streams",
+            ">at most" if workload.rate else ">at once",
             *(">done", ">failed", ">tokens/s", ">req/s"),
             *(">TTFT p50", ">p99", ">TPOT p50", ">p99", ">latency p50", ">p90", ">p99"),
         ),
@@ -79,7 +79,7 @@ def draw_further(levels: Sequence[LoadFigures], workload: Workload) -> Drawing:
     yield ""
     yield table(
         (
-            *("variant", ">streams", ">met SLO", ">good req/s"),
+            *("variant", ">at once", ">met SLO", ">good req/s"),
             *(">accept length", ">cache hits", ">queue mean / max", ">retracted"),
         ),
         (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from gpubench.render.parts import Diff, Fact, Heading
+from gpubench.render.parts import Code, Diff, Fact, Heading
 from gpubench.render.tables import Table
 from gpubench.render.terminal import Drawing, Part, printable
 
@@ -42,9 +42,10 @@ def _block(part: Part) -> str:
             return f"- **{inline(label)}** {inline(text)}"
         case Table():
             return "\n".join(f"| {' | '.join(cells)} |" for cells in _rows(part))
-        case Diff(text):
+        case Diff(text) | Code(text):
             fence = "```" + max(re.findall("`+", text), key=len, default="")
-            return f"{fence}diff\n{printable(text).rstrip()}\n{fence}"
+            language = "diff" if isinstance(part, Diff) else ""
+            return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
         case _:
             lines = filter(None, map(inline, part.split("\n")))
             text = "\\\n".join(_OPENS_A_BLOCK.sub(r"\g<0>\\", line) for line in lines)

@@ -16,6 +16,12 @@ class Fact(NamedTuple):
     text: str
 
 
+class Code(NamedTuple):
+    """A script or a listing, whose lines stay as they are however long."""
+
+    text: str
+
+
 class Diff(NamedTuple):
     text: str
 

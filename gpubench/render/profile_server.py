@@ -17,7 +17,7 @@ from gpubench.results.serving import Findings
 
 _MOST_KERNELS, _MOST_IN_A_PHASE, _MOST_OUTSIDE = 15, 10, 3
 _MOST_ORIGINS, _LEAST_ORIGIN = 2, 0.1
-_NAME_WIDTH = 64
+_NAME_WIDTH = 58  # what the figures leave of 100 columns
 
 
 def draw(serving: Serving, found: Findings, folder: str) -> Drawing:

@@ -29,8 +29,10 @@ class Narrator:
         match event:
             case HostChosen(host, folder):
                 self._say(f"host {host}: {folder}", "dim")
-            case Note(text, warning):
-                self._say(f"warning: {text}" if warning else text, "yellow" if warning else "")
+            case Note(text, warning=True):
+                self._terminal.warn(f"warning: {text}")
+            case Note(text):
+                self._say(text)
             case Progress():
                 self._terminal.status(*event)
             case Synced():

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from gpubench.contract.build import Kernel, library_of
 from gpubench.render import words
-from gpubench.render.tables import Cell, table
+from gpubench.render.kernel_names import abridged
+from gpubench.render.tables import Cell, once, table
 from gpubench.render.terminal import Drawing
 from gpubench.results.resources import ResourceChange
 
@@ -25,11 +26,10 @@ def draw_changes(changes: Sequence[ResourceChange], every: bool) -> Drawing:
     """Without `every`, one line stands for the kernels of libraries."""
     folded = [] if every else [change for change in changes if library_of(change.kernel)]
     if shown := [change for change in changes if every or not library_of(change.kernel)]:
-        sources = [change.kernel.source for change in shown]
-        labels = (
-            now if now != last else "" for last, now in zip(["", *sources], sources, strict=False)
-        )
-        yield table(_HEADINGS, [(label, *_row(c)) for label, c in zip(labels, shown, strict=True)])
+        sources = once([change.kernel.source for change in shown])
+        names = abridged(change.kernel.name for change in shown)
+        rows = (_row(change, names[change.kernel.name]) for change in shown)
+        yield table(_HEADINGS, [(source, *row) for source, row in zip(sources, rows, strict=True)])
     if folded:
         libraries = " and ".join(sorted({library_of(change.kernel) for change in folded}))
         spilling = sum(bool(change.new and change.new.spill_store_bytes) for change in folded)
@@ -39,13 +39,13 @@ def draw_changes(changes: Sequence[ResourceChange], every: bool) -> Drawing:
         yield f"{kernels} of {libraries}{changed}{spills}: see --all-kernels"
 
 
-def _row(change: ResourceChange) -> list[Cell]:
+def _row(change: ResourceChange, name: str) -> list[Cell]:
     kernel = change.kernel
     old, new = change.old or kernel, change.new or kernel
     mark = "" if change.old and change.new else " (new)" if change.new else " (gone)"
     registers, shared, stack, spills = ((figure(old), figure(new)) for figure in _FIGURES)
     return [
-        kernel.name + mark,
+        name + mark,
         kernel.arch,
         _cell(*registers, str),
         _cell(*shared, words.size),

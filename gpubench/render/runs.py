@@ -18,7 +18,7 @@ from gpubench.results.record import HostRecord, ProcessRecord, RevisionRecord
 from gpubench.workflows.runs.browse import RunListing, RunWithFigures
 from gpubench.workflows.runs.collect import Detached
 
-_COMMAND_WIDTH = 120  # `show` has the whole of it
+_COMMAND_WIDTH = 98  # `show` has the whole of it
 
 
 def draw_listing(listing: RunListing) -> Drawing:
@@ -26,7 +26,7 @@ def draw_listing(listing: RunListing) -> Drawing:
         yield "there are no runs yet: `gpubench test` and `gpubench bench` store one"
         return
     yield table(
-        ("run", "started", "status", "host", "commit", "command"),
+        ("run", "started", "status", "host", "commit", "=command"),
         (
             (
                 run.id,
@@ -131,7 +131,7 @@ def _programs(processes: Sequence[ProcessRecord], every_test: bool) -> Drawing:
     listed = [p for p in processes if p.status != "passed" or (every_test and p.kind == "test")]
     if listed:
         yield table(
-            ("program", "status", "reason", "log"),
+            ("program", "status", "reason", "=log"),
             ((p.name, status_cell(p.status), p.reason, p.log * every_test) for p in listed),
         )
     for process in processes:

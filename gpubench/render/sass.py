@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from gpubench.render.parts import Diff, Heading
+from gpubench.render.kernel_names import abridged
+from gpubench.render.parts import Code, Diff, Heading
 from gpubench.render.tables import Cell, table
 from gpubench.render.terminal import Drawing
 from gpubench.results.listings import Listing, ListingChange
@@ -20,10 +21,16 @@ def draw(result: Listings, with_code: bool) -> Drawing:
         yield from _diffs(result) if result.against else _code(result)
     several = len({row.arch for row in rows}) > 1
     namesakes = len({(row.name, row.arch) for row in rows}) < len(rows)
+    names = abridged(row.name for row in rows)
     yield table(
         ("kernel", "file", "arch", ">all", *(f">{kind}" for kind in _KINDS)),
         (
-            (_title(row), row.file if namesakes else "", row.arch if several else "", *_counts(row))
+            (
+                names[row.name] + _mark(row),
+                row.file if namesakes else "",
+                row.arch if several else "",
+                *_counts(row),
+            )
             for row in rows
         ),
     )
@@ -35,7 +42,7 @@ def draw(result: Listings, with_code: bool) -> Drawing:
 def _code(result: Listings) -> Drawing:
     for listing in result.kernels:
         yield Heading(f"{listing.name} for {listing.arch}")
-        yield "\n".join(_lines(listing))
+        yield Code("\n".join(_lines(listing)))
     yield ""
 
 
@@ -55,8 +62,8 @@ def _diffs(result: Listings) -> Drawing:
         yield ""
 
 
-def _title(row: ListingChange) -> str:
-    return row.name + ("" if row.old and row.new else " (new)" if row.new else " (gone)")
+def _mark(row: ListingChange) -> str:
+    return "" if row.old and row.new else " (new)" if row.new else " (gone)"
 
 
 def _counts(row: ListingChange) -> Iterator[Cell]:

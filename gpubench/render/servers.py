@@ -2,6 +2,7 @@
 
 from gpubench.contract.servers import Server
 from gpubench.render import words
+from gpubench.render.parts import Code
 from gpubench.render.patches import patch_lines
 from gpubench.render.tables import table
 from gpubench.render.terminal import Drawing
@@ -24,7 +25,7 @@ def draw_preview(preview: LaunchPreview) -> Drawing:
         yield f"# would stop {' and '.join(preview.stops)}"
     if preview.slurm is not None:
         yield f"# would ask Slurm for {' '.join(preview.slurm) or 'its defaults'}"
-    yield preview.script.removesuffix("\n")
+    yield Code(preview.script.removesuffix("\n"))
 
 
 def draw_launched(launched: Launched) -> Drawing:

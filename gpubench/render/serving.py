@@ -6,7 +6,7 @@ from textwrap import shorten
 
 from gpubench.render import answers, load, profile_server, sessions, words
 from gpubench.render.parts import Fact, Heading
-from gpubench.render.tables import Cell, status_cell, table
+from gpubench.render.tables import PIPE_WIDTH, Cell, status_cell, table
 from gpubench.render.terminal import Drawing
 from gpubench.render.words import significant
 from gpubench.results.record import Serving
@@ -58,8 +58,7 @@ def _variants(serving: Serving, found: Findings, folder: str) -> Drawing:
                 yield f"{variant.name}: {_finished(variant, serving.rounds)}"
         yield from load.draw_further(found.levels, serving.workload)
         yield from load.doubts(found.levels)
-        started = [f"{v.name} {_start_up(v)}" for v in found.variants if v.startup_s is not None]
-        yield from [f"start-up: {', '.join(started)}"] if started else ()
+        yield from _start_ups([v for v in found.variants if v.startup_s is not None])
     yield from caveats(serving, found)
     for variant in found.variants:
         if variant.problem:
@@ -169,6 +168,15 @@ def _failing(row: Against) -> Cell:
         "": ("reference", "dim"),
     }
     return known.get(row.verdict, (row.verdict, _STYLES.get(row.verdict, "")))
+
+
+def _start_ups(variants: Sequence[VariantState]) -> Drawing:
+    rows = [(variant.name, _start_up(variant)) for variant in variants]
+    line = f"start-up: {', '.join(map(' '.join, rows))}"
+    if len(line) > PIPE_WIDTH:
+        yield from ("", table(("variant", ">start-up"), rows))
+    elif rows:
+        yield line
 
 
 def _start_up(variant: VariantState) -> str:

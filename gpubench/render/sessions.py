@@ -39,7 +39,7 @@ def draw(found: Findings, folder: str) -> Drawing:
             ">99% interval",
             "verdict",
             ">alone",
-            "load",
+            "the load",
         ),
         (
             (

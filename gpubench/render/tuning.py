@@ -17,9 +17,10 @@ from gpubench.results.record import HostRecord, TuningRecord
 from gpubench.results.statistics import CONFIDENCE
 from gpubench.results.tuning import CaseWinner, PointRow, Standings
 
-CAUSES = {"unbuilt": "not built", "unfit": "does not fit", "failed": "failed", "hung": "hung"}
+CAUSES = {"unbuilt": "not built", "unfit": "cannot run", "failed": "failed", "hung": "hung"}
 
 _FASTEST_ROWS, _OUT_ROWS = 12, 20
+_PARAMETERS_WIDTH = 30  # beyond which they share a column, so that the figures stay together
 
 
 def draw(host: HostRecord, tuning: TuningRecord, found: Standings, every_row: bool) -> Drawing:
@@ -43,6 +44,8 @@ def draw(host: HostRecord, tuning: TuningRecord, found: Standings, every_row: bo
 
 
 def summary(tuning: TuningRecord, found: Standings) -> Drawing:
+    if found.today:
+        yield "today is the target as it is built now; a point is one combination of values"
     if tuning.criteria:
         variants = list(dict.fromkeys(each.variant for each in tuning.criteria))
         named = "" if variants == [SOLE_VARIANT] else f"{words.some(variants)} in "
@@ -50,7 +53,7 @@ def summary(tuning: TuningRecord, found: Standings) -> Drawing:
         mean = "the geometric mean" if len(tuning.criteria) > 1 else "that"
         yield f"a point's {'rate' if found.rate_unit else 'time'} is {mean} of {named}{cases}"
     if causes := Counter(CAUSES[row.status] for row in found.points if row.status in CAUSES):
-        yield "out: " + ", ".join(f"{count:,} {cause}" for cause, count in causes.items())
+        yield "ruled out: " + ", ".join(f"{count:,} {cause}" for cause, count in causes.items())
     if winner := found.winner:
         options = " ".join(f"-D {shlex.quote(f'{n}={v}')}" for n, v in winner.values.items())
         share = (
@@ -69,12 +72,21 @@ def _figure_columns(rate_unit: str) -> tuple[str, ...]:
 
 def _points(names: Sequence[str], columns: Sequence[str], rows: Sequence[PointRow]) -> Drawing:
     notes = Footnotes()
+    widths = (
+        max(len(name), *(len(str(row.values.get(name, ""))) for row in rows)) for name in names
+    )
+    apart = not rows or sum(width + 2 for width in widths) <= _PARAMETERS_WIDTH
+    headings = [f">{name}" for name in names] if apart else ["parameters"]
+
+    def parameters(row: PointRow) -> list[str]:
+        return [str(row.values.get(name, "")) for name in names] if apart else [spelled(row.values)]
+
     yield table(
-        ("", *(f">{n}" for n in names), *columns, ">regs", ">spills", "note"),
+        ("", *headings, *columns, ">regs", ">spills", "note"),
         [
             (
                 _status(row),
-                *(str(row.values.get(name, "")) for name in names),
+                *parameters(row),
                 words.significant(row.figure, 4),
                 *_against_today(row, judged=row.status in ("best", "finalist")),
                 str(row.registers or ""),

@@ -29,7 +29,7 @@ def test_the_table_says_what_is_unified_unknown_or_someone_elses(project):
     project.smi.add(name="foreign", sm_clock_mhz=900, reasons=0x20)
     project.smi.tenant(3, 2**22 + 1, used_mib=70_000, name="[Not Found]")
     rows = {
-        line.split()[1]: line for line in project.run("gpus").stdout.splitlines() if " " in line
+        line.split()[0]: line for line in project.run("gpus").stdout.splitlines() if " " in line
     }
     assert "unified memory" in rows["GB10"]
     assert "unknown" not in rows["GB10"]

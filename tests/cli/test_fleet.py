@@ -69,7 +69,7 @@ def test_a_sync_of_several_leaves_the_current_host_alone(fleet):
 
 def test_gpus_all_shows_the_fleet_and_names_who_did_not_answer(fleet):
     done = fleet.run("gpus", "--all", expect=3)
-    assert [line.split()[0] for line in done.stdout.splitlines() if "Card" in line] == ["a", "b"]
+    assert [line.split(":")[0] for line in done.stdout.splitlines() if "Card" in line] == ["a", "b"]
     assert "down: the host is unreachable" in done.stderr
 
 

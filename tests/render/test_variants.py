@@ -1,7 +1,6 @@
 """The table of an `ab`, and the doubts beside a load's figures."""
 
 import pytest
-from rich.console import Console
 
 from gpubench.contract.errors import Failed
 from gpubench.contract.load import EngineFigures, Measurement, Sample, Workload
@@ -21,7 +20,7 @@ def drawn(workload, **variants):
     settings = tuple(Setting(name, (trial,)) for name, trial in variants.items())
     run = Serving("s", workload, settings)
     for part in serving.draw(run, findings(run), "."):
-        yield from grid.lines(part, Console(width=999)) if isinstance(part, Table) else [part]
+        yield from grid.lines(part, 999) if isinstance(part, Table) else [part]
 
 
 def trial(latency_ms, *others):
