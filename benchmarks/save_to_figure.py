@@ -61,14 +61,13 @@ class Contender:
             entry["dir"] = f"~/.cache/gpubench/save-to-figure/{folder.name}"
         (self._root / "hosts.yaml").write_text(yaml.safe_dump({"hosts": {host: entry}}))
 
-    def bench(self) -> None:
-        arguments = [self._log, "bench", "verify_attn", "--case", self._case]
-        command = [sys.executable, "-c", OBSERVED, *arguments]
+    def run(self, *arguments: str) -> None:
+        command = [sys.executable, "-c", OBSERVED, self._log, *arguments]
         done = subprocess.run(
             command, cwd=self._root, env=self._env, capture_output=True, text=True
         )
         if done.returncode:
-            raise SystemExit(f"gpubench bench failed:\n{done.stdout}{done.stderr}")
+            raise SystemExit(f"gpubench {arguments[0]} failed:\n{done.stdout}{done.stderr}")
 
     def round(self, edited: str) -> dict[str, float]:
         """The seconds of each stage, which add up to the whole."""
@@ -76,7 +75,7 @@ class Contender:
             number = time.time_ns()
             source.write(f"[[gnu::used]] static long edit_{number} = {number};\n")
         saved = last = time.time()
-        self.bench()
+        self.run("bench", "verify_attn", "--case", self._case)
         ended, seconds = time.time(), Counter()
         events = [json.loads(line) for line in self._log.read_text().splitlines()]
         for stage, until in (*stages(events), ("storing and printing", ended)):
@@ -124,12 +123,15 @@ def main() -> None:
                 options.release, Path(folder, "release"), options.host, options.case
             )
             turns["the release's flash.cu"] = (release, "flash.cu")
-        with ThreadPoolExecutor() as pool:  # the first build, of everything
-            list(pool.map(Contender.bench, {contender for contender, _ in turns.values()}))
+        with ThreadPoolExecutor() as pool:
+            contenders = {contender for contender, _ in turns.values()}
+            list(pool.map(lambda each: each.run("build", "verify_attn"), contenders))
         rounds = {name: [] for name in turns}
         for _ in range(options.rounds):
             for name, (contender, edited) in turns.items():
-                rounds[name].append(contender.round(edited))
+                rounds[name].append(seconds := contender.round(edited))
+                figures = (f"{stage} {value:.2f}" for stage, value in seconds.items())
+                print(f"{name}: {'; '.join(figures)}", flush=True)
 
     def median(name: str, stage: str) -> float:
         return statistics.median(seconds.get(stage, 0) for seconds in rounds[name])
