@@ -27,6 +27,7 @@ from tests.rig.project import Project
 from tests.rig.records import bench, revision, store
 
 FACTOR = 10
+CPU_LIMITS_S = {"`pull` of them all": 5, "`runs --limit 0`": 5}  # at the larger size
 REFUSAL_S = 15
 SETTLE_S = 2  # a file is read again for as long as it has only just changed
 
@@ -129,7 +130,10 @@ def growth(steps: Callable[[Project, int], Steps], usual: int) -> list[Target]:
     small, large = (measure(steps, count) for count in (usual, FACTOR * usual))
     sizes = [f"{count:,} {steps.__name__}" for count in (usual, FACTOR * usual)]
     print_table(("Wall, CPU, memory", *sizes), [(s, str(small[s]), str(large[s])) for s in small])
+    limited = [step for step in large if step in CPU_LIMITS_S]
     return [
+        Target(f"{s}, {sizes[1]}, CPU", large[s].cpu_s, CPU_LIMITS_S[s], " s") for s in limited
+    ] + [
         Target(
             f"{step}, {what}", getattr(large[step], key) / getattr(small[step], key), FACTOR, "×"
         )

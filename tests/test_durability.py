@@ -9,14 +9,17 @@ import pytest
 from tests.rig import stubborn, tools
 from tests.rig.host_files import install, pulled, put
 
-_CALL = re.compile(r"^\d+ +(fsync|rename|write|unlink|openat)\w*\((.*)", re.MULTILINE)
+_CALL = re.compile(r"^\d+ +(fsync|syncfs|rename|p?write|unlink|openat)\w*\((.*)", re.MULTILINE)
 
 
 class Trace:
     """The calls of one command, and of its host's processes, in order."""
 
     def __init__(self, project, *arguments):
-        log, calls = project.folder / "trace", "fsync,write,openat,/^rename,/^unlink"
+        log, calls = (
+            project.folder / "trace",
+            "fsync,syncfs,write,pwrite64,openat,/^rename,/^unlink",
+        )
         options = ["-f", "--seccomp-bpf", "-y", "-s", "24", "-e", f"trace={calls}", "-o", log]
         project.wrapper = [tools.need("strace"), *options]
         self.result = project.json(*arguments)
@@ -27,13 +30,17 @@ class Trace:
         """The position of the last such call."""
         return max(n for n, call in enumerate(self._calls) if call[0] == name and text in call[1])
 
+    def count(self, name):
+        return sum(call[0] == name for call in self._calls)
+
     @property
     def answer(self):
         return self.at("write", r'"{\"ok\": true')
 
     def is_flushed(self, path, after, before):
         calls = self._calls[after:before]
-        return any(name == "fsync" and f"<{path}>" in rest for name, rest in calls)
+        own = any(name == "fsync" and f"<{path}>" in rest for name, rest in calls)
+        return own or any(name == "syncfs" for name, _ in calls)  # a test has one file system
 
     def assert_published(self, path, before):
         """Each file after its last write and before the rename, and then the folder's names."""
@@ -47,7 +54,7 @@ class Trace:
 
     @staticmethod
     def _writes(call, path):
-        return call[0] == "write" and f"<{path}>" in call[1]
+        return call[0].endswith("write") and f"<{path}>" in call[1]
 
 
 @pytest.fixture
@@ -97,3 +104,14 @@ def test_pulled_files_and_the_originals_of_patches_are_on_the_disk_in_time(proje
 
     trace = Trace(project, "push", "--revert", mine)
     trace.assert_published(theirs, before=trace.at("unlink", os.fspath(record)))
+
+
+def test_many_pulled_files_share_their_waits_for_the_disk_and_are_on_it_in_time(project):
+    names = [f"out/{number}" for number in range(150)]
+    put(project.dir, {name: name for name in names})
+    trace = Trace(project, "pull", "out")
+    records = list(project.root.glob(".gpubench/sources/*"))
+    assert len(records) == len(names)
+    for path in (*(pulled(project) / name for name in names), *records):
+        trace.assert_published(path, before=trace.answer)
+    assert trace.count("fsync") + trace.count("syncfs") < 30

@@ -24,7 +24,7 @@ class Context:
         self.service_key = ""
 
     def sleep(self, seconds: float) -> None:
-        if self.cancelled.wait(seconds):
+        if self.cancelled.wait(seconds) if seconds else self.cancelled.is_set():
             raise Interrupted("interrupted")
 
 

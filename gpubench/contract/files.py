@@ -35,27 +35,25 @@ class Content(NamedTuple):
 
 class WantedFile(NamedTuple):
     path: str
-    begun: Content = Content()  # the start that the laptop has from an earlier attempt
+    begun: Optional[Content] = None  # the start that the laptop has from an earlier attempt
     known: tuple[Content, ...] = ()  # whole contents that need not be sent
 
 
-@event
 class Chunk(NamedTuple):
-    """Of the file at position `file` in the request. The last one has the whole file's SHA-256."""
+    """Of the file at position `file` in the request. The last one has a digest, or an error."""
 
     file: int
-    offset: int
-    data: bytes
-    digest: str = ""
+    offset: int = 0
+    data: Optional[bytes] = None  # none after an error, or if the laptop knows the content
+    digest: str = ""  # the whole file's SHA-256
+    error: str = ""
 
 
 @event
-class NotSent(NamedTuple):
-    """Because the laptop knows this content, or else because of an error."""
+class Chunks(NamedTuple):
+    """Small files travel together."""
 
-    file: int
-    digest: str = ""
-    error: str = ""
+    chunks: tuple[Chunk, ...]
 
 
 PACKAGE_NAME = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)

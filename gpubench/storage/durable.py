@@ -6,21 +6,44 @@ A rename alone survives a kill. After a power loss the new name may be missing, 
 import errno
 import os
 import stat
+import sys
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import Callable, Union
+
+# Flushing a whole file system also waits for what other programs have written to it.
+_FEW = 16
 
 
-def flush(path: Path) -> None:
+def flush(path: Union[str, Path], sync: Callable[[int], None] = os.fsync) -> None:
     """A file's content, or a folder's names."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync(descriptor)
     except OSError as error:
         if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # the file system has no such thing
             error.filename = str(path)
             raise
     finally:
         os.close(descriptor)
+
+
+def flush_all(paths: Collection[str]) -> None:
+    """On Linux each `fsync` waits for the drive, and `syncfs` waits once for them all."""
+    sync: Callable[[int], None] = os.fsync
+    if len(paths) > _FEW and sys.platform == "linux":
+        one_of_each_folder = {path.rpartition("/")[0]: path for path in paths}.values()
+        paths, sync = {os.stat(path).st_dev: path for path in one_of_each_folder}.values(), _syncfs
+    for path in paths:
+        flush(path, sync)
+
+
+def _syncfs(descriptor: int) -> None:
+    import ctypes
+
+    if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 def flush_tree(path: Path) -> None:

@@ -5,11 +5,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Callable, Optional, Protocol
+from typing import Callable, Optional, Protocol, Union
 
 from gpubench.contract.events import Emit, Note
 
 _POLL_S = 0.05
+_FLAGS = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
 
 
 class Waiter(Protocol):
@@ -42,11 +43,14 @@ class Lock:
             os.pwrite(self.descriptor, os.fsencode(f"{purpose} ({user}, pid {os.getpid()})"), 0)
 
 
-def try_lock(path: Path, shared: bool = False) -> Optional[Lock]:
+def try_lock(path: Union[str, Path], shared: bool = False) -> Optional[Lock]:
     """The lock, or None if someone else has it. Its holder may delete the file."""
     while True:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        try:
+            descriptor = os.open(path, _FLAGS, 0o666)
+        except (FileNotFoundError, NotADirectoryError):
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            descriptor = os.open(path, _FLAGS, 0o666)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_NB | (fcntl.LOCK_SH if shared else fcntl.LOCK_EX))
         except BlockingIOError:

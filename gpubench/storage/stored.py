@@ -4,7 +4,7 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Optional, TypeVar
+from typing import Optional, TypeVar, Union
 
 from gpubench.contract import codec
 from gpubench.contract.errors import BadInput
@@ -41,19 +41,23 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = False) -> None:
 
 
 def save(path: Path, value: object, version: int = 1, *, durable: bool = False) -> None:
-    data = json.dumps({"format": version, **codec.encode(value)}).encode()
-    write_atomically(path, data, durable=durable)
+    write_atomically(path, serialize(value, version), durable=durable)
 
 
-def load(path: Path, kind: type[T], version: int = 1) -> Optional[T]:
+def serialize(value: object, version: int) -> bytes:
+    return json.dumps({"format": version, **codec.encode(value)}).encode()
+
+
+def load(path: Union[str, Path], kind: type[T], version: int = 1) -> Optional[T]:
     """None if there is no such file. A damaged one, or one from a later gpubench, is an error."""
     try:
-        return parse(path.read_bytes(), path, kind, version)
+        with open(path, "rb", buffering=0) as file:
+            return parse(file.read(), path, kind, version)
     except FileNotFoundError:
         return None
 
 
-def parse(text: bytes, path: Path, kind: type[T], version: int) -> T:
+def parse(text: bytes, path: Union[str, Path], kind: type[T], version: int) -> T:
     try:
         data = json.loads(text)
         if data["format"] > version:

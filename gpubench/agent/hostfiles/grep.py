@@ -24,7 +24,7 @@ _PATIENCE_S = 5  # for one block, and well inside the link's heartbeat, which a 
 def grep(context: Context, query: GrepQuery) -> Grepped:
     searcher, locator = _Searcher(context, query), Locator(query.site)
     matches = [match for target in query.targets for match in locator.find(target)]
-    hits, seen = [], set()
+    hits, seen, mirror = [], set(), os.path.normpath(query.site.mirror)
     closed: dict[str, OSError] = {}
     for match, path in (
         (m, p) for m in matches for p in below(m.path, closed.__setitem__, _SKIPPED)
@@ -35,7 +35,7 @@ def grep(context: Context, query: GrepQuery) -> Grepped:
         try:
             with open_regular(path) as file:
                 if lines := searcher.lines(file):
-                    hits.append(Hits(describe(query.site, match, path), lines))
+                    hits.append(Hits(describe(mirror, match, path, os.stat(path)), lines))
         except OSError as error:
             closed[path] = error
         if searcher.more:

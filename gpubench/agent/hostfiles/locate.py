@@ -27,11 +27,11 @@ class Match(NamedTuple):
     wild: bool = False  # a glob found it, so the user has not named it
 
     def name(self, path: str) -> str:
-        return os.path.relpath(path, self.base)
+        return _relative(path, self.base)
 
     def in_package(self, path: str) -> str:
         """As `package:path`, which means the same file in another venv. Empty outside a package."""
-        return f"{self.package}:{os.path.relpath(path, self.package_root)}" if self.package else ""
+        return f"{self.package}:{_relative(path, self.package_root)}" if self.package else ""
 
 
 class Locator:
@@ -108,7 +108,13 @@ def below(
 
 
 def within(path: str, folder: str) -> bool:
-    return os.path.join(path, "").startswith(os.path.join(folder, ""))
+    return f"{path}/".startswith(folder.rstrip("/") + "/")
+
+
+def _relative(path: str, folder: str) -> str:
+    """Both are normalised. `relpath` alone would take most of the time of a search."""
+    inside = path.removeprefix(f"{folder}/")
+    return inside if inside != path else os.path.relpath(path, folder)
 
 
 def _expand(root: str, pattern: str) -> tuple[str, list[str]]:

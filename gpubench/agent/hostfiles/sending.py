@@ -9,23 +9,26 @@ from typing import BinaryIO
 
 from gpubench.agent.context import Context
 from gpubench.agent.hostfiles.locate import Locator, Match, below, within
-from gpubench.contract.files import Chunk, Content, Found, HostFile, NotSent, Search, WantedFile
-from gpubench.contract.site import Site
+from gpubench.contract.files import Chunk, Chunks, Content, Found, HostFile, Search, WantedFile
 
 _CHUNK_BYTES = 1 << 19
+_CHUNKS_TOGETHER = 128
 _UNKNOWN_SIZE = 64 << 20  # files in /proc claim to be empty
 
 
 def open_regular(path: str) -> BinaryIO:
-    """Never a device, which opening may disturb, and never waiting on a pipe."""
+    return open(_descriptor(path), "rb")
+
+
+def _descriptor(path: str) -> int:
+    """Never of a device, which opening may disturb, and never waiting on a pipe."""
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise OSError(errno.EINVAL, "not a regular file", path)
-    return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb")
+    return os.open(path, os.O_RDONLY | os.O_NONBLOCK)
 
 
-def describe(site: Site, match: Match, path: str) -> HostFile:
-    status = os.stat(path)
-    elsewhere = not match.package and not within(path, os.path.normpath(site.mirror))
+def describe(mirror: str, match: Match, path: str, status: os.stat_result) -> HostFile:
+    elsewhere = not match.package and not within(path, mirror)
     executable = bool(status.st_mode & 0o100)
     return HostFile(
         path, match.name(path), status.st_size, executable, match.in_package(path), elsewhere
@@ -33,7 +36,7 @@ def describe(site: Site, match: Match, path: str) -> HostFile:
 
 
 def search(context: Context, request: Search) -> Found:
-    locator = Locator(request.site)
+    locator, mirror = Locator(request.site), os.path.normpath(request.site.mirror)
     files: dict[str, HostFile] = {}
     passed_over = []
     closed: dict[str, OSError] = {}
@@ -42,14 +45,14 @@ def search(context: Context, request: Search) -> Found:
             for path in below(match.path, closed.__setitem__, ["__pycache__"]):
                 context.sleep(0)
                 try:
-                    regular = stat.S_ISREG(os.stat(path).st_mode)
+                    status = os.stat(path)
                 except PermissionError as error:  # its folder can be listed, and not entered
                     closed[path] = error
                     continue
                 except OSError:
-                    regular = False
-                if regular:
-                    files.setdefault(path, describe(request.site, match, path))
+                    status = None
+                if status and stat.S_ISREG(status.st_mode):
+                    files.setdefault(path, describe(mirror, match, path, status))
                 else:
                     passed_over.append(path)
     unreadable = tuple(f"{path}: {error.strerror}" for path, error in closed.items())
@@ -57,48 +60,68 @@ def search(context: Context, request: Search) -> Found:
 
 
 def send(context: Context, files: tuple[WantedFile, ...]) -> None:
-    """A file that cannot be read does not stop the rest."""
+    waiting: list[Chunk] = []
+    size = 0
     for number, wanted in enumerate(files):
+        for chunk in _chunks(context, number, wanted):
+            waiting.append(chunk)
+            size += len(chunk.data or b"")
+            if size >= _CHUNK_BYTES or len(waiting) == _CHUNKS_TOGETHER:
+                context.emit(Chunks(tuple(waiting)))
+                waiting, size = [], 0
+    if waiting:
+        context.emit(Chunks(tuple(waiting)))
+
+
+def _chunks(context: Context, number: int, wanted: WantedFile) -> Iterator[Chunk]:
+    """A file that cannot be read does not stop the rest."""
+    try:
+        descriptor = _descriptor(wanted.path)
         try:
-            with open_regular(wanted.path) as file:
-                _send(context, number, wanted, file)
-        except OSError as error:
-            context.emit(NotSent(number, error=error.strerror or str(error)))
+            yield from _read(context, number, wanted, descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        yield Chunk(number, error=error.strerror or str(error))
 
 
-def _send(context: Context, number: int, wanted: WantedFile, file: BinaryIO) -> None:
+def _read(context: Context, number: int, wanted: WantedFile, descriptor: int) -> Iterator[Chunk]:
     """A file that is growing is sent up to the size that it had when it was opened."""
-    opened = os.fstat(file.fileno())
+    opened = os.fstat(descriptor)
     size = opened.st_size or _UNKNOWN_SIZE
-    if any(known.size == opened.st_size for known in wanted.known):
-        whole = _hashed(context, file, size).hexdigest()
+    if wanted.known and any(known.size == opened.st_size for known in wanted.known):
+        whole = _hashed(context, descriptor, size).hexdigest()
         if Content(opened.st_size, whole) in wanted.known:
-            context.emit(NotSent(number, whole))
+            yield Chunk(number, digest=whole)
             return
-    digest = _hashed(context, file, wanted.begun.size)
-    if digest.hexdigest() != wanted.begun.digest:  # not what the laptop has: start over
-        digest = _hashed(context, file, 0)
-    for data in _chunks(context, file, size):
-        digest.update(data)
-        context.emit(Chunk(number, file.tell() - len(data), data))
-    end = file.tell()
+    digest, offset = hashlib.sha256(), 0
+    if wanted.begun:
+        begun = _hashed(context, descriptor, wanted.begun.size)
+        if begun.hexdigest() == wanted.begun.digest:  # else the laptop's part is of another file
+            digest, offset = begun, wanted.begun.size
+    last = b""  # held back, to travel with the digest
+    for block in _blocks(context, descriptor, offset, size):
+        digest.update(block)
+        if last:
+            yield Chunk(number, offset, last)
+        offset, last = offset + len(last), block
     # Growth at its end is harmless; after any other write, what was sent may never have existed.
-    written = opened.st_size and os.fstat(file.fileno()).st_mtime_ns != opened.st_mtime_ns
-    if written and _hashed(context, file, size).digest() != digest.digest():
-        context.emit(NotSent(number, error="it was rewritten while it was being sent"))
+    written = opened.st_size and os.fstat(descriptor).st_mtime_ns != opened.st_mtime_ns
+    if written and _hashed(context, descriptor, size).digest() != digest.digest():
+        yield Chunk(number, error="it was rewritten while it was being sent")
     else:
-        context.emit(Chunk(number, end, b"", digest.hexdigest()))
+        yield Chunk(number, offset, last, digest.hexdigest())
 
 
-def _hashed(context: Context, file: BinaryIO, end: int) -> "hashlib._Hash":
+def _hashed(context: Context, descriptor: int, end: int) -> "hashlib._Hash":
     digest = hashlib.sha256()
-    file.seek(0)
-    for data in _chunks(context, file, end):
-        digest.update(data)
+    for block in _blocks(context, descriptor, 0, end):
+        digest.update(block)
     return digest
 
 
-def _chunks(context: Context, file: BinaryIO, end: int) -> Iterator[bytes]:
-    while data := file.read(max(0, min(_CHUNK_BYTES, end - file.tell()))):
+def _blocks(context: Context, descriptor: int, start: int, end: int) -> Iterator[bytes]:
+    while start < end and (block := os.pread(descriptor, min(_CHUNK_BYTES, end - start), start)):
         context.sleep(0)
-        yield data
+        start += len(block)
+        yield block

@@ -1,4 +1,4 @@
-"""Pulled files: where each came from, and whether the user has changed it since."""
+"""Pulled files, which never replace what the user has changed."""
 
 import os
 from collections.abc import Sequence
@@ -8,22 +8,10 @@ from typing import NamedTuple
 
 from gpubench.contract.events import Note
 from gpubench.contract.files import Content, HostFile
-from gpubench.contract.manifest import key_of
 from gpubench.storage import durable, stored
+from gpubench.workflows.hostfiles.sources import PulledFrom, PullRecords
 from gpubench.workflows.hosts import download
 from gpubench.workflows.hosts.remote import Remote
-
-FORMAT = 1
-
-
-class PulledFrom(NamedTuple):
-    """A stored format: fields with defaults may be added."""
-
-    host: str
-    path: str
-    in_package: str
-    pulled: Content
-    pushed: tuple[Content, ...] = ()
 
 
 class Copies(NamedTuple):
@@ -36,28 +24,6 @@ class Copies(NamedTuple):
 def mirror_of(state: Path, host: str) -> Path:
     """Not in the project: that would overwrite work, and sync the files back."""
     return state / "pulled" / host
-
-
-def source_of(state: Path, local: Path) -> PulledFrom | None:
-    try:
-        return stored.load(_record(state, local), PulledFrom, FORMAT)
-    except stored.Damaged as error:
-        raise stored.Damaged(
-            f"the record of where {local.name} came from is damaged",
-            where=error.problem.where,
-            fix="`gpubench pull --force` fetches the file again, and keeps yours beside it",
-        ) from None
-
-
-def remember(state: Path, local: Path, source: PulledFrom) -> None:
-    stored.save(_record(state, local), source, FORMAT, durable=True)
-
-
-def _record(state: Path, local: Path) -> Path:
-    """Named from the project's root where it can be, so that the project may move."""
-    path, root = local.parent.resolve() / local.name, state.parent.resolve()
-    name = path.relative_to(root) if path.is_relative_to(root) else path
-    return state / "sources" / f"{key_of(str(name))}.json"
 
 
 def bring(
@@ -75,13 +41,13 @@ def bring(
 
 class _Careful(download.Receiver):
     def __init__(self, remote: Remote, force: bool) -> None:
-        self._remote, self._state, self._force = remote, remote.project.state, force
-        self._named: set[Path] = set()
+        self._remote, self._records, self._force = remote, PullRecords(remote.project.state), force
+        self._named: set[str] = set()
         self.local: dict[str, str] = {}
         self.patched: list[str] = []
         self.conflicts: list[str] = []
 
-    def known(self, file: HostFile, target: Path) -> tuple[Content, ...]:
+    def known(self, file: HostFile, target: str) -> tuple[Content, ...]:
         present = download.content_of(target)
         if present is None:
             return ()
@@ -90,31 +56,52 @@ class _Careful(download.Receiver):
             return (present, source.pulled, *source.pushed)
         return (present,)
 
-    def receive(self, file: HostFile, target: Path, digest: str, whole: Path | None) -> None:
-        """Looks at the local file anew, since it may have been saved during the transfer."""
+    def receive(self, arrivals: Sequence[download.Arrival]) -> None:
+        """The contents reach the disk first, then their names, and then the records of them."""
+        durable.flush_all([arrival.whole for arrival in arrivals if arrival.whole])
+        host, news = self._remote.host.name, {}
+        try:
+            for arrival in arrivals:
+                file, target = arrival.file, arrival.target
+                if content := self._place(arrival):
+                    news[target] = PulledFrom(host, file.path, file.in_package, content)
+                self.local[file.path] = target
+        finally:
+            durable.flush_all(set(map(download.folder_of, news)))
+            self._records.remember(news)
+
+    def _place(self, arrival: download.Arrival) -> Content | None:
+        """Returns what to remember as pulled, if that is new.
+
+        It looks at the local file anew, since that may have been saved during the transfer.
+        """
+        file, target, digest, whole, size = arrival
+        if whole and not os.path.lexists(target):
+            os.replace(whole, target)
+            return Content(size, digest)
         present, source = download.content_of(target), self._source_of(target)
         earlier = source if source and self._is_from(source, file) else None
         seen = [content.digest for content in (earlier.pulled, *earlier.pushed)] if earlier else []
-        untouched = not os.path.lexists(target) or (source and present == source.pulled)
-        if present and present.digest == digest:
-            if digest not in seen:  # else keep the history: after a revert, this is the only copy
-                self._remember(file, target, present)
-        elif whole and (untouched or self._force):
+        untouched = source and present == source.pulled
+        arrived = present and present.digest == digest
+        if whole and not arrived and (untouched or self._force):
             if not untouched:
-                self._set_aside(target)
-            elif source and present and not earlier and file.in_package:  # another venv's
+                self._set_aside(Path(target))
+            elif source and not earlier and file.in_package:  # another venv's
                 self._remote.emit(Note(f"{target} came from {source.host}:{source.path} before"))
-            content = Content(whole.stat().st_size, digest)
-            durable.publish(whole, target)
-            self._remember(file, target, content)
-        else:
-            (self.patched if digest in seen else self.conflicts).append(str(target))
-        self.local[file.path] = str(target)
+            os.replace(whole, target)
+            return Content(size, digest)
+        if whole:
+            os.unlink(whole)
+        if not arrived:
+            (self.patched if digest in seen else self.conflicts).append(target)
+        # If it was seen, keep the history: after a revert, this is the only copy.
+        return present if arrived and digest not in seen else None
 
-    def _source_of(self, target: Path) -> PulledFrom | None:
+    def _source_of(self, target: str) -> PulledFrom | None:
         """Without its record, a local file counts as the user's own."""
         try:
-            return source_of(self._state, target)
+            return self._records.of(target)
         except stored.Damaged as error:
             if target not in self._named:
                 self._named.add(target)
@@ -123,10 +110,6 @@ class _Careful(download.Receiver):
 
     def _is_from(self, source: PulledFrom, file: HostFile) -> bool:
         return (source.host, source.path) == (self._remote.host.name, file.path)
-
-    def _remember(self, file: HostFile, target: Path, content: Content) -> None:
-        source = PulledFrom(self._remote.host.name, file.path, file.in_package, content)
-        remember(self._state, target, source)
 
     def _set_aside(self, target: Path) -> None:
         names = (target.with_name(f"{target.name}.mine{n or ''}") for n in count())

@@ -11,7 +11,7 @@ from gpubench.contract.files import split_package
 from gpubench.contract.patches import MAKE_DIFF, EditedFile
 from gpubench.storage import stored
 from gpubench.workflows.hostfiles import copies
-from gpubench.workflows.hostfiles.copies import PulledFrom
+from gpubench.workflows.hostfiles.sources import PulledFrom, PullRecords
 from gpubench.workflows.hosts import download
 from gpubench.workflows.hosts.remote import Remote
 
@@ -41,7 +41,8 @@ def make(remote: Remote, named: Sequence[Path], output: Path | None) -> MadeDiff
             )
     roots = [(here / path).resolve() for path in named] or [mirror.resolve()]
     chosen = sorted({file for root in roots for file in _files(root)})
-    known = {file: copies.source_of(state, file) for file in {*chosen, *_files(mirror.resolve())}}
+    records = PullRecords(state)
+    known = {file: records.of(file) for file in {*chosen, *_files(mirror.resolve())}}
     pulled = {file: source for file, source in known.items() if source and _name(source)}
     edits = []
     for file in chosen:

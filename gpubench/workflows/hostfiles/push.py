@@ -15,8 +15,7 @@ from gpubench.contract.patches import (
     Undo,
 )
 from gpubench.workflows.command_line import CommandLine
-from gpubench.workflows.hostfiles import copies
-from gpubench.workflows.hostfiles.copies import PulledFrom
+from gpubench.workflows.hostfiles.sources import PulledFrom, PullRecords
 from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.hosts.venvs import site_with
 
@@ -37,7 +36,7 @@ class Patches(NamedTuple):
 
 def origin(command_line: CommandLine, file: str) -> PulledFrom | None:
     """Where a local file was pulled from, if it was."""
-    return copies.source_of(command_line.project().state, command_line.folder / file)
+    return PullRecords(command_line.project().state).of(command_line.folder / file)
 
 
 def push(remote: Remote, file: str, python: str | None, dry_run: bool) -> Pushed:
@@ -55,7 +54,7 @@ def push(remote: Remote, file: str, python: str | None, dry_run: bool) -> Pushed
     content = Content(len(data), hashlib.sha256(data).hexdigest())
     if not dry_run and content.digest not in bases:  # first, in case the answer is lost
         source = source._replace(pushed=(*source.pushed, content))
-        copies.remember(remote.project.state, local, source)
+        PullRecords(remote.project.state).remember({str(local): source})
     return Pushed(remote.host.name, *remote.call(PUSH, request), dry_run)
 
 

@@ -1,10 +1,17 @@
-"""Brings files from the host: verified, resumable, and only ever below the destination."""
+"""Brings files from the host: verified, resumable, and only ever below the destination.
 
+Each file's path is a string here: making `Path`s would cost more than moving a small file does.
+"""
+
+import errno
 import hashlib
 import os
+import stat
 from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path, PurePosixPath
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
 
 from gpubench.contract.errors import BadInput, Failed
 from gpubench.contract.events import Note, Progress
@@ -12,10 +19,10 @@ from gpubench.contract.files import (
     FIND_FILES,
     SEND_FILES,
     Chunk,
+    Chunks,
     Content,
     Found,
     HostFile,
-    NotSent,
     Search,
     WantedFile,
 )
@@ -24,18 +31,32 @@ from gpubench.storage import durable, locks
 from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.hosts.venvs import site_with
 
+# Files are handed over in batches, which can share one wait for the disk. Each is open until
+# then, and a Mac allows a process 256.
+_BATCH_FILES = 128
+_BATCH_BYTES = 8 << 20
+_BLOCK_BYTES = 1 << 16
+_MOVE_IT = "move that away, or choose another folder with --output"
+
+
+class Arrival(NamedTuple):
+    file: HostFile
+    target: str
+    digest: str
+    whole: str = ""  # the verified file, to be renamed or deleted; none for a known content
+    size: int = 0  # of that
+
 
 class Receiver:
     """Decides what becomes of each file. This one replaces whatever has its name."""
 
-    def known(self, file: HostFile, target: Path) -> tuple[Content, ...]:
+    def known(self, file: HostFile, target: str) -> tuple[Content, ...]:
         """Contents that need not be sent."""
         return ()
 
-    def receive(self, file: HostFile, target: Path, digest: str, whole: Path | None) -> None:
-        """`whole` is the verified file, which is deleted afterwards; None for a known content."""
-        if whole:
-            whole.replace(target)
+    def receive(self, arrivals: Sequence[Arrival]) -> None:
+        for arrival in arrivals:
+            os.replace(arrival.whole, arrival.target)
 
 
 def search(remote: Remote, patterns: Sequence[str], python: str | None = None) -> Found:
@@ -51,73 +72,100 @@ def transfer(
     remote: Remote, files: Sequence[HostFile], destination: Path, receiver: Receiver
 ) -> list[str]:
     """Returns what could not be read, and why. A part is continued by the next attempt."""
-    targets = _targets(files, destination)
-    parts = [target.with_name(f".{key_of(target.name)}.part") for target in targets]
+    targets = targets_of(destination, files)
+    parts = [
+        f"{folder}/.{key_of(name)}.part" for folder, _, name in (t.rpartition("/") for t in targets)
+    ]
+    exists = cache(os.path.isdir)
     wanted = tuple(
-        WantedFile(file.path, content_of(part) or Content(), receiver.known(file, target))
+        WantedFile(file.path, content_of(part), receiver.known(file, target))
+        if exists(folder_of(target))
+        else WantedFile(file.path)
         for file, target, part in zip(files, targets, parts, strict=True)
     )
     total, finished = sum(file.size for file in files), 0
     failures: list[str] = []
+    batch, make_folders = _Batch(receiver), cache(lambda path: durable.make_folders(Path(path)))
     writing: _Part | None = None
 
     def take(event: object) -> None:
+        assert isinstance(event, Chunks)
+        first = event.chunks[0]
+        remote.emit(Progress(f"pulling {files[first.file].name}", finished + first.offset, total))
+        for chunk in event.chunks:
+            store(chunk)
+
+    def store(chunk: Chunk) -> None:
         nonlocal finished, writing
-        assert isinstance(event, Chunk | NotSent)
-        file, target = files[event.file], targets[event.file]
-        if isinstance(event, Chunk):
-            if writing is None:
-                writing = _Part(parts[event.file], file, held)
-                if event.offset:
-                    remote.emit(Note(f"resuming {file.name} at byte {event.offset:,}"))
-            writing.write(event)
-            remote.emit(Progress(f"pulling {file.name}", finished + event.offset, total))
-            if not event.digest:
-                return
-            receiver.receive(file, target, event.digest, writing.verified(event.digest))
-        elif event.error:
-            failures.append(f"{file.path}: {event.error}")
+        file, target, part = files[chunk.file], targets[chunk.file], parts[chunk.file]
+        if chunk.error:
+            failures.append(f"{file.path}: {chunk.error}")
+            if writing:
+                writing.discard()
+        elif chunk.data is None:
+            batch.add(Arrival(file, target, chunk.digest))
         else:
-            receiver.receive(file, target, event.digest, None)
-        if writing:
-            writing.discard()
-        held.close()
+            if writing is None:
+                make_folders(folder_of(part))
+                writing = _Part(part, file, batch.held)
+                if chunk.offset:
+                    remote.emit(Note(f"resuming {file.name} at byte {chunk.offset:,}"))
+            writing.write(chunk.offset, chunk.data)
+            if not chunk.digest:
+                return
+            size = writing.verified_size(chunk.digest)
+            batch.add(Arrival(file, target, chunk.digest, part, size))
         finished, writing = finished + file.size, None
 
-    with ExitStack() as held:
+    try:
         remote.call(SEND_FILES, wanted, take)
+    finally:  # what has arrived whole is kept, whatever befell the rest
+        batch.hand_over()
     return failures
 
 
-def content_of(path: Path) -> Content | None:
+def content_of(path: str | Path) -> Content | None:
     """None unless it is a regular file."""
-    if path.is_symlink() or not path.is_file():
+    if not stat.S_ISREG(_mode_of(path)):
         return None
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-        return Content(file.tell(), digest)
+    with open(path, "rb", buffering=0) as file:
+        return _content(file.fileno())
 
 
-def target_of(destination: Path, name: str) -> Path:
-    relative = PurePosixPath(name)
-    if relative.is_absolute() or ".." in relative.parts or not relative.parts:
-        raise Failed(f"the host names a file {name!r}, which would leave {destination}")
-    target, fix = destination / relative, "move that away, or choose another folder with --output"
-    for folder in (destination / parent for parent in relative.parents[:-1]):
-        if folder.is_symlink():
-            raise BadInput(f"{name} would be written through a link", where=str(folder), fix=fix)
-    for folder in (destination / parent for parent in relative.parents):
-        if folder.exists() and not folder.is_dir():
-            raise BadInput(f"{name} needs a folder where a file is", where=str(folder), fix=fix)
-    if target.is_dir() and not target.is_symlink():
-        raise BadInput(f"{name} would replace a folder", where=str(target), fix=fix)
-    return target
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0] or "/"
 
 
-def _targets(files: Sequence[HostFile], destination: Path) -> list[Path]:
-    sources: dict[Path, str] = {}
+def _mode_of(path: str | Path) -> int:
+    """Of a link itself; 0 if nothing is there."""
+    try:
+        return os.lstat(path).st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
+
+
+def _content(descriptor: int) -> Content:
+    digest, size = hashlib.sha256(), 0
+    while block := os.pread(descriptor, _BLOCK_BYTES, size):
+        digest.update(block)
+        size += len(block)
+    return Content(size, digest.hexdigest())
+
+
+def targets_of(destination: Path, files: Sequence[HostFile]) -> list[str]:
+    """Where each file goes. Whatever is in the way of one is named before any moves."""
+    sources: dict[str, str] = {}
+    exists, top = dict[str, bool](), os.path.join(destination, "")
     for file in files:
-        target = target_of(destination, file.name)
+        steps = [step for step in file.name.split("/") if step not in ("", ".")]
+        if file.name.startswith("/") or ".." in steps or not steps:
+            raise Failed(f"the host names a file {file.name!r}, which would leave {destination}")
+        target = top + "/".join(steps)
+        if (folder := folder_of(target)) not in exists:
+            _check_folders(destination, steps[:-1], file.name)
+            exists[folder] = os.path.isdir(folder)
+        if exists[folder] and stat.S_ISDIR(_mode_of(target)):
+            raise BadInput(f"{file.name} would replace a folder", where=target, fix=_MOVE_IT)
         if target in sources:
             raise BadInput(
                 f"{sources[target]} and {file.path} would both become {target}",
@@ -127,44 +175,82 @@ def _targets(files: Sequence[HostFile], destination: Path) -> list[Path]:
     return list(sources)
 
 
+def _check_folders(destination: Path, steps: Sequence[str], name: str) -> None:
+    for depth in range(len(steps) + 1):
+        folder = destination.joinpath(*steps[:depth])
+        if depth and folder.is_symlink():
+            what = f"{name} would be written through a link"
+            raise BadInput(what, where=str(folder), fix=_MOVE_IT)
+        if folder.exists() and not folder.is_dir():
+            what = f"{name} needs a folder where a file is"
+            raise BadInput(what, where=str(folder), fix=_MOVE_IT)
+
+
 class _Part:
     """Locked, or a second pull could cut it short between its check and its rename."""
 
-    def __init__(self, path: Path, file: HostFile, held: ExitStack) -> None:
+    def __init__(self, path: str, file: HostFile, held: ExitStack) -> None:
         self._path, self._file = path, file
-        if path.is_symlink():
-            path.unlink()
-        durable.make_folders(path.parent)
-        lock = locks.try_lock(path)
+        try:
+            lock = locks.try_lock(path)
+        except OSError as error:
+            if error.errno != errno.ELOOP:
+                raise
+            os.unlink(path)  # a link
+            lock = locks.try_lock(path)
         if lock:
             self._descriptor = held.enter_context(lock).descriptor
+            self._opened = os.fstat(self._descriptor)
         if not lock or not self._is_ours():
             raise Failed(f"another command is pulling {file.name}", fix="wait for it to end")
+        self._size = self._opened.st_size
 
-    def write(self, chunk: Chunk) -> None:
+    def write(self, offset: int, data: bytes) -> None:
         try:
-            with open(self._descriptor, "r+b", closefd=False) as stream:
-                stream.truncate(chunk.offset)
-                stream.seek(chunk.offset)
-                stream.write(chunk.data)
+            if self._size != offset:
+                os.ftruncate(self._descriptor, offset)
+            self._size = offset
+            while (done := self._size - offset) < len(data):
+                self._size += os.pwrite(self._descriptor, data[done:], self._size)
         except OSError as error:
-            error.filename = str(self._path)
+            error.filename = self._path
             raise
 
-    def verified(self, digest: str) -> Path:
-        if (content_of(self._path) or Content()).digest != digest:
+    def verified_size(self, digest: str) -> int:
+        content = _content(self._descriptor)
+        if content.digest != digest:
             self.discard()
             raise Failed(f"{self._file.name} arrived damaged", fix="pull it again")
         if self._file.executable:
-            self._path.chmod(self._path.stat().st_mode | 0o111)
-        return self._path
+            os.fchmod(self._descriptor, self._opened.st_mode | 0o111)
+        return content.size
 
     def discard(self) -> None:
         if self._is_ours():
-            self._path.unlink()
+            os.unlink(self._path)
 
     def _is_ours(self) -> bool:
         try:
-            return os.path.samestat(os.fstat(self._descriptor), self._path.lstat())
+            return os.path.samestat(self._opened, os.lstat(self._path))
         except FileNotFoundError:
             return False
+
+
+class _Batch:
+    """What has arrived, and waits for the receiver."""
+
+    def __init__(self, receiver: Receiver) -> None:
+        self.held = ExitStack()  # the locks of the parts
+        self._receiver, self._bytes = receiver, 0
+        self._waiting: list[Arrival] = []
+
+    def add(self, arrival: Arrival) -> None:
+        self._waiting.append(arrival)
+        self._bytes += arrival.size
+        if len(self._waiting) == _BATCH_FILES or self._bytes >= _BATCH_BYTES:
+            self.hand_over()
+
+    def hand_over(self) -> None:
+        waiting, self._waiting, self._bytes = self._waiting, [], 0
+        with self.held:
+            self._receiver.receive(waiting)

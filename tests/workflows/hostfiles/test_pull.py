@@ -13,8 +13,9 @@ import pytest
 from gpubench.agent.context import Context
 from gpubench.agent.hostfiles import sending
 from gpubench.contract.errors import Failed
-from gpubench.contract.files import WantedFile
-from gpubench.workflows.hosts.download import target_of
+from gpubench.contract.files import HostFile, WantedFile
+from gpubench.contract.manifest import key_of
+from gpubench.workflows.hosts.download import targets_of
 from tests.rig.host_files import install, pulled, put
 from tests.rig.waiting import wait_until
 
@@ -115,7 +116,7 @@ def test_nothing_is_written_through_a_link_in_the_destination(project):
 @pytest.mark.parametrize("name", ["../x", "a/../../x", "/etc/x", "", "."])
 def test_a_name_that_leaves_the_destination_is_refused(tmp_path, name):
     with pytest.raises(Failed, match="would leave"):
-        target_of(tmp_path, name)
+        targets_of(tmp_path, [HostFile("/x", name, 0)])
 
 
 def test_a_file_or_folder_in_the_way_is_named_before_anything_moves(project):
@@ -170,6 +171,35 @@ def test_a_file_that_cannot_be_read_does_not_stop_the_rest(project):
     assert below(pulled(project)) == {"z": "fine"}
 
 
+def test_files_that_have_arrived_are_kept_when_a_later_one_ends_the_pull(project):
+    put(project.dir, {"a": "1", "b": "2"})
+    put(pulled(project), {f".{key_of('b')}.part": ""})
+    with next(pulled(project).iterdir()).open("rb") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert "another command is pulling b" in project.run("pull", ".", expect=1).stderr
+    put(project.dir, {"a": "newer"})
+    assert (pulled(project) / "a").read_text() == "1"
+    project.run("pull", ".")  # it is known not to be the user's
+    assert below(pulled(project)) == {"a": "newer", "b": "2"}
+
+
+def test_a_link_in_the_place_of_a_part_is_not_written_through(project):
+    put(project.dir, {"a": "host"})
+    put(project.root, {"mine": "mine", "to/keep": ""})
+    (project.root / f"to/.{key_of('a')}.part").symlink_to("../mine")
+    project.run("pull", "a", "--output", "to")
+    assert below(project.root / "to") == {"a": "host", "keep": ""}
+    assert (project.root / "mine").read_text() == "mine"
+
+
+def test_more_files_are_pulled_than_a_mac_may_have_open(project):
+    files = {f"out/{number}": str(number) for number in range(400)}
+    put(project.dir, files)
+    project.wrapper = ["prlimit", "--nofile=256"]
+    project.run("pull", "out")
+    assert below(pulled(project)) == files
+
+
 @pytest.fixture
 def half_pulled(ssh_project):
     """A pull that was killed on its way, and the part that it left."""
@@ -214,13 +244,13 @@ def test_a_file_may_grow_while_it_is_sent_but_not_change(tmp_path, mode, whole):
     os.utime(path, (0, 0))
 
     def write_meanwhile(event):
-        events.append(event)
+        events.extend(event.chunks)
         with path.open(mode) as file:
             file.write(b"more")
 
     sending.send(Context(write_meanwhile), (WantedFile(str(path)),))
     assert bool(events[-1].digest) == whole
-    assert sum(len(event.data) for event in events[:-1]) == 2 << 20
+    assert not whole or sum(len(event.data) for event in events) == 2 << 20
 
 
 def test_a_terminal_shows_progress(project):
