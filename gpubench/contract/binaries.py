@@ -27,6 +27,7 @@ class ArchVerdict(NamedTuple):
     stub: bool = False  # of a symbol: that is the reason for its outcome
     stubs: tuple[str, ...] = ()  # of a library, whose outcome they leave alone
     unchecked: str = ""  # why there may be more stubs
+    unloadable: bool = False  # the file is truncated, damaged or foreign, so it runs nowhere
 
 
 class Symbol(NamedTuple):

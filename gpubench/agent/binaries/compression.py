@@ -11,7 +11,7 @@ from typing import Any, Optional
 
 from gpubench.agent.binaries import fatbin
 from gpubench.agent.binaries.fatbin import Image
-from gpubench.agent.binaries.span import Span, Unreadable
+from gpubench.agent.binaries.span import Span, Unloadable
 from gpubench.agent.process import commands
 from gpubench.contract.site import Site
 from gpubench.contract.toolchain import find_tool
@@ -32,7 +32,7 @@ class Unpacker:
         if not image.compression:
             return image.payload
         if not image.size:
-            raise Unreadable(f"damaged: its {image} image claims to be empty")
+            raise Unloadable(f"damaged: its {image} image claims to be empty")
         if image.size + image.payload.size > largest:
             raise Hidden("too large to decompress")
         if function := _system_function(image.compression):
@@ -87,5 +87,5 @@ def _in_memory(function: Any, image: Image) -> Span:
     else:
         written = function(address, image.size, packed, len(packed))
     if written != image.size:
-        raise Unreadable(f"damaged: its {image} image does not decompress")
+        raise Unloadable(f"damaged: its {image} image does not decompress")
     return Span.of_bytes(unpacked)

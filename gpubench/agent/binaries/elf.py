@@ -6,7 +6,7 @@ from functools import cached_property
 from struct import Struct
 from typing import Callable, NamedTuple
 
-from gpubench.agent.binaries.span import Span, Unreadable
+from gpubench.agent.binaries.span import Span, Unloadable, Unreadable
 
 MAGIC = b"\x7fELF"
 CUDA = 190
@@ -47,7 +47,7 @@ class Elf:
         self._span = span
         header = span.unpack(_HEADER, 0, "the ELF header")
         if header[:3] != (MAGIC, 2, 1):
-            raise Unreadable("foreign: not a 64-bit little-endian ELF file")
+            raise Unloadable("foreign: not a 64-bit little-endian ELF file")
         self.abi: int = header[3]
         self.relocatable: bool = header[4] == _RELOCATABLE
         self.machine: int = header[5]
@@ -58,7 +58,7 @@ class Elf:
         if not table:
             raise Unreadable("its section table has been stripped, so its GPU code cannot be found")
         if width != _SECTION.size:
-            raise Unreadable(f"damaged: its sections are described in {width} bytes, not 64")
+            raise Unloadable(f"damaged: its sections are described in {width} bytes, not 64")
         if not count or names == _ESCAPED:
             first = ElfSection(*span.unpack(_SECTION, table, "the section table"))
             count, names = count or first.size, first.link if names == _ESCAPED else names
@@ -168,7 +168,7 @@ class Elf:
             end = strings.find(b"\0", start)
             room -= end - start
             if end < 0 or room < 0:
-                raise Unreadable("damaged: a symbol's name has no end")
+                raise Unloadable("damaged: a symbol's name has no end")
             names[os.fsdecode(strings[start:end])] = starts[start]
         return names
 
@@ -180,7 +180,7 @@ class Elf:
 
     def _section(self, number: int) -> ElfSection:
         if number >= len(self._table) // _SECTION.size:
-            raise Unreadable(f"damaged: it refers to a section {number} that it does not have")
+            raise Unloadable(f"damaged: it refers to a section {number} that it does not have")
         return ElfSection(*_SECTION.unpack_from(self._table, number * _SECTION.size))
 
     def _entries(self, section: ElfSection, layout: Struct) -> bytes:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from struct import Struct
 from typing import Literal, NamedTuple
 
-from gpubench.agent.binaries.span import Span, Unreadable
+from gpubench.agent.binaries.span import Span, Unloadable, Unreadable
 from gpubench.contract.arch import Arch
 
 MAGIC = b"\x50\xed\x55\xba"
@@ -43,6 +43,10 @@ class Container(NamedTuple):
     images: tuple[Image, ...]
     unknown: str = ""  # why it cannot be judged at all
     doubt: str = ""  # why it cannot be judged unless one of its images runs
+    unloadable: bool = False  # what is `unknown` is that it is broken
+
+    def spoiled_by(self, error: Unreadable) -> "Container":
+        return self._replace(unknown=str(error), unloadable=isinstance(error, Unloadable))
 
 
 def containers(section: Span) -> Iterator[Container]:
@@ -52,15 +56,15 @@ def containers(section: Span) -> Iterator[Container]:
         while (offset := _after_padding(section, offset)) < section.size:
             magic, version, header, size = section.unpack(CONTAINER, offset, "a container")
             if magic != MAGIC:
-                raise Unreadable(f"damaged: no container starts at byte {section.start + offset:,}")
+                raise Unloadable(f"damaged: no container starts at byte {section.start + offset:,}")
             if version != VERSION:
                 raise Unreadable(f"unknown container version {version}")
             if header < CONTAINER.size:
-                raise Unreadable(f"damaged: a container's header has {header} bytes")
+                raise Unloadable(f"damaged: a container's header has {header} bytes")
             yield _container(section.part(offset + header, size, "a container"))
             offset += header + size
     except Unreadable as error:
-        yield Container((), str(error))
+        yield Container(()).spoiled_by(error)
 
 
 def _after_padding(section: Span, offset: int) -> int:
@@ -76,13 +80,13 @@ def _after_padding(section: Span, offset: int) -> int:
 
 
 def _container(body: Span) -> Container:
-    images, unknown, doubt, offset = [], "", "", 0
+    images, doubt, offset = [], "", 0
     try:
         while offset < body.size:
             fields = body.unpack(_ENTRY, offset, "an image's header")
             kind, header, padded, packed, minor, major, number, flags, full = fields
             if header < _ENTRY.size:
-                raise Unreadable(f"damaged: an image's header has {header} bytes")
+                raise Unloadable(f"damaged: an image's header has {header} bytes")
             entry = body.part(offset, header + padded, "an image")
             offset += entry.size
             if kind not in _KINDS or not 10 <= number < 1000:
@@ -96,5 +100,5 @@ def _container(body: Span) -> Container:
                 Image(_KINDS[kind], arch, payload, size, (major, minor), compression, entry)
             )
     except Unreadable as error:
-        unknown = str(error)
-    return Container(tuple(images), unknown, doubt)
+        return Container(tuple(images), doubt=doubt).spoiled_by(error)
+    return Container(tuple(images), doubt=doubt)

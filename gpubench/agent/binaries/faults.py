@@ -57,6 +57,4 @@ def of_kernels(target: str, pattern: str, libraries: Sequence[Library]) -> Itera
 
 def _fault(subject: str, found: ArchVerdict, excused: bool = False) -> Fault:
     text = f"{subject} {_SAYINGS[found.outcome]} on {found.arch}: {found.reason}"
-    # An unknown version may be newer than we are; a broken file will not load whatever it holds.
-    broken = found.reason.startswith(("truncated", "damaged", "foreign", "cannot be read"))
-    return Fault(text, not excused and (found.outcome != "unknown" or broken))
+    return Fault(text, not excused and (found.outcome != "unknown" or found.unloadable))

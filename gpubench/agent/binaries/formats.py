@@ -11,7 +11,7 @@ from typing import Callable, NamedTuple
 from gpubench.agent.binaries import elf, fatbin, images
 from gpubench.agent.binaries.elf import Elf
 from gpubench.agent.binaries.fatbin import Container
-from gpubench.agent.binaries.span import Span, Unreadable
+from gpubench.agent.binaries.span import Span, Unloadable, Unreadable
 from gpubench.contract.errors import Error
 
 _ARCHIVE, _THIN_ARCHIVE = b"!<arch>\n", b"!<thin>\n"
@@ -40,11 +40,11 @@ def read(span: Span) -> ParsedFile:
             return _archive(span)
         return _single(span, start)
     except Unreadable as error:
-        return unreadable(str(error))
+        return unreadable(error)
 
 
-def unreadable(why: str) -> ParsedFile:
-    return ParsedFile((Container((), why),))
+def unreadable(error: Unreadable) -> ParsedFile:
+    return ParsedFile((Container(()).spoiled_by(error),))
 
 
 def _single(span: Span, start: bytes) -> ParsedFile:
@@ -59,8 +59,8 @@ def _single(span: Span, start: bytes) -> ParsedFile:
     if _LINKER_SCRIPT.search(start):
         return ParsedFile()
     if len(start) < len(_ARCHIVE):
-        raise Unreadable(f"truncated: it has {len(start)} bytes")
-    raise Unreadable(f"foreign: not a Linux library, since it starts with {start[:12]!r}")
+        raise Unloadable(f"truncated: it has {len(start)} bytes")
+    raise Unloadable(f"foreign: not a Linux library, since it starts with {start[:12]!r}")
 
 
 def _elf(span: Span) -> ParsedFile:
@@ -82,13 +82,13 @@ def _archive(span: Span) -> ParsedFile:
             header = span.read(offset, _MEMBER_HEADER, "a member's header")
             size = header[48:58].strip()
             if not (size.isdigit() and header.endswith(b"`\n")):
-                raise Unreadable(f"damaged: no member starts at byte {offset:,}")
+                raise Unloadable(f"damaged: no member starts at byte {offset:,}")
             member = span.part(offset + _MEMBER_HEADER, int(size), "a member")
             offset += _MEMBER_HEADER + member.size + member.size % 2
             if header[:16].strip() not in (b"/", b"//", b"/SYM64/"):  # the archive's own tables
                 parts.append(_member(member))
     except Unreadable as error:
-        parts.append(unreadable(str(error)))
+        parts.append(unreadable(error))
     return ParsedFile(
         tuple(container for part in parts for container in part.containers),
         tuple(item for part in parts for item in part.objects),
@@ -100,7 +100,7 @@ def _member(span: Span) -> ParsedFile:
     try:
         return _single(span, span.head(1024))
     except Unreadable as error:
-        return unreadable(f"a member is {error}")
+        return unreadable(Unreadable(f"a member is {error}"))
 
 
 def in_wheel(
@@ -117,7 +117,7 @@ def in_wheel(
     try:
         wheel = zipfile.ZipFile(path)
     except Exception as error:  # zipfile has no one family of errors
-        yield "", os.path.getsize(path), unreadable(f"truncated or damaged: {error}")
+        yield "", os.path.getsize(path), unreadable(Unloadable(f"truncated or damaged: {error}"))
         return
     with wheel:
         for member in sorted(wheel.infolist(), key=lambda member: member.filename):
@@ -139,6 +139,6 @@ def in_wheel(
                 except Error:
                     raise
                 except Exception as error:
-                    yield name, size, unreadable(f"cannot be unpacked: {error}")
+                    yield name, size, unreadable(Unreadable(f"cannot be unpacked: {error}"))
                 else:
                     yield name, size, read(Span.of_file(copy.fileno()))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from gpubench.agent.binaries import formats
 from gpubench.agent.binaries.compression import Unpacker
 from gpubench.agent.binaries.library import Examiner
-from gpubench.agent.binaries.span import Span
+from gpubench.agent.binaries.span import Span, Unloadable
 from gpubench.agent.context import Context
 from gpubench.agent.gpus import smi
 from gpubench.agent.hostfiles.locate import Locator, Match, below
@@ -113,7 +113,7 @@ class Inspector:
                 yield self._unopened(match, path, error, symbol)
 
     def _unopened(self, match: Match, path: str, error: OSError, symbol: str) -> Library:
-        binary = formats.unreadable(f"cannot be read: {error.strerror}")
+        binary = formats.unreadable(Unloadable(f"cannot be read: {error.strerror}"))
         return self._examiner.examine(path, match.name(path), 0, binary, symbol)
 
     def _unpacking(self, name: str, done: int, size: int) -> None:

@@ -61,11 +61,11 @@ class _Reading:
     def verdict_for(self, machine: Machine) -> ArchVerdict:
         findings = [self._judge(container, machine) for container in self.containers]
         found = verdict.combine(findings)
-        if found.outcome == "no" and all(f.reason.startswith("has only") for f in findings):
+        if found.outcome == "no" and not any(verdict.choice(c, machine) for c in self.containers):
             found = Finding("no", f"none of its code suits {machine.arch}")
         if objection := self._cpu_objection():
             found = Finding("no", objection)
-        whole = ArchVerdict(machine.arch, *found)
+        whole = ArchVerdict(machine.arch, *found, unloadable=_any_unloadable(self.containers))
         if found.outcome in ("native", "jit", "partly"):
             stubs, unchecked = self._stubs.sample(self.containers, machine)
             whole = whole._replace(stubs=self._named(stubs), unchecked=unchecked)
@@ -121,7 +121,7 @@ class _Reading:
         found = verdict.combine([self._judge(c, machine) for c in copies])
         if stub and found.outcome in RUNS:
             return ArchVerdict(machine.arch, *stub, stub=True)
-        return ArchVerdict(machine.arch, *found)
+        return ArchVerdict(machine.arch, *found, unloadable=_any_unloadable(copies))
 
     def _named(self, mangled: Sequence[str]) -> tuple[str, ...]:
         return tuple(sorted(readable for _, readable in demangled(mangled, self._examiner.env)))
@@ -140,18 +140,18 @@ class _Reading:
     def _without_empty_images(self, container: Container) -> Container:
         """Such as the one that nvcc's link step adds, for an architecture that nobody asked for."""
         self._examiner.tick()
-        kept, unknown, doubt = [], container.unknown, container.doubt
+        kept, doubt = [], container.doubt
         for image in container.images:
             try:
                 if image.kind == "lto" or self._glance(image, _GLANCE_BYTES).has_code:
                     kept.append(image)
             except Unreadable as error:
-                unknown = str(error)
+                container = container.spoiled_by(error)
             except Hidden as error:
                 kept.append(image)
                 if image.kind == "cubin" and image.size <= _EMPTY_CUBIN_BYTES:
                     doubt = f"a small {image} image may hold no kernel, but it is {error}"
-        return Container(tuple(kept), unknown, doubt)
+        return container._replace(images=tuple(kept), doubt=doubt)
 
     def _glance(self, image: Image, largest: int) -> images.Glance:
         seen = images.glance(image.kind, self._examiner.unpacker.open(image, largest))
@@ -185,6 +185,10 @@ class _Reading:
             except Unreadable as error:
                 self.hidden = str(error)
         return {name for name in names if "__device_stub__" not in name}  # nvcc's own glue
+
+
+def _any_unloadable(containers: Sequence[Container]) -> bool:
+    return any(container.unloadable for container in containers)
 
 
 def _matches(pattern: str, name: str) -> bool:

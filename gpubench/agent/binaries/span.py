@@ -12,6 +12,10 @@ class Unreadable(Exception):
     """A file is truncated, damaged, or in a form that we do not know. The text says which."""
 
 
+class Unloadable(Unreadable):
+    """The fault is certainly the file's. An unknown version, in contrast, may be newer than we."""
+
+
 class Span(NamedTuple):
     fetch: Callable[[int, int], bytes]  # by offset and size
     start: int
@@ -29,7 +33,7 @@ class Span(NamedTuple):
 
     def part(self, offset: int, size: int, what: str) -> "Span":
         if offset + size > self.size:
-            raise Unreadable(
+            raise Unloadable(
                 f"truncated or damaged: {what} should end at byte {offset + size:,} "
                 f"of {self.size:,}"
             )
@@ -38,10 +42,10 @@ class Span(NamedTuple):
     def read(self, offset: int, size: int, what: str) -> bytes:
         start = self.part(offset, size, what).start
         if size > _LARGEST_READ:
-            raise Unreadable(f"damaged: {what} claims {size:,} bytes")
+            raise Unloadable(f"damaged: {what} claims {size:,} bytes")
         data = self.fetch(start, size)
         if len(data) < size:
-            raise Unreadable("truncated while it was being read")
+            raise Unloadable("truncated while it was being read")
         return data
 
     def head(self, size: int) -> bytes:
