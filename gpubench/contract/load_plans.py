@@ -67,7 +67,7 @@ class AbPlan(NamedTuple):
                 yield number, variant
 
 
-LOCATE_SERVER = Call("load.runner:locate", ServerQuery, LocatedServer)
+LOCATE_SERVER = Call("load.locating:locate", ServerQuery, LocatedServer)
 CHECK_PROFILE = Call("load.profiling:check", ProfilePlan, ProfilePlan)
 PLAN_RESUMPTION = Call("load.ab:plan_of", JobRef, AbPlan)
 LIST_RESERVATIONS = Call("servers.reservation:unsettled", NOTHING, tuple[Reservation, ...])

@@ -7,7 +7,7 @@ from gpubench.agent.context import Context
 from gpubench.agent.gpus import service
 from gpubench.agent.jobs.folder import JobFolder
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.load import runner
+from gpubench.agent.load import measured, users_check
 from gpubench.agent.load.trial import Trial
 from gpubench.agent.servers import reservation
 from gpubench.agent.tree.snapshots import Snapshot
@@ -44,8 +44,8 @@ _OF_A_TRIAL = (
 
 def ab(job: Job, plan: AbPlan) -> None:
     plan = plan._replace(variants=tuple(map(_unscheduled, plan.variants)))
-    runner.describe_host(job)
-    runner.try_check(job, plan.workload)
+    measured.describe_host(job)
+    users_check.rehearse(job, plan.workload)
     finished = _take_over(job, JobFolder.of(job.site, plan.earlier)) if plan.earlier else {}
     todo = [(n, v) for n, v in plan.order() if (plan.variants[v].name, n) not in finished]
     if _beside_the_service(job, plan):

@@ -7,7 +7,7 @@ from typing import Optional
 
 from gpubench.agent.context import Context
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.load import runner
+from gpubench.agent.load import locating, measured
 from gpubench.agent.load.driver import Driver
 from gpubench.agent.load.trace_memory import OverBudget, TraceBudget
 from gpubench.agent.load.traced_server import TracedServer, profiler_of
@@ -25,10 +25,12 @@ def check(context: Context, plan: ProfilePlan) -> ProfilePlan:
     named = state.folder_of(ours) if ours else None
     if not (ours and named and (named.group or named.members)):
         return _with_folder(plan)
-    front = runner.locate(context, ServerQuery(ours.site, (named.group or named).name, plan.force))
+    front = locating.locate(
+        context, ServerQuery(ours.site, (named.group or named).name, plan.force)
+    )
     able = [each for each in named.parts if each.launch().plan.recipe.traits.profiler]
     queries = (ServerQuery(ours.site, each.name, force=True) for each in able or [named])
-    members = (plan._replace(server=runner.locate(context, query)) for query in queries)
+    members = (plan._replace(server=locating.locate(context, query)) for query in queries)
     return plan._replace(server=front, members=tuple(map(_with_folder, members)))
 
 
@@ -53,7 +55,7 @@ def _with_folder(plan: ProfilePlan) -> ProfilePlan:
 
 
 def profile(job: Job, plan: ProfilePlan) -> None:
-    client, level = runner.approach(job, plan.server), plan.workload.concurrency[0]
+    client, level = measured.approach(job, plan.server), plan.workload.concurrency[0]
     pulled = job.folder.out / "traces"
     pulled.mkdir(parents=True)
     traced = [TracedServer(job, each, pulled) for each in plan.members or (plan,)]

@@ -9,7 +9,11 @@ from typing import Optional
 
 from gpubench.agent.gpus.hostlocks import HostLocks
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.load import runner, trace_folder, traced_sources
+from gpubench.agent.load import (
+    measured,
+    trace_folder,
+    traced_sources,
+)
 from gpubench.agent.load.profiler_guard import ProfilerGuard, ProfilerSwitch
 from gpubench.agent.load.trace_folder import TraceWriter
 from gpubench.agent.network.endpoints import Endpoints
@@ -37,7 +41,7 @@ class TracedServer:
         server = plan.server
         self._job, self._pulled = job, pulled
         _await_turn(job, server.url)
-        self._client = runner.client_for(job, server.url, server.ours, server.live)
+        self._client = measured.client_for(job, server.url, server.ours, server.live)
         self._profiler, self.writer = profiler_of(server), TraceWriter.at(server.url)
         self.member = server.ours.name.partition("/")[2] if server.ours else ""
         _refuse_if_fatal(job, self._profiler, self.writer)

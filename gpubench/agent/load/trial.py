@@ -5,7 +5,7 @@ from typing import Optional
 
 from gpubench.agent import secrets
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.load import runner
+from gpubench.agent.load import measured
 from gpubench.agent.load.attempts import attempt
 from gpubench.agent.load.driver import Driver
 from gpubench.agent.servers import stopping
@@ -54,8 +54,8 @@ class Trial:
         job = self._job
         server = waiting.until_ready(job, ref)
         if server.state != "ready":
-            return runner.ending_of(job, ref) or Failed(f"it is {server.state}").problem
-        script = runner.script_of(ref)
+            return measured.ending_of(ref) or Failed(f"it is {server.state}").problem
+        script = measured.script_of(ref)
         job.emit(TrialServing(server.url, server.engine, server.startup_s, script, server.versions))
         if server.patches:
             job.emit(Patched(tuple(map(self._as_its_own, server.patches))))
@@ -64,10 +64,10 @@ class Trial:
             well = measure(ref, server.url)
         except Error as error:
             job.heed_stop()
-            return (runner.cause_of_death(job, ref) or error).problem
-        runner.warn_if_unpatched(job, ref)
-        crash = None if well else runner.cause_of_death(job, ref)
-        return crash.problem if crash else runner.ending_of(job, ref)
+            return (measured.cause_of_death(job, ref) or error).problem
+        measured.warn_if_unpatched(job, ref)
+        crash = None if well else measured.cause_of_death(job, ref)
+        return crash.problem if crash else measured.ending_of(ref)
 
     def _as_its_own(self, patch: Patch) -> Patch:
         held_for = f"{patch.held_for} with {self._variant.name}"
@@ -75,9 +75,9 @@ class Trial:
 
     def _load(self, ref: ServerRef, url: str) -> bool:
         job, plan = self._job, self._plan
-        client = runner.client_for(job, url, ref)
+        client = measured.client_for(job, url, ref)
         server = LocatedServer(url, self._variant.launch.recipe.traits.name, ref)
-        observers = runner.observers_of(job, client, server, plan.workload, self._folder)
+        observers = measured.observers_of(job, client, server, plan.workload, self._folder)
         driver = Driver(client, plan.workload, plan.prompts, job.emit, observers)
         driver.measure()
         if plan.questions:
@@ -87,7 +87,7 @@ class Trial:
     def _attempt(self, ref: ServerRef, url: str) -> bool:
         job, workload, well = self._job, self._plan.workload, True
         env = {**job.env, "GPUBENCH_URL": url, "GPUBENCH_VARIANT": self._variant.name}
-        if key := runner.key_for(job, ref):
+        if key := measured.key_for(job, ref):
             env["OPENAI_API_KEY"] = key
         mask, snapshot = secrets.Mask(self._secrets), snapshot_of(self._variant.launch)
         for repeat in range(workload.repeats):
@@ -97,7 +97,7 @@ class Trial:
                 found = attempt(job, self._plan.command, cwd, env, folder, workload.timeout_s, mask)
             job.emit(found)
             well = well and not found.failure
-            if runner.ending_of(job, ref):
+            if measured.ending_of(ref):
                 break
         return well
 

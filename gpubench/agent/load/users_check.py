@@ -10,6 +10,7 @@ from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.process.exits import describe_exit
 from gpubench.contract.conversations import CheckFunction, Message
 from gpubench.contract.errors import BadInput
+from gpubench.contract.load import Workload
 
 _PROGRAM = Path(__file__).with_name("check_program.py")
 _TAIL = 2000
@@ -43,3 +44,9 @@ def run(
             fix=f"{place}; the run keeps the transcripts to try it on" if cases else place,
         )
     return reasons
+
+
+def rehearse(job: Job, workload: Workload) -> None:
+    """So that a check which cannot run costs no load, and no launch."""
+    if workload.check:
+        run(job, workload.check, workload.timeout_s, ())
