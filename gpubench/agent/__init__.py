@@ -1,1 +1,1 @@
-"""What runs on the host. Python 3.9, the standard library, and nothing above this package."""
+"""What runs on the host. It needs only Python 3.9, `contract` and `storage`."""

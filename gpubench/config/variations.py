@@ -38,7 +38,7 @@ def load(
     for base, *changes in combinations:
         name = " ".join([base, *(change.removeprefix("args.") for change in changes)]).strip()
         seen[name] += 1  # the same value twice shows what differs by chance alone
-        name += f" #{seen[name]}" * (seen[name] > 1)
+        name += f" #{seen[name]}" if seen[name] > 1 else ""
         found.append(Variation(name, recipes.load(path, (*overrides, *changes), base)))
     if len({(each.recipe.name, each.recipe.host) for each in found}) > 1:
         raise BadInput("the variants must have one `name` and one `host`", where=str(path))

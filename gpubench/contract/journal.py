@@ -7,6 +7,9 @@ from typing import NamedTuple, Optional
 from gpubench.contract import codec
 from gpubench.contract.errors import HostError, Problem
 
+# As the `program` of an `Output` that belongs to no test or bench.
+BUILD_OUTPUT = 0
+
 
 @codec.event
 class JournalLines(NamedTuple):

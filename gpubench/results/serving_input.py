@@ -84,7 +84,7 @@ def _conditions(run: Run, serving: Serving) -> dict[str, str]:
         "server": serving.server,
         "command": serving.command,
         "prompts": from_file if workload.prompts_file else generated,
-        "--output-len": f"{workload.output_len}" + " at most" * (not workload.ignore_eos),
+        "--output-len": f"{workload.output_len}" + ("" if workload.ignore_eos else " at most"),
         "--requests": str(workload.requests or "the default"),
         "--rate": f"{workload.rate:g}" if workload.rate else "",
         "--slo": ",".join(f"{name}={limit:g}ms" for name, limit in sorted(workload.slo.items())),

@@ -24,14 +24,11 @@ from gpubench.contract.arch import Arch
 from gpubench.contract.build import SOURCE_SUFFIXES, BuildSettings, Built, Kernel, Target
 from gpubench.contract.errors import Failed, Problem
 from gpubench.contract.events import Note, Progress
-from gpubench.contract.journal import Output
+from gpubench.contract.journal import BUILD_OUTPUT, Output
 from gpubench.contract.manifest import Manifest, difference, key_of
 from gpubench.contract.toolchain import Toolchain
 from gpubench.storage import stored
 from gpubench.storage.hashing import signature
-
-# Output that belongs to no test or bench.
-BUILD_OUTPUT = 0
 
 _USERS_FIRST = ("CUDA_HOME", "TORCH_CUDA_ARCH_LIST")
 

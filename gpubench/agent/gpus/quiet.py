@@ -22,7 +22,7 @@ def activity(job: Job, gpu: Optional[Gpu]) -> str:
     if silent:
         return "the service is too busy to say what it is doing"
     if requests:
-        return f"the service has {requests} request{'s' * (requests > 1)} in flight"
+        return f"the service has {requests} request{'s' if requests > 1 else ''} in flight"
     load = next((now.utilization for now in smi.cards(job.env, gpu.uuid)), None) if gpu else 0
     if load is None:
         return "the GPU does not tell its load" if requests is None else ""

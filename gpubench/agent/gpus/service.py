@@ -116,7 +116,7 @@ class _ServiceWatch:
 
     def _why_unseen(self, path: str) -> str:
         page, status = path.partition("?")[0], self._endpoints.given_up.get(path)
-        if status in (401, 403):
+        if status in probe.DENIALS:
             return f"{page} {self._service.why_refused(self._key)}"
         return f"{page} gives HTTP {status}" if status else f"{page} does not tell"
 

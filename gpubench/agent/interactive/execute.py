@@ -41,7 +41,7 @@ def _cannot_start(job: Job, program: str) -> int:
     exists = "/" in program and os.path.exists(path)
     reason = "not executable" if exists else "command not found"
     hint = ": for shell syntax, use bash -c '…'" if " " in program and not exists else ""
-    job.emit(Output(0, f"{program}: {reason}{hint}\n", stderr=True))
+    job.emit(Output(console.CONSOLE_OUTPUT, f"{program}: {reason}{hint}\n", stderr=True))
     return 126 if exists else 127
 
 

@@ -83,7 +83,7 @@ class Driver:
         for level in workload.concurrency:
             self.warm_up(level)
             for repeat in range(workload.repeats):
-                which = f" ({repeat + 1}/{workload.repeats})" * (workload.repeats > 1)
+                which = f" ({repeat + 1}/{workload.repeats})" if workload.repeats > 1 else ""
                 self.measure_once(level, workload.pace(level) + which)
         if workload.alone:
             self._hold_alone([session.script for session in self._held[: workload.alone]])
@@ -226,7 +226,7 @@ class Driver:
         return self._ask(1, islice(requests, 1))[0]
 
     def _refusal(self, what: str, failed: Exchange) -> Failed:
-        fix = _KEY_ADVICE if failed.completion.http_status in (401, 403) else ""
+        fix = _KEY_ADVICE if failed.completion.http_status in probe.DENIALS else ""
         return Failed(f"{what}: {failed.error}", where=self._client.url, fix=fix)
 
 

@@ -5,6 +5,7 @@ import time
 from typing import NamedTuple, Optional
 from urllib.parse import urlsplit
 
+DENIALS = (401, 403)  # for want of the right key
 _MOST_BYTES = 8 << 20
 
 
@@ -19,8 +20,7 @@ class HttpReply(NamedTuple):
 
     @property
     def is_denial(self) -> bool:
-        """For want of the right key."""
-        return self.status in (401, 403)
+        return self.status in DENIALS
 
     def describe(self) -> str:
         return f"HTTP {self.status}" if self.status else self.body

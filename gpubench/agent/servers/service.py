@@ -71,7 +71,7 @@ def health(service: Service, api_key: str = "", thorough: bool = False) -> tuple
         return "unhealthy", silence
     signs = endpoints.engine.pulse if service.engine else None
     if signs and (status := endpoints.given_up.get(signs.path)):
-        why = service.why_refused(api_key) if status in (401, 403) else f"gives HTTP {status}"
+        why = service.why_refused(api_key) if status in probe.DENIALS else f"gives HTTP {status}"
         return "ready", f"the host's own; its scheduler is not seen, as it {why}"
     return "ready", "the host's own"
 

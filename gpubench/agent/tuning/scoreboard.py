@@ -46,13 +46,13 @@ class Scoreboard:
         looks = min((len(self._rows[point]) for point in self.ranking()[:1]), default=1)
         return _CLEARLY * self._noise(_OVERALL) / math.sqrt(looks) < _ALIKE / 2
 
-    def contenders(self, most: int, column: int = _OVERALL) -> list[Point]:
+    def contenders(self, most: int) -> list[Point]:
         """The fastest, and those that are not clearly slower."""
-        ranking, noise = self.ranking(column)[:most], self._noise(column)
+        ranking, noise = self.ranking()[:most], self._noise(_OVERALL)
 
         def is_close(point: Point) -> bool:
             doubt = noise * math.sqrt(1 / len(self._rows[point]) + 1 / len(self._rows[ranking[0]]))
-            behind = self._score(point, column) - self._score(ranking[0], column)
+            behind = self._score(point, _OVERALL) - self._score(ranking[0], _OVERALL)
             return behind <= max(_CLEARLY * doubt, _ALIKE)
 
         return list(filter(is_close, ranking))

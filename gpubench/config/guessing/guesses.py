@@ -154,7 +154,7 @@ def _test_files(sources: Sources, folder: str) -> list[str]:
     return [p for p in files if re.search(r"^\s*(async )?def test", sources.text(p), re.M)]
 
 
-def _python_keys(sources: Sources, files: Sequence[str]) -> dict[str, Any]:
+def _python_keys(files: Sequence[str]) -> dict[str, Any]:
     """A folder of tests is named whole. Elsewhere pytest would import files that are none."""
     places = (re.sub(r"^((?:.*?/)??tests?)/.*", r"\1", path) for path in files)
     return {"test": [{"pytest": outermost(places)}]} if files else {}
@@ -166,7 +166,7 @@ def _python_benches(sources: Sources, folder: str) -> list[dict[str, Any]]:
 
 
 def _extension(sources: Sources, folder: str) -> Guess:
-    keys = {"extension": folder, **_python_keys(sources, _test_files(sources, folder))}
+    keys = {"extension": folder, **_python_keys(_test_files(sources, folder))}
     found = f"{_inside(folder, 'setup.py')}: an extension, built in place"
     found += " and tested by pytest" if "test" in keys else ""
     return Guess(_name(sources, folder), found, keys, _python_benches(sources, folder))
@@ -175,7 +175,7 @@ def _extension(sources: Sources, folder: str) -> Guess:
 def _pytest(sources: Sources, extensions: Sequence[str]) -> Iterator[Guess]:
     files = [p for p in _test_files(sources, ".") if not any(within(p, e) for e in extensions)]
     if files:
-        keys = _python_keys(sources, files)
+        keys = _python_keys(files)
         # So that the project's own package is imported, and not a copy that is installed.
         packaged = any(path.count("/") == 2 for path in sources.named("__init__.py", below="src"))
         keys["env"] = {"PYTHONPATH": "src" if packaged else "."}

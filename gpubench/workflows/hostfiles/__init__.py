@@ -1,1 +1,1 @@
-"""The host's own files and packages: `pull`, `push`, `grep` and `inspect`."""
+"""The host's own files and packages: `pull`, `push`, `diff`, `grep` and `inspect`."""

@@ -1,1 +1,1 @@
-"""`build`, `test`, `bench`, and `profile` of a kernel."""
+"""The commands on a project's kernels: `build`, `test`, `bench`, `tune`, `sass` and `profile`."""

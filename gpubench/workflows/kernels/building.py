@@ -7,7 +7,7 @@ from gpubench.contract.build import Built, Defined, Insight, Revision, Target
 from gpubench.contract.errors import HostError, Problem
 from gpubench.contract.events import Emit, Note
 from gpubench.contract.jobs import JobSpec
-from gpubench.contract.journal import Finished, Output
+from gpubench.contract.journal import BUILD_OUTPUT, Finished, Output
 from gpubench.contract.kernels import Equipped, Goal, KernelPlan, RunSettings
 from gpubench.contract.outputs import BuildOutput, OutputsLeft
 from gpubench.contract.toolchain import Toolchain
@@ -237,7 +237,7 @@ def run(remote: Remote, prepared: Prepared, spec: JobSpec, emit: Emit) -> Finish
         match event:
             case Built(tree=prepared.tree.hash, warnings=text) if text:
                 event = event._replace(warnings=local(text))
-            case Output(program=0, text=text):
+            case Output(program, text) if program == BUILD_OUTPUT:
                 event = event._replace(text=local(text))
             case Finished():
                 event = ending(event)

@@ -77,7 +77,7 @@ def _portable(flags: tuple[str, ...], source: str) -> Iterator[str]:
     for flag in words:
         flag = re.sub(r"^--std", "-std", flag)
         if flag in _TAKES_A_VALUE:
-            flag += "=" * (flag == "-std") + next(words, "")
+            flag += ("=" if flag == "-std" else "") + next(words, "")
         if flag.startswith(_TAKES_A_VALUE) and not (
             flag.startswith("-std") and source[-2:] == ".c"
         ):

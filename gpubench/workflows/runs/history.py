@@ -116,8 +116,8 @@ def _points(store: Store, own: Run, places: dict[str, _Place], emit: Emit) -> It
             emit(_left_out(error))
             continue
         host = run.hosts[place.host]
-        apart = ("the GPU was shared",) * host.shared
-        apart += (f"its run ended as {run.status}",) * (run.status != "passed")
+        apart: tuple[str, ...] = ("the GPU was shared",) if host.shared else ()
+        apart += (f"its run ended as {run.status}",) if run.status != "passed" else ()
         revision = host.revisions[place.revision]
         by_hand = [
             f"-D {spelled({name: value})}"

@@ -142,7 +142,8 @@ def _tail(path: Path) -> str:
     with path.open("rb") as file:
         start = file.seek(max(0, path.stat().st_size - _LOG_BYTES))
         lines = file.read().decode(errors="replace").splitlines()[bool(start) :]
-    return "\n".join(["…"] * (bool(start) or len(lines) > _LOG_LINES) + lines[-_LOG_LINES:])
+    cut = ["…"] if start or len(lines) > _LOG_LINES else []
+    return "\n".join(cut + lines[-_LOG_LINES:])
 
 
 def _diffs(run: Run, folder: Path) -> Iterator[Excerpt]:

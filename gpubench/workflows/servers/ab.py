@@ -224,7 +224,7 @@ def _forecast(remote: Remote, plan: AbPlan) -> Forecast:
     measuring = None if plan.command else tokens * TOKEN_S + arriving_s
     launches = len(plan.variants) * plan.rounds
     names = tuple(variant.name for variant in plan.variants)
-    seconds = launches * (startup + (measuring or 0)) + startup * bool(stops)
+    seconds = launches * (startup + (measuring or 0)) + (startup if stops else 0)
     return Forecast(
         remote.host.name, names, launches, stops, startup, bool(known), measuring, seconds
     )
