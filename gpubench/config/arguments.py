@@ -3,7 +3,7 @@
 import json
 import re
 
-from gpubench.config.node import Node
+from gpubench.config.node import IDENTIFIER, Node
 from gpubench.contract.recipe import Value
 
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
@@ -86,7 +86,7 @@ def json_text(node: Node) -> str:
 def _value(node: Node) -> Value:
     if isinstance(node.value, dict) and any(re.match(r"from.?env", key) for key in node.value):
         source = node.fields("from_env")["from_env"]
-        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", source.text()):
+        if not IDENTIFIER.fullmatch(source.text()):
             raise source.error("must be the name of a variable, without a $")
         return Value(source.text(), secret=True)
     return Value(node.text() if node.value is None else json_text(node))

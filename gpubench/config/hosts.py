@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gpubench.config import document, slurm, ssh_line, units
-from gpubench.config.node import Fields, Node, T, suggestion
+from gpubench.config.node import IDENTIFIER, Fields, Node, T, suggestion
 from gpubench.contract.build import BuildSettings
 from gpubench.contract.engines import ENGINES
 from gpubench.contract.errors import BadInput
@@ -195,7 +195,7 @@ def _service(node: Node) -> Service:
 
 def _variable(node: Node) -> str:
     """The error does not quote the value, which may be the key itself."""
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", node.text()):
+    if not IDENTIFIER.fullmatch(node.text()):
         raise node.error("must be the name of a variable", "export the key, and give that name")
     return node.text()
 

@@ -9,6 +9,7 @@ from gpubench.contract.errors import BadInput
 T = TypeVar("T")
 Choice = TypeVar("Choice", bound=str)
 
+IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")  # an environment variable or a macro
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -107,7 +108,7 @@ class Node(NamedTuple):
     def variables(self) -> dict[str, "Node"]:
         """A mapping whose keys are the names of environment variables."""
         for key, node in self.mapping().items():
-            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", key):
+            if not IDENTIFIER.fullmatch(key):
                 raise node.error("is not a name that an environment variable can have")
         return self.mapping()
 

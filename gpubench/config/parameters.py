@@ -2,9 +2,8 @@
 
 import re
 
-from gpubench.config.node import Node
+from gpubench.config.node import IDENTIFIER, Node
 
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # nvcc hands its definitions to a shell, in double quotes.
 _UNSAFE = re.compile(r"[$`\\\x00-\x1f\x7f]")
 # A comma within quotes or brackets is part of a value, as in Shape<64,32>.
@@ -20,7 +19,7 @@ def value(text: str) -> str:
 
 def assignment(text: str) -> tuple[str, str]:
     name, equals, rest = text.partition("=")
-    if not (equals and _NAME.fullmatch(name)):
+    if not (equals and IDENTIFIER.fullmatch(name)):
         raise ValueError("NAME=VALUE, with a name of letters, digits and _")
     return name, rest
 
@@ -48,7 +47,7 @@ def choices(text: str) -> tuple[str, tuple[str, ...]]:
 
 def named(node: Node) -> dict[str, Node]:
     for name, each in node.mapping().items():
-        if not _NAME.fullmatch(name):
+        if not IDENTIFIER.fullmatch(name):
             raise each.error("is not a macro's name", "use letters, digits and _")
     return node.mapping()
 

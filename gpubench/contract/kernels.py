@@ -16,6 +16,7 @@ ProgramStatus = Literal["passed", "failed", "skipped"]
 
 DEFAULT_TIMEOUT_S = 600.0
 DEFAULT_PROCESSES = 5
+WORKING_TREE = "working tree"  # the label of the revision that is in the editor
 
 # In a profiled program's output folder.
 PROFILE_REPORT, PROFILE_FIGURES = "profile.ncu-rep", "profile.csv"

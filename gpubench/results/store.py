@@ -38,7 +38,7 @@ class Store:
         if back := re.fullmatch(r"last(?:~([0-9]{1,9}))?", reference):
             matches = ids[int(back[1] or 0) :][:1]
         else:
-            matches = [i for i in ids if i.startswith(reference) or i.endswith(reference)]
+            matches = [i for i in ids if is_reference(reference, i)]
         if len(matches) == 1:
             return matches[0]
         if matches:
@@ -91,6 +91,11 @@ class Store:
             if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # a `pull` stored it first
                 raise
             durable.flush(self._folder)
+
+
+def is_reference(text: str, run_id: str) -> bool:
+    """A run may be named by the start or the end of its id."""
+    return run_id.startswith(text) or run_id.endswith(text)
 
 
 def read(path: Path, skim: bool = False) -> Run:

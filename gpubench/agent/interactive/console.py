@@ -115,6 +115,7 @@ class _Laptop:
             entry = f"{relay.__name__}:relay"
             job.emit(ConsoleReady(tuple(job.folder.scheduler.command(entry, str(job.folder.bin)))))
             self._socket = listener.accept()[0]
+        self._incoming = self._socket.makefile("rb")
 
     def feed(self, program_input: int) -> None:
         """Writes there what is typed, and closes it at the end."""
@@ -150,11 +151,8 @@ class _Laptop:
             self._socket.sendall(console.pack(message))
 
     def _read(self, size: int) -> bytes:
-        data = b""
-        while len(data) < size:
-            if not (more := self._socket.recv(size - len(data))):
-                raise EOFError
-            data += more
+        if len(data := self._incoming.read(size)) < size:
+            raise EOFError
         return data
 
 

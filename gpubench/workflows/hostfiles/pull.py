@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from gpubench.contract.errors import BadInput, Failed, Problem, Refused
 from gpubench.contract.files import Found
+from gpubench.contract.logs import GATHER_SERVER_FILES
+from gpubench.contract.servers import ServerRef
 from gpubench.workflows.hostfiles import copies, outputs
 from gpubench.workflows.hosts import download
 from gpubench.workflows.hosts.remote import Remote
@@ -72,9 +74,8 @@ def _of_build(remote: Remote, names: Sequence[str], folder: str) -> Found:
 
 
 def _of_server(remote: Remote, name: str) -> Found:
-    from gpubench.workflows.servers.control import server_files
-
-    (folder,) = server_files(remote, name)
+    """The host gathers its masked logs and its artifacts in a folder, for this one command."""
+    folder = remote.call(GATHER_SERVER_FILES, ServerRef(remote.site, name))
     found, above = download.search(remote, [folder]), posixpath.dirname(folder)
     files = (
         f._replace(name=posixpath.relpath(f.path, above), elsewhere=False) for f in found.files

@@ -8,7 +8,7 @@ from gpubench.contract.errors import HostError, Problem
 from gpubench.contract.events import Emit, Note
 from gpubench.contract.jobs import JobSpec
 from gpubench.contract.journal import BUILD_OUTPUT, Finished, Output
-from gpubench.contract.kernels import Equipped, Goal, KernelPlan, RunSettings
+from gpubench.contract.kernels import WORKING_TREE, Equipped, Goal, KernelPlan, RunSettings
 from gpubench.contract.outputs import BuildOutput, OutputsLeft
 from gpubench.contract.toolchain import Toolchain
 from gpubench.workflows.hosts import cards, jobs
@@ -19,8 +19,6 @@ from gpubench.workflows.kernels.resources import Resources
 from gpubench.workflows.tree import sync
 from gpubench.workflows.tree.scan import Tree
 from gpubench.workflows.tree.sync import Synced
-
-WORKING_TREE = "working tree"
 
 
 class KernelRequest(NamedTuple):

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from gpubench.contract.errors import BadInput
+from gpubench.contract.kernels import WORKING_TREE
 from gpubench.results import record
 from gpubench.results.comparison import Comparison
 from gpubench.results.figures import observations
@@ -13,7 +14,7 @@ from gpubench.results.store import Store
 from gpubench.workflows.hosts import jobs
 from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.kernels import building
-from gpubench.workflows.kernels.building import WORKING_TREE, Prepared
+from gpubench.workflows.kernels.building import Prepared
 from gpubench.workflows.runs import collect, compare
 from gpubench.workflows.runs.browse import RunWithFigures, with_figures
 from gpubench.workflows.runs.collect import Detached
@@ -70,7 +71,7 @@ def detach(remote: Remote, prepared: Prepared) -> Detached:
 
 def origin_of(remote: Remote, prepared: Prepared) -> Origin:
     source = provenance(prepared.tree, remote.emit)
-    plan, diff = prepared.plan, "uncommitted.diff" if source.diff else ""
+    plan = prepared.plan
     working, *others = (
         record.RevisionRecord(
             label,
@@ -81,9 +82,7 @@ def origin_of(remote: Remote, prepared: Prepared) -> Origin:
         )
         for label, revision in zip(plan.labels or [WORKING_TREE], plan.revisions, strict=True)
     )
-    working = working._replace(commit=source.commit, branch=source.branch, diff=diff)
+    working = source.describing(working)
     host = record.HostRecord(remote.host.name, prepared.synced.dir, revisions=(working, *others))
-    files = {diff: source.diff} if diff else {}
-    return Origin(
-        collect.blank_run(remote, prepared.spec, plan.goal, host), files, prepared.rerun_options
-    )
+    blank = collect.blank_run(remote, prepared.spec, plan.goal, host)
+    return Origin(blank, source.files, prepared.rerun_options)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from gpubench.contract.build import LIBRARY, Kernel, Revision, library_of
 from gpubench.contract.errors import BadInput, Failed, HostError
 from gpubench.contract.events import Note
+from gpubench.contract.kernels import WORKING_TREE
 from gpubench.contract.listing import (
     DISASSEMBLER,
     DISASSEMBLER_OPTIONS,
@@ -29,7 +30,7 @@ from gpubench.results.listings import Instruction, Listing, ListingChange, diffe
 from gpubench.workflows.hosts import jobs
 from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.kernels import building, planning, selection
-from gpubench.workflows.kernels.building import WORKING_TREE, KernelRequest, Prepared
+from gpubench.workflows.kernels.building import KernelRequest, Prepared
 from gpubench.workflows.tree import sync
 from gpubench.workflows.tree.revisions import exported
 from gpubench.workflows.tree.scan import Tree

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 from gpubench.config import targets as target_files
 from gpubench.config import tuned
-from gpubench.contract import codec
 from gpubench.contract.build import NO_GPU, SavedPoint, Target
 from gpubench.contract.errors import BadInput, Interrupted, Problem
 from gpubench.contract.events import Note
-from gpubench.contract.jobs import LIST_JOBS, READ_ORIGIN, STOP_JOB, JobRef
+from gpubench.contract.jobs import LIST_JOBS, STOP_JOB, JobRef
 from gpubench.contract.manifest import key_of
 from gpubench.contract.tuning import TODAY, Cause, EarlierPoint, EarlierSearch, TuningPlan
-from gpubench.results.record import HostRecord, Origin, PointRecord, Run, TuningRecord
+from gpubench.results.record import HostRecord, PointRecord, Run, TuningRecord
 from gpubench.results.statistics import Verdict
 from gpubench.results.store import Store
 from gpubench.results.tuning import PointRow, Standings, Values, costs_of, standings
@@ -74,7 +73,7 @@ def tune(
     spec = jobs.specify(remote, "tune", f"tune {record.target}", plan, prepared.spec.trees)
     origin = measure.origin_of(remote, prepared._replace(spec=spec))
     origin = origin._replace(run=origin.run._replace(kind="tune", tuning=record))
-    spec = spec._replace(needs_gpu=True, origin=codec.encode(origin))
+    spec = collect.with_origin(spec._replace(needs_gpu=True), origin)
     if request.kernels.detach:
         jobs.detach(remote, spec)
         return Detached(remote.host.name, spec.id), None
@@ -99,10 +98,9 @@ def attach(remote: Remote, name: str, stop: bool, save: bool) -> tuple[Tuned, Pr
 def _find(remote: Remote, target: str) -> JobRef:
     searches = (job for job in remote.call(LIST_JOBS, remote.site) if job.kind == "tune")
     for search in sorted(searches, key=lambda job: (job.running, job.id), reverse=True):
-        job = JobRef(remote.site, search.id)
-        tuning = codec.decode(Origin, remote.call(READ_ORIGIN, job)).run.tuning
+        tuning = collect.read_origin(remote, search.id).run.tuning
         if tuning and tuning.target == target:
-            return job
+            return JobRef(remote.site, search.id)
     raise BadInput(f"the host has no search of {target}", where=remote.host.name)
 
 

@@ -32,9 +32,13 @@ def with_origin(spec: JobSpec, origin: Origin) -> JobSpec:
     return spec._replace(origin=codec.encode(origin))
 
 
+def read_origin(remote: Remote, job: str) -> Origin:
+    return codec.decode(Origin, remote.call(READ_ORIGIN, JobRef(remote.site, job)))
+
+
 def follow(remote: Remote, job: str, quietly: bool = False) -> Run:
     """Stores a job that this command did not start, waiting for its end if need be."""
-    origin = codec.decode(Origin, remote.call(READ_ORIGIN, JobRef(remote.site, job)))
+    origin = read_origin(remote, job)
     return store(remote, origin, lambda take: jobs.follow(remote, job, take), quietly)
 
 

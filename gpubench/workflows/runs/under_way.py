@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gpubench.contract.errors import BadInput, Interrupted
 from gpubench.contract.jobs import LIST_JOBS, STOP_JOB, JobRef, JobSummary
 from gpubench.results.record import RunStatus
+from gpubench.results.store import is_reference
 from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.runs import collect
 
@@ -28,7 +29,7 @@ def known_runs(remote: Remote) -> tuple[JobSummary, ...]:
 
 def named(jobs: Sequence[JobSummary], reference: str) -> JobSummary | None:
     """By its id, or the start or the end of that. One that runs comes first."""
-    found = [job for job in jobs if job.id.startswith(reference) or job.id.endswith(reference)]
+    found = [job for job in jobs if is_reference(reference, job.id)]
     found = [job for job in found if job.running] or found
     if not found or len(reference) < _SHORTEST_REFERENCE:
         return None

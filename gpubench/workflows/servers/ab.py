@@ -7,19 +7,18 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from gpubench.config.variations import Variation
-from gpubench.contract import codec
 from gpubench.contract.errors import BadInput, Error, Interrupted, Refused
 from gpubench.contract.events import Note
 from gpubench.contract.jobs import (
     LEAVE_SECRETS,
     LIST_JOBS,
-    READ_ORIGIN,
     STOP_JOB,
     JobRef,
     JobSecrets,
     JobSpec,
     JobSummary,
 )
+from gpubench.contract.kernels import WORKING_TREE
 from gpubench.contract.load import ANSWER_TOKENS, Prompt, Workload
 from gpubench.contract.load_plans import (
     IS_ABANDONED,
@@ -40,10 +39,10 @@ from gpubench.contract.servers import (
 )
 from gpubench.results import record
 from gpubench.results.record import Origin, Serving, Setting
-from gpubench.results.store import Store
+from gpubench.results.store import Store, is_reference
 from gpubench.workflows.hosts import jobs
 from gpubench.workflows.hosts.remote import Remote
-from gpubench.workflows.runs import collect
+from gpubench.workflows.runs import collect, under_way
 from gpubench.workflows.runs.browse import RunWithFigures, with_figures
 from gpubench.workflows.servers import launch
 from gpubench.workflows.servers.traffic import TURNS, Traffic
@@ -104,13 +103,12 @@ def start(remote: Remote, request: AbRequest) -> str:
 def resume(remote: Remote, reference: str, consent: Permissions, key: dict[str, str]) -> str:
     """A new run with the old one's plan and snapshot, which does only what that left undone."""
     job = find(remote, reference)
-    earlier = JobRef(remote.site, job)
-    plan = remote.call(PLAN_RESUMPTION, earlier)._replace(consent=consent)
+    plan = remote.call(PLAN_RESUMPTION, JobRef(remote.site, job))._replace(consent=consent)
     values = launch.secrets_of([variant.launch.recipe for variant in plan.variants])
     remote.call(RECOVER_AB, job)
     _check(remote, plan)
     spec = _specify(remote, plan)
-    origin = codec.decode(Origin, remote.call(READ_ORIGIN, earlier))
+    origin = collect.read_origin(remote, job)
     _detach(remote, spec, origin._replace(run=origin.run._replace(id=spec.id)), values | key)
     return spec.id
 
@@ -130,14 +128,14 @@ def find(remote: Remote, reference: str) -> str:
         matches = [job for job in known if job.running] or known[-1:] or others
     else:
         known += others
-        matches = [j for j in known if j.id.startswith(reference) or j.id.endswith(reference)]
+        matches = [job for job in known if is_reference(reference, job.id)]
     if len(matches) != 1:
         what = (
             "several runs of `ab` match"
             if matches
             else f"the host has no run {reference or 'of `ab`'}"
         )
-        listing = "\n".join(f"{job.id}  {job.title}" for job in (matches or known)[-5:])
+        listing = under_way.listed(matches or known)
         raise BadInput(what, where=remote.host.name, evidence=listing, fix="name a run by its id")
     if site := foreign.get(matches[0].id):
         remote.site = remote.site._replace(dir=site.dir)
@@ -250,8 +248,7 @@ def _specify(remote: Remote, plan: AbPlan) -> JobSpec:
 def _origin(remote: Remote, spec: JobSpec, plan: AbPlan) -> Origin:
     first = plan.variants[0].launch
     source = provenance(sync.working_tree(remote), remote.emit)
-    diff = "uncommitted.diff" if source.diff else ""
-    revision = record.RevisionRecord("working tree", first.tree, source.commit, source.branch, diff)
+    revision = source.describing(record.RevisionRecord(WORKING_TREE, first.tree))
     host = record.HostRecord(remote.host.name, remote.site.dir, revisions=(revision,))
     serving = Serving(
         first.recipe.name,
@@ -262,7 +259,7 @@ def _origin(remote: Remote, spec: JobSpec, plan: AbPlan) -> Origin:
         tuple(each.text or json.dumps(each.messages) for each in plan.questions),
     )
     run = collect.blank_run(remote, spec, "ab", host)._replace(serving=serving)
-    return Origin(run, {diff: source.diff} if diff else {})
+    return Origin(run, source.files)
 
 
 def _detach(remote: Remote, spec: JobSpec, origin: Origin, values: dict[str, str]) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gpubench.contract.errors import BadInput, Interrupted
 from gpubench.contract.jobs import JobSummary
-from gpubench.contract.logs import GATHER_SERVER_FILES, READ_LOG, Logged, LogRequest
+from gpubench.contract.logs import READ_LOG, Logged, LogRequest
 from gpubench.contract.servers import (
     LIST_SERVERS,
     STOP_SERVER,
@@ -92,8 +92,3 @@ def logs(remote: Remote, reading: LogRequest, pass_on: Callable[[str], None] | N
     remote.persist(lambda: remote.call(READ_LOG, reading, take))
     launch = (reading.resume and reading.resume.launch) or None
     return Logs(remote.host.name, reading.ref.name, launch, collected.decode(errors="replace"))
-
-
-def server_files(remote: Remote, name: str) -> tuple[str, ...]:
-    """Where `pull` finds the server's masked logs and its artifacts, while `remote` is open."""
-    return (remote.call(GATHER_SERVER_FILES, ServerRef(remote.site, name)),)

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from gpubench.contract.events import Emit, Note
 from gpubench.contract.manifest import size_of
+from gpubench.results.record import RevisionRecord
 from gpubench.workflows.tree.git import git
 from gpubench.workflows.tree.scan import Tree
 
+_DIFF_FILE = "uncommitted.diff"
 _LARGEST_NEW_FILE = 1 << 20
 _LARGEST_DIFF = 8 << 20
 # Whatever the user's settings. A submodule is one line here, and has a diff of its own.
@@ -22,6 +24,15 @@ class Provenance(NamedTuple):
     commit: str = ""  # empty outside a repository
     branch: str = ""
     diff: str = ""  # `git apply` takes it; new files are in it too, and edits in submodules
+
+    @property
+    def files(self) -> dict[str, str]:
+        """For the run's folder."""
+        return {_DIFF_FILE: self.diff} if self.diff else {}
+
+    def describing(self, revision: RevisionRecord) -> RevisionRecord:
+        file = _DIFF_FILE if self.diff else ""
+        return revision._replace(commit=self.commit, branch=self.branch, diff=file)
 
 
 def provenance(tree: Tree, emit: Emit) -> Provenance:
