@@ -19,7 +19,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from benchmarks.reporting import Target, conclude, print_machine, print_table
-from gpubench.agent.load import traced_sources
+from gpubench.agent.load.traces import traced_sources
 from tests.rig.paced_server import Running
 from tests.rig.project import Project
 

@@ -68,8 +68,8 @@ class AbPlan(NamedTuple):
 
 
 LOCATE_SERVER = Call("load.locating:locate", ServerQuery, LocatedServer)
-CHECK_PROFILE = Call("load.profiling:check", ProfilePlan, ProfilePlan)
-PLAN_RESUMPTION = Call("load.ab:plan_of", JobRef, AbPlan)
+CHECK_PROFILE = Call("load.traces.runner:check", ProfilePlan, ProfilePlan)
+PLAN_RESUMPTION = Call("load.ab.runner:plan_of", JobRef, AbPlan)
 LIST_RESERVATIONS = Call("servers.reservation:unsettled", NOTHING, tuple[Reservation, ...])
 REQUIRE_SETTLED = Call("servers.reservation:require_settled", str, NOTHING)
 IS_ABANDONED = Call("servers.reservation:is_abandoned", str, bool)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gpubench.agent.load.profiler_guard import ProfilerSwitch
+from gpubench.agent.load.traces.profiler_guard import ProfilerSwitch
 from gpubench.agent.network import probe
 from tests.rig.benches import read_until
 from tests.rig.serving import TRACE, paced_recipe

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gpubench.agent.load import traced_sources
+from gpubench.agent.load.traces import traced_sources
 from gpubench.results import kernel_shares, traces
 from gpubench.results.source_lines import FunctionSource
 

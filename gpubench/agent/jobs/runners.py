@@ -14,6 +14,6 @@ RUNNERS: dict[JobKind, str] = {
     "exec": "gpubench.agent.interactive.execute:execute",
     "launch": "gpubench.agent.servers.launch.library:build",
     "load": "gpubench.agent.load.runner:load",
-    "trace": "gpubench.agent.load.profiling:profile",
-    "ab": "gpubench.agent.load.ab:ab",
+    "trace": "gpubench.agent.load.traces.runner:profile",
+    "ab": "gpubench.agent.load.ab.runner:ab",
 }

@@ -1,1 +1,1 @@
-"""Measures a server from its own host: a load, a comparison of settings, a profiler trace."""
+"""Measures a server from its own host. The load generator is here, and what builds on it below."""

@@ -8,12 +8,13 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, Optional
 
-from gpubench.agent.load import prompts, recall
+from gpubench.agent.load import prompts
+from gpubench.agent.load.conversations import recall
+from gpubench.agent.load.conversations.examiner import SessionExaminer
+from gpubench.agent.load.conversations.sessions import ChatSession
 from gpubench.agent.load.engine_figures import EngineWatch
-from gpubench.agent.load.examiner import SessionExaminer
 from gpubench.agent.load.exchange import Client, Exchange, HttpRequest
 from gpubench.agent.load.generator import Generator, arrivals
-from gpubench.agent.load.sessions import ChatSession
 from gpubench.agent.network import probe
 from gpubench.agent.network.endpoints import Endpoints
 from gpubench.contract.conversations import SessionsAlone

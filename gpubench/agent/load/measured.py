@@ -10,9 +10,9 @@ from gpubench.agent import secrets
 from gpubench.agent.gpus import service, smi
 from gpubench.agent.hostfiles import patches
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.load import users_check
+from gpubench.agent.load.conversations import users_check
+from gpubench.agent.load.conversations.examiner import SessionExaminer
 from gpubench.agent.load.driver import Observers
-from gpubench.agent.load.examiner import SessionExaminer
 from gpubench.agent.load.exchange import Client
 from gpubench.agent.network.endpoints import Endpoints
 from gpubench.agent.servers import software

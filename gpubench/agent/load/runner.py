@@ -1,7 +1,8 @@
 """The job behind `gpubench load`."""
 
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.load import measured, sent_before, users_check
+from gpubench.agent.load import measured, sent_before
+from gpubench.agent.load.conversations import users_check
 from gpubench.agent.load.driver import Driver
 from gpubench.contract.errors import Failed
 from gpubench.contract.load import TrialEnded

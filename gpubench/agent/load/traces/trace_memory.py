@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from gpubench.agent.load.trace_folder import TraceWriter
+from gpubench.agent.load.traces.trace_folder import TraceWriter
 from gpubench.agent.process import process_tree
 
 BYTES_A_BUSY_SECOND = 2 << 30  # a scheduler that only polls has been seen to need 1.1 GiB

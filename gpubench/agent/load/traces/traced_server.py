@@ -9,13 +9,10 @@ from typing import Optional
 
 from gpubench.agent.gpus.hostlocks import HostLocks
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.load import (
-    measured,
-    trace_folder,
-    traced_sources,
-)
-from gpubench.agent.load.profiler_guard import ProfilerGuard, ProfilerSwitch
-from gpubench.agent.load.trace_folder import TraceWriter
+from gpubench.agent.load import measured
+from gpubench.agent.load.traces import trace_folder, traced_sources
+from gpubench.agent.load.traces.profiler_guard import ProfilerGuard, ProfilerSwitch
+from gpubench.agent.load.traces.trace_folder import TraceWriter
 from gpubench.agent.network.endpoints import Endpoints
 from gpubench.agent.process import running
 from gpubench.agent.servers import software

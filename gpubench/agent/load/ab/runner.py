@@ -7,8 +7,9 @@ from gpubench.agent.context import Context
 from gpubench.agent.gpus import service
 from gpubench.agent.jobs.folder import JobFolder
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.load import measured, users_check
-from gpubench.agent.load.trial import Trial
+from gpubench.agent.load import measured
+from gpubench.agent.load.ab.trial import Trial
+from gpubench.agent.load.conversations import users_check
 from gpubench.agent.servers import reservation
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.contract import codec

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Callable, Optional
 
-from gpubench.agent.load import faults
+from gpubench.agent.load.conversations import faults
+from gpubench.agent.load.conversations.sessions import ChatSession, as_message
 from gpubench.agent.load.exchange import Client
-from gpubench.agent.load.sessions import ChatSession, as_message
 from gpubench.contract import codec
 from gpubench.contract.conversations import Message, ReplyFault, SessionOutcome
 from gpubench.contract.errors import BadInput

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from gpubench.agent.load import check_program, faults
+from gpubench.agent.load.conversations import check_program, faults
 from gpubench.agent.load.reply import Reply
 from gpubench.contract.conversations import Turn
 from tests.rig.paced_server import call_delta

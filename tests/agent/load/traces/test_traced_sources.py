@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from gpubench.agent.load import traced_sources
+from gpubench.agent.load.traces import traced_sources
 from gpubench.agent.servers.store.root import root
 from gpubench.results.traced_code import TracedCode
 

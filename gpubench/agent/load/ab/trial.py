@@ -6,7 +6,7 @@ from typing import Optional
 from gpubench.agent import secrets
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.load import measured
-from gpubench.agent.load.attempts import attempt
+from gpubench.agent.load.ab.attempts import attempt
 from gpubench.agent.load.driver import Driver
 from gpubench.agent.servers import stopping
 from gpubench.agent.servers.launch import capacity, launching

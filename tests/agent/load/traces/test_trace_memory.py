@@ -1,6 +1,6 @@
 import pytest
 
-from gpubench.agent.load.trace_memory import room_in_cgroups
+from gpubench.agent.load.traces.trace_memory import room_in_cgroups
 from tests.rig.serving import TRACE
 
 

@@ -9,8 +9,8 @@ from gpubench.agent.context import Context
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.load import locating, measured
 from gpubench.agent.load.driver import Driver
-from gpubench.agent.load.trace_memory import OverBudget, TraceBudget
-from gpubench.agent.load.traced_server import TracedServer, profiler_of
+from gpubench.agent.load.traces.trace_memory import OverBudget, TraceBudget
+from gpubench.agent.load.traces.traced_server import TracedServer, profiler_of
 from gpubench.agent.servers.status import state
 from gpubench.contract.errors import BadInput, Failed, Problem
 from gpubench.contract.events import Note

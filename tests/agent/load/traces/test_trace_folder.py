@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from gpubench.agent.load import trace_folder
-from gpubench.agent.load.trace_folder import TraceWriter
+from gpubench.agent.load.traces import trace_folder
+from gpubench.agent.load.traces.trace_folder import TraceWriter
 from gpubench.contract.errors import Refused
 
 

@@ -1,0 +1,1 @@
+"""`ab`: launches each variant of a server in turn, and measures it."""
