@@ -3,6 +3,7 @@
 import ast
 import functools
 import graphlib
+import re
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -153,3 +154,20 @@ def test_a_public_class_has_a_name_of_its_own():
             if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
                 homes[node.name].append(module)
     assert {name: modules for name, modules in homes.items() if len(modules) > 1} == {}
+
+
+def named_in_the_architecture():
+    page = (PACKAGE.parent / "docs/architecture.md").read_text()
+    return set(re.findall(r"`((?:\w+/)*(?:\w+/|\w+\.(?:py|c|h|cuh)))`", page))
+
+
+def test_every_source_file_that_the_architecture_names_exists():
+    files = {name for name in named_in_the_architecture() if not name.endswith("/")}
+    missing = (name for name in files if not (PACKAGE.parent / name).exists())
+    assert [name for name in missing if not any(PACKAGE.rglob(name))] == ["setup.py"]  # a user's
+
+
+@pytest.mark.parametrize("layer", ["agent", "workflows"])
+def test_the_architecture_gives_every_folder_its_subject(layer):
+    folders = {f"{path.parent.name}/" for path in (PACKAGE / layer).glob("*/__init__.py")}
+    assert folders - named_in_the_architecture() == set()
