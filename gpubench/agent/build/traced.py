@@ -152,9 +152,12 @@ class TracedBuild:
 
         signatures = {path: seen for path, seen in trace.signatures.items() if counts(path, seen)}
         listed = {path for path in trace.listed if not f"{path}/".startswith(ours[1])}
-        return observed.states(
-            trace._replace(signatures=signatures, listed=listed), inputs, started_ns
-        )
+        # The tree alone decides what its folders list, so a build may put its outputs in them.
+        names = {path: inputs.name(path) for path in listed}
+        own = {path: name for path, name in names.items() if name in folders or name == "."}
+        trace = trace._replace(signatures=signatures, listed=listed - own.keys())
+        listings = {f"{LISTING} {n}": inputs.other_state(LISTING, n) for n in own.values()}
+        return observed.states(trace, inputs, started_ns) | listings
 
     def show(self, command: Sequence[str]) -> None:
         if self.settings.verbose:

@@ -63,3 +63,22 @@ def test_a_hosts_library_counts_by_its_source_and_not_by_its_bytecode(project):
     project.run("build", "--rebuild")  # which reads the bytecode in the source's place
     (library / "chosen.py").write_text("NAME = 'other'\n")
     assert rebuilt(project) == {"ops": f"{library}/chosen.py changed"}
+
+
+@pytest.mark.parametrize("module", ["ops._C", "_C"])
+def test_a_module_may_go_into_a_folder_that_setup_py_lists(project, module):
+    project.hosts(python=sys.executable)
+    setup = f"""
+        from glob import glob
+        from setuptools import Extension, find_packages, setup
+        module = Extension({module!r}, glob("ops/*.c"))
+        setup(name="ops", packages=find_packages(), ext_modules=[module])
+    """
+    project.write("setup.py", setup)
+    project.write("ops/f.c", "int f() { return 1; }\n")
+    project.write("ops/__init__.py")
+    project.write("kernels/build.yaml", "targets: {ops: {extension: .}}")
+    assert rebuilt(project) == {"ops": "first build"}
+    assert rebuilt(project) == {}
+    project.write("ops/g.c", "nonsense")
+    assert project.json("build", expect=1)["error"]["evidence"].startswith("ops/g.c:1:")
