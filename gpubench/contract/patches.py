@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from gpubench.contract.calls import Call
+from gpubench.contract.calls import NOTHING, Call
 from gpubench.contract.codec import event
 from gpubench.contract.site import Site
 
@@ -64,4 +64,4 @@ class EditedFile(NamedTuple):
 MAKE_DIFF = Call("hostfiles.edits:diff", tuple[EditedFile, ...], str)
 PUSH = Call("hostfiles.push:push", Push, Change)
 UNDO_PUSH = Call("hostfiles.push:undo", Undo, Change)
-LIST_PATCHES = Call("hostfiles.push:listing", Site, tuple[Patch, ...])
+LIST_PATCHES = Call("hostfiles.push:listing", NOTHING, tuple[Patch, ...])

@@ -107,7 +107,7 @@ def _excerpt(text: str, found: "Optional[re.Match[str]]" = None) -> str:
         return text
     start = max(0, found.start() - _SHOWN_CHARACTERS // 4) if found else 0
     end = start + _SHOWN_CHARACTERS
-    return "..." * (start > 0) + text[start:end] + "..." * (end < len(text))
+    return ("..." if start else "") + text[start:end] + ("..." if end < len(text) else "")
 
 
 @contextmanager

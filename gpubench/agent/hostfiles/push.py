@@ -89,7 +89,7 @@ def undo(context: Context, request: Undo) -> Change:
         return change
 
 
-def listing(context: Context, site: Site) -> tuple[Patch, ...]:
+def listing(context: Context, _: None) -> tuple[Patch, ...]:
     return patches.in_place(context.emit)
 
 

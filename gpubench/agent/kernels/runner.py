@@ -22,7 +22,7 @@ from gpubench.contract.build import Target
 from gpubench.contract.errors import BadInput, Error, HostError, together
 from gpubench.contract.events import Note
 from gpubench.contract.gpus import Survey
-from gpubench.contract.journal import Output
+from gpubench.contract.journal import BUILD_OUTPUT, Output
 from gpubench.contract.kernels import Equipped, KernelPlan
 from gpubench.contract.manifest import key_of
 from gpubench.contract.toolchain import Toolchain
@@ -55,8 +55,7 @@ def run(job: Job, plan: KernelPlan) -> None:
         from gpubench.agent.kernels.tools import tool_for
 
         plan, tools, archs, cards, driver = equipment
-        wrapped = plan.goal == "profile" or plan.running.sanitizer
-        tool = tool_for(job, plan, tools) if wrapped else CrashFinder(job, plan, tools, archs)
+        tool = tool_for(job, plan, tools) or CrashFinder(job, plan, tools, archs)
         service.watch(job)
         places = ready_to_run(job, equipment, folders, partly=True)
         run_all(job, plan, places, cards, driver, tool)
@@ -108,7 +107,7 @@ def _build_ahead(job: Job, equipment: Equipment, folders: ExitStack) -> None:
     if not built.leaves_a_program(equipment.plan.revisions[0]):
         built.require()
     for problem in dict.fromkeys(built.failures.values()):
-        job.emit(Output(0, f"{problem.evidence}\n"))
+        job.emit(Output(BUILD_OUTPUT, f"{problem.evidence}\n"))
         job.emit(Note(f"{problem.what}; the rest is queued", warning=True))
 
 

@@ -149,12 +149,13 @@ class NsightCompute(_Wrapper):
         return "" if figures else "Nsight Compute cannot read its own report"
 
 
-def tool_for(job: Job, plan: KernelPlan, toolchain: Optional[Toolchain]) -> Tool:
+def tool_for(job: Job, plan: KernelPlan, toolchain: Optional[Toolchain]) -> Optional[Tool]:
+    """None if the plan asks for neither."""
     if plan.goal == "profile":
         return NsightCompute(job, _find(job, toolchain, "ncu", "Nsight Compute"))
     if check := plan.running.sanitizer:
         return Sanitizer(job, _find(job, toolchain, Sanitizer.name, "the CUDA toolkit"), check)
-    return Tool()
+    return None
 
 
 def _find(job: Job, toolchain: Optional[Toolchain], name: str, package: str) -> str:

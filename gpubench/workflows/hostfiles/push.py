@@ -69,7 +69,7 @@ def undo(remote: Remote, file: str, python: str | None, forget: bool, dry_run: b
 
 
 def listing(remote: Remote) -> Patches:
-    return Patches(remote.host.name, remote.call(LIST_PATCHES, remote.site))
+    return Patches(remote.host.name, remote.call(LIST_PATCHES, None))
 
 
 def _target(remote: Remote, source: PulledFrom, python: str | None) -> str:
