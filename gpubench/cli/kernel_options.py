@@ -10,7 +10,7 @@ from gpubench.cli.options import hosts_named, parsed
 from gpubench.config import hosts, parameters, units
 from gpubench.contract.errors import BadInput
 from gpubench.contract.kernels import Goal, RunSettings
-from gpubench.contract.site import VISIBLE_DEVICES
+from gpubench.contract.site import is_set_by_gpubench
 from gpubench.render import kernel_results
 from gpubench.render.terminal import Terminal
 from gpubench.workflows.kernels import pipeline
@@ -130,6 +130,11 @@ Patience = Annotated[
 ]
 
 
+def cards(gpus: list[str] | None) -> tuple[str, ...]:
+    names = (name for text in gpus or () for name in text.split(","))
+    return tuple(parsed("--gpu", name, hosts.gpu_name) for name in names)
+
+
 def request(
     goal: Goal,
     names: list[str] | None,
@@ -140,7 +145,6 @@ def request(
     timeout: str | None = None,
 ) -> KernelRequest:
     wanted = (arch for text in archs or () for arch in parsed("--arch", text, units.architectures))
-    cards = (name for text in gpus or () for name in text.split(","))
     timeout_s = None if timeout is None else parsed("--timeout", timeout, units.seconds)
     return KernelRequest(
         goal,
@@ -148,7 +152,7 @@ def request(
         tuple(dict.fromkeys(wanted)),
         jobs,
         rebuild,
-        tuple(parsed("--gpu", name, hosts.gpu_name) for name in cards),
+        cards(gpus),
         running=RunSettings(timeout_s=timeout_s),
     )
 
@@ -158,7 +162,7 @@ def with_values(
 ) -> KernelRequest:
     variables = dict(parsed("--env", text, parameters.assignment) for text in env or ())
     for name in variables:
-        if name == VISIBLE_DEVICES or name.startswith("GPUBENCH_"):
+        if is_set_by_gpubench(name):
             fix = "use the option for it, such as --gpu, --duty or -D"
             raise BadInput(f"--env cannot set {name}, which is gpubench's to set", fix=fix)
     macros = dict(parsed("-D", text, parameters.definition) for text in defines or ())

@@ -8,6 +8,7 @@ import typer
 from gpubench.cli import completion, process
 from gpubench.config import units
 from gpubench.contract.errors import BadInput
+from gpubench.contract.events import Emit
 from gpubench.render.progress import Narrator
 from gpubench.render.terminal import Terminal
 from gpubench.workflows.hosts.remote import Remote
@@ -72,13 +73,15 @@ def hosts_named(option: list[str] | None, argument: str | None = None) -> str | 
     return host_named(argument, ",".join(option) if option else None)
 
 
-def connect(screen: Terminal, *places: str | None) -> Remote:
+def connect(
+    screen: Terminal, *places: str | None, narrator: Callable[[Terminal], Emit] = Narrator
+) -> Remote:
     name = host_named(*places)
     if name and "," in name:
         raise BadInput(
             "this acts on one host", fix="sync, build, test, bench and gpus take several"
         )
-    return Remote.open(process.command_line(), name, Narrator(screen))
+    return Remote.open(process.command_line(), name, narrator(screen))
 
 
 def limit(text: str) -> int:

@@ -13,7 +13,7 @@ from gpubench.config.node import Fields, Node
 from gpubench.config.programs import has_main, names_program, sources_run_by
 from gpubench.contract.build import SOURCE_SUFFIXES, Binary, Program, Target
 from gpubench.contract.errors import BadInput
-from gpubench.contract.site import VISIBLE_DEVICES
+from gpubench.contract.site import is_set_by_gpubench
 
 FILE = "kernels/build.yaml"
 
@@ -175,7 +175,7 @@ def _compiled(
 
 def _variables(node: Node) -> dict[str, str]:
     for name, value in node.variables().items():
-        if name == VISIBLE_DEVICES or name.startswith("GPUBENCH_"):
+        if is_set_by_gpubench(name):
             raise value.error(
                 "is gpubench's to set", "choose cards with --gpu, or the host's `gpus`"
             )

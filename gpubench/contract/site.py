@@ -77,6 +77,11 @@ VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 SHARE_SERVICE_KEY = Call("secrets:keep_service_key", str, NOTHING)
 
 
+def is_set_by_gpubench(variable: str) -> bool:
+    """For a job's programs, so that neither a target's `env` nor --env may set it."""
+    return variable == VISIBLE_DEVICES or variable.startswith("GPUBENCH_")
+
+
 def host_and_port(url: str) -> tuple[str, int]:
     parts = urlsplit(url)
     try:

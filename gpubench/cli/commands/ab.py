@@ -6,7 +6,7 @@ import typer
 from gpubench.cli import options, process
 from gpubench.cli.load_options import LoadOptions
 from gpubench.config import recipes, variations
-from gpubench.contract.errors import BadInput, Interrupted
+from gpubench.contract.errors import BadInput
 from gpubench.contract.server_state import Permissions
 from gpubench.render.ab import TrialNarrator, draw_detached, draw_forecast
 from gpubench.render.runs import draw_outcome
@@ -124,7 +124,7 @@ def command(
     consent = Permissions(replace=replace, replace_service=replace_service, force=force)
     if attach or stop or resume:
         _refuse_others(context, "resume" if resume else "stop" if stop else "attach")
-        with Remote.open(command_line, host, TrialNarrator(screen)) as remote:
+        with options.connect(screen, host, narrator=TrialNarrator) as remote:
             if resume:
                 job = ab.resume(remote, subject, consent, traffic.api_key(shape.api_key_env))
             else:
@@ -138,7 +138,8 @@ def command(
     found = variations.load(file, named or (), vary or (), overrides or ())
     sent = traffic.prepare(command_line, shape.request(usual_repeats=5))
     request = ab.AbRequest(found, sent, rounds, run, answers, consent)
-    with launch.open_host(command_line, found[0].recipe, host, TrialNarrator(screen)) as remote:
+    host = launch.host_for(found[0].recipe, host)
+    with options.connect(screen, host, narrator=TrialNarrator) as remote:
         if dry_run:
             screen.finish(ab.forecast(remote, request), draw_forecast)
         _await(screen, remote, ab.start(remote, request), detach)
@@ -149,10 +150,8 @@ def _await(
 ) -> NoReturn:
     if detach:
         screen.finish(Detached(remote.host.name, job), draw_detached)
-    shown = ab.stop(remote, job) if stop else ab.follow(remote, job)
-    problem = shown.run.problem
-    as_asked = stop and problem and problem.status == Interrupted.status
-    screen.finish(shown, draw_outcome, None if as_asked else problem)
+    shown, problem = ab.stop(remote, job) if stop else ab.follow(remote, job)
+    screen.finish(shown, draw_outcome, problem)
 
 
 def _refuse_others(context: typer.Context, action: str) -> None:

@@ -8,7 +8,7 @@ from gpubench.config import recipes
 from gpubench.contract.errors import BadInput
 from gpubench.contract.server_state import Permissions
 from gpubench.render.servers import draw_launched, draw_preview
-from gpubench.workflows.servers.launch import launch, preview
+from gpubench.workflows.servers.launch import host_for, launch, preview
 
 PANEL = "Servers"
 EXAMPLES = """
@@ -73,7 +73,7 @@ def command(
         recipes.locate(file, process.command_line().root()), settings or (), variant
     )
     consent = Permissions(replace, replace_service, force, rollback)
-    with options.connect(screen, recipe.host or None if host is None else host) as remote:
+    with options.connect(screen, host_for(recipe, host)) as remote:
         if dry_run:
             screen.finish(preview(remote, recipe, consent), draw_preview)
         launched = launch(remote, recipe, consent, wait=not detach)

@@ -6,7 +6,6 @@ from gpubench.cli import completion, options, process
 from gpubench.cli.load_options import LoadOptions
 from gpubench.render.ab import TrialNarrator, draw_preview
 from gpubench.render.runs import draw_outcome
-from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.servers import load, traffic
 
 PANEL = "Servers"
@@ -46,7 +45,7 @@ def command(
     """
     screen, command_line = options.terminal(context, as_json), process.command_line()
     sent = traffic.prepare(command_line, shape.request())
-    with Remote.open(command_line, host, TrialNarrator(screen)) as remote:
+    with options.connect(screen, host, narrator=TrialNarrator) as remote:
         if dry_run:
             screen.finish(load.preview(remote, server, sent, force), draw_preview)
         shown = load.load(remote, server, sent, force)

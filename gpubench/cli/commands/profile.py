@@ -6,6 +6,7 @@ from gpubench.cli import completion, options
 from gpubench.cli import kernel_options as kernel
 from gpubench.cli import server_profile as server
 from gpubench.contract.errors import BadInput
+from gpubench.contract.recipe import SERVICE
 from gpubench.render import kernel_results
 from gpubench.workflows.kernels import pipeline
 from gpubench.workflows.kernels.profile import is_target
@@ -64,7 +65,7 @@ def command(
         what = "options for a kernel and for a server cannot go together"
         raise BadInput(what, fix="see `gpubench profile --help`")
     remote = options.connect(screen, host)
-    if for_kernel or (not for_server and name != "service" and is_target(remote, name)):
+    if for_kernel or (not for_server and name != SERVICE and is_target(remote, name)):
         request = kernel.request("profile", [name], archs, None, False, gpus, timeout).running_with(
             cases=(case,) if case else (),
             variants=tuple(variants or ()),

@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Open a shell in the project's folder on the host, with the environment that jobs get."""
     screen = options.terminal(context, as_json=False)
-    cards = kernel.request("test", None, None, None, False, gpus).gpus
+    cards = kernel.cards(gpus)
     with options.connect(screen, name, host) as remote:
         executed = shell(remote, cards, lock, screen.pass_on, dry_run, LocalUser(screen))
     screen.finish(executed, draw_executed, status=executed.status)

@@ -141,7 +141,6 @@ def command(
 
 
 def _carry_out(screen: Terminal, host: str | None, name: str, work: Work) -> NoReturn:
-    with options.connect(screen, host) as remote:
-        remote.emit = TuningNarrator(screen)
+    with options.connect(screen, host, narrator=TuningNarrator) as remote:
         result, problem = work(remote)
         screen.finish(result, lambda shown: tune_results.draw(shown, name), problem)

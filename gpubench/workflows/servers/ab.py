@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from gpubench.config.variations import Variation
-from gpubench.contract.errors import BadInput, Error, Interrupted, Refused
+from gpubench.contract.errors import BadInput, Error, Interrupted, Problem, Refused
 from gpubench.contract.events import Note
 from gpubench.contract.jobs import (
     LEAVE_SECRETS,
@@ -142,12 +142,12 @@ def find(remote: Remote, reference: str) -> str:
     return matches[0].id
 
 
-def follow(remote: Remote, job: str) -> RunWithFigures:
+def follow(remote: Remote, job: str) -> tuple[RunWithFigures, Problem | None]:
     result = _collect(remote, job)
     if remote.call(IS_ABANDONED, job):
         text = f"`gpubench ab --stop {job}` ends what it left running, and starts what it stopped"
         remote.emit(Note(text, warning=True))
-    return result
+    return result, result.run.problem
 
 
 def _collect(remote: Remote, job: str) -> RunWithFigures:
@@ -161,11 +161,12 @@ def _collect(remote: Remote, job: str) -> RunWithFigures:
         ) from None
 
 
-def stop(remote: Remote, job: str) -> RunWithFigures:
-    """Returns once what ran before is running again."""
+def stop(remote: Remote, job: str) -> tuple[RunWithFigures, Problem | None]:
+    """Returns once what ran before is running again. That the run was cut short is no failure."""
     remote.call(STOP_JOB, JobRef(remote.site, job))
     remote.call(RECOVER_AB, job)
-    return _collect(remote, job)
+    result = _collect(remote, job)
+    return result, None if result.run.status == "interrupted" else result.run.problem
 
 
 def _plan(remote: Remote, request: AbRequest, dry_run: bool = False) -> AbPlan:

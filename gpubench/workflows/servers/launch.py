@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpubench.config import slurm
 from gpubench.contract.build import LIBRARY, Target
 from gpubench.contract.errors import BadInput, Failed, Interrupted, Problem
-from gpubench.contract.events import Emit, Note
+from gpubench.contract.events import Note
 from gpubench.contract.recipe import Recipe
 from gpubench.contract.server_state import Permissions, ServerPlan
 from gpubench.contract.servers import (
@@ -21,7 +21,6 @@ from gpubench.contract.servers import (
     Server,
 )
 from gpubench.contract.site import VISIBLE_DEVICES, Site
-from gpubench.workflows.command_line import CommandLine
 from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.tree import sync
 from gpubench.workflows.tree.scan import Tree
@@ -49,8 +48,9 @@ class LaunchPreview(NamedTuple):
     dry_run: bool = True
 
 
-def open_host(command_line: CommandLine, recipe: Recipe, named: str | None, emit: Emit) -> Remote:
-    return Remote.open(command_line, named or recipe.host or None, emit)
+def host_for(recipe: Recipe, named: str | None) -> str | None:
+    """The command line comes before the recipe's `host`."""
+    return recipe.host or None if named is None else named
 
 
 def secrets_of(recipes: Sequence[Recipe]) -> dict[str, str]:
