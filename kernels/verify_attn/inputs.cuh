@@ -33,6 +33,20 @@ __host__ __device__ T unit_variance(uint64_t seed, uint64_t index) {
 constexpr int kDistinctKeys = 70001;
 constexpr uint64_t kPoolSeed = 0;
 
+// On several threads, since the CPU is slow to convert bf16 and fp8. Throws the earliest failure.
+template <typename Work>
+void for_each_row(size_t first, size_t end, Work work) {
+  constexpr size_t kMostThreads = 16, kLeastRows = 128;
+  const size_t share = std::max((end - first) / kMostThreads + 1, kLeastRows);
+  std::vector<std::future<void>> shares;
+  for (size_t from = first; from < end; from += share) {
+    shares.push_back(std::async(from == first ? std::launch::deferred : std::launch::async, [=] {
+      for (size_t row = from; row < std::min(from + share, end); ++row) work(row);
+    }));
+  }
+  for (auto& done : shares) done.get();
+}
+
 // Rows count through the whole batch.
 template <typename Key>
 std::vector<float> expected_row(const Problem<Key>& on_host, int row) {
@@ -96,8 +110,16 @@ struct HostInputs {
   template <typename T>
   static std::vector<T> random_rows(size_t count, uint64_t seed) {
     std::vector<T> rows(count * kKeyDim);
-    for (size_t i = 0; i < rows.size(); ++i) rows[i] = unit_variance<T>(seed, i);
+    fill_rows(rows, 0, seed);
     return rows;
+  }
+
+  template <typename T>
+  static void fill_rows(std::vector<T>& rows, size_t first, uint64_t seed) {
+    for_each_row(first, rows.size() / kKeyDim, [&](size_t row) {
+      for (size_t i = row * kKeyDim; i < (row + 1) * kKeyDim; ++i)
+        rows[i] = unit_variance<T>(seed, i);
+    });
   }
 
   // Made once for all problems, and only as many as one has needed.
@@ -105,14 +127,7 @@ struct HostInputs {
     static std::vector<Key> keys;
     const size_t made = keys.size(), needed = std::min<size_t>(slots, kDistinctKeys) * kKeyDim;
     keys.resize(std::max(made, needed));
-    constexpr size_t kPiece = 4 << 20;
-    std::vector<std::future<void>> pieces;
-    for (size_t first = made; first < needed; first += kPiece)
-      pieces.push_back(std::async(std::launch::async, [=] {
-        for (size_t i = first; i < std::min(first + kPiece, needed); ++i)
-          keys[i] = unit_variance<Key>(kPoolSeed, i);
-      }));
-    for (auto& piece : pieces) piece.wait();
+    if (needed > made) fill_rows(keys, made / kKeyDim, kPoolSeed);
     return keys.data();
   }
 
@@ -231,6 +246,9 @@ class SampledRows {
     }
     return worst;
   }
+
+  auto begin() const { return rows_.begin(); }
+  auto end() const { return rows_.end(); }
 
  private:
   std::vector<std::pair<int, std::shared_future<std::vector<float>>>> rows_;

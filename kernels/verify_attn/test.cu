@@ -25,12 +25,12 @@ static void expect_right(const HostInputs<Key>& host, DeviceInputs<Key>& device)
   const std::vector<bf16> from_naive = device.out.read();
   gpubench::expect_within(on_cpu.error(from_naive), kTolerance, "naive against the CPU");
 
-  for (int row = 0; row < host.rows(); ++row) {
+  for_each_row(0, host.rows(), [&](size_t row) {
     const bf16 *got = &from_flash[row * kValueDim], *expected = &from_naive[row * kValueDim];
     gpubench::expect_close(std::vector(got, got + kValueDim),
                            std::vector(expected, expected + kValueDim), 2 * kTolerance,
                            "flash against naive in row " + std::to_string(row));
-  }
+  });
 }
 
 template <typename Key>
@@ -133,8 +133,8 @@ static double norm_error(const HostInputs<Key>& host, const DeviceInputs<Key>& d
   device.flash(nullptr);
   const std::vector<bf16> out = device.out.read();
   double difference = 0, norm = 0;
-  for (int row = 0; row < host.rows(); ++row) {
-    const std::vector<float> expected = host.expected(row);
+  for (const auto& [row, values] : SampledRows(host, host.rows())) {
+    const std::vector<float>& expected = values.get();
     for (int i = 0; i < kValueDim; ++i) {
       difference += std::pow(float(out[row * kValueDim + i]) - expected[i], 2);
       norm += std::pow(expected[i], 2);
