@@ -29,6 +29,7 @@ CHECKOUT = Path(__file__).parents[1]
 EDITED = ("flash.cu", "flash.cuh")
 CASE = "batch=1 H=8 T=9 S=4096"
 LIMIT_S = 6
+BETWEEN = "between programs, looking for a neighbour"
 WHOLE = "from saving to the figure"
 
 # gpubench, which also writes down when each event of the host's reaches it.
@@ -88,7 +89,7 @@ class Contender:
 
 def stages(events: list[dict]) -> Iterator[tuple[str, float]]:
     """What the user was waiting for, and until when."""
-    names = {}
+    began = {}
     for event in events:
         match event:
             case {"event": "Equipped"}:
@@ -98,10 +99,15 @@ def stages(events: list[dict]) -> Iterator[tuple[str, float]]:
             case {"event": "Placed"}:
                 yield "workspace, and taking a card", event["at"]
             case {"event": "Began", "program": number, "name": name, "process": process}:
-                names[number] = name if event["kind"] == "test" else f"{name} {process + 1}"
-                yield "between programs", event["at"]
+                began[number] = (
+                    name if event["kind"] == "test" else f"{name} {process + 1}",
+                    event["at"],
+                )
             case {"event": "Ended", "program": number, "status": status}:
-                yield names[number] + ("" if status == "passed" else f", {status}"), event["at"]
+                name, start = began[number]
+                yield BETWEEN, start
+                yield name + ("" if status == "passed" else f", {status}"), start + event["seconds"]
+                yield BETWEEN, event["at"]
             case {"event": "Finished"}:
                 yield "ending the job", event["at"]
 
