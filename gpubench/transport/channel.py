@@ -18,13 +18,12 @@ def unheard(event: object) -> None:
 
 class Channel:
     def __init__(self, transport: Transport, host: str, script: str, emit: Emit = unheard) -> None:
-        """`script` is one line of POSIX shell."""
+        """`script` is in POSIX shell."""
         self._host = host
-        self._pipe = transport.open(emit)
+        self._pipe = transport.open(f"echo '{_MARKER}'; {script}", emit)
         self._buffer = bytearray()
         self._skipped = b""  # the end of what came before the latest marker
         self._writing = threading.Lock()
-        self.write(f"echo '{_MARKER}'; {script}\n".encode())
 
     def write(self, data: bytes) -> bool:
         """False if the link is down; reading then tells why."""

@@ -2,6 +2,7 @@
 
 import logging
 import select
+import shlex
 import socket
 import tempfile
 import threading
@@ -18,7 +19,7 @@ from gpubench.transport import failures, keyboard
 from gpubench.transport.dialling import dial
 from gpubench.transport.fabric_host_key import HostKeyCheck
 from gpubench.transport.fabric_login import Login
-from gpubench.transport.pipe import REMOTE_BOOTSTRAP, Endpoint, Pipe
+from gpubench.transport.pipe import Endpoint, Pipe, bootstrap
 from gpubench.transport.ssh_config import SshConfig
 from gpubench.transport.transcript import Transcript
 
@@ -36,7 +37,7 @@ class Fabric:
         self._link: paramiko.Transport | None = None
         self._opened = ExitStack()
 
-    def open(self, emit: Emit) -> Pipe:
+    def open(self, script: str, emit: Emit) -> Pipe:
         try:
             channel = self._session(emit)
             for pair in self._config.options.get("setenv", []):
@@ -46,7 +47,7 @@ class Fabric:
             limit = threading.Timer(max(self.connect_s, SILENCE_S), channel.close)
             limit.start()
             try:
-                channel.exec_command(REMOTE_BOOTSTRAP)
+                channel.exec_command(shlex.join(bootstrap(script)))
             finally:
                 limit.cancel()
         except _BROKEN as error:

@@ -3,16 +3,16 @@
 import os
 
 from gpubench.contract.events import Emit
-from gpubench.transport.pipe import BOOTSTRAP, Pipe
+from gpubench.transport.pipe import Pipe, bootstrap
 from gpubench.transport.process import ProcessPipe
 
 
 class Local:
     connect_s = 0.0
 
-    def open(self, emit: Emit) -> Pipe:
+    def open(self, script: str, emit: Emit) -> Pipe:
         home = os.path.expanduser("~")
-        return ProcessPipe(["/bin/sh", "-c", BOOTSTRAP], cwd=home if os.path.isdir(home) else "/")
+        return ProcessPipe(bootstrap(script, "/bin/sh"), cwd=home if os.path.isdir(home) else "/")
 
     def close(self) -> None:
         """There is no connection."""

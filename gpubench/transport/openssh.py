@@ -16,7 +16,7 @@ from gpubench.contract.events import Emit
 from gpubench.contract.frames import SILENCE_S
 from gpubench.contract.manifest import key_of
 from gpubench.transport import failures, keyboard, known_hosts
-from gpubench.transport.pipe import REMOTE_BOOTSTRAP, Endpoint, Pipe
+from gpubench.transport.pipe import Endpoint, Pipe, bootstrap
 from gpubench.transport.process import ProcessPipe
 from gpubench.transport.ssh_config import SshConfig, ssh_command
 from gpubench.transport.transcript import WITH_FIRST_LINES, Transcript
@@ -52,7 +52,7 @@ class OpenSsh:
             self._borrow()
         self._logged_in = False
 
-    def open(self, emit: Emit) -> Pipe:
+    def open(self, script: str, emit: Emit) -> Pipe:
         if not self.connected():
             self._socket = self._own
             with self._own.with_suffix(".lock").open("w") as lock:
@@ -63,7 +63,7 @@ class OpenSsh:
                 except failures.LoginRefused:
                     if not self._borrow():
                         raise
-        return ProcessPipe([*self.command(), REMOTE_BOOTSTRAP], stall_s=SILENCE_S)
+        return ProcessPipe([*self.command(), shlex.join(bootstrap(script))], stall_s=SILENCE_S)
 
     def command(self, *options: str) -> list[str]:
         """An ssh that uses the connection, or makes its own if the host allows no more sessions."""

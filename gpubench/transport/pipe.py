@@ -1,16 +1,28 @@
 """The one interface that every transport has."""
 
+import os
+import re
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from gpubench.contract.events import Emit
 
-# All that a login shell ever parses; sh, bash, fish and csh agree on it. The first line of the
-# pipe is the real command, in POSIX syntax.
-BOOTSTRAP = 'read -r gpubench && eval "$gpubench"'
-REMOTE_BOOTSTRAP = f"sh -c '{BOOTSTRAP}'"
+_HIDE = 'export gpubench="$(printf %b "$1")"; exec "$0" -c "$2"'
+_RUN = 'eval "unset gpubench; $gpubench"'
+# What sh, bash, fish and csh do not all take as it stands, between single quotes.
+_SPECIAL = re.compile(rb"[^ -~]|['\\!]")
 
 CONNECT_TIMEOUT_S = 8  # unless the user's ssh configuration has its own
 HELD_S = 2.0  # a login or a shell that takes longer may be waiting for the user
+
+
+def bootstrap(script: str, shell: str = "sh") -> list[str]:
+    """The command that runs a POSIX script, in words that any login shell passes on unchanged.
+
+    On the pipe, the script would wait a round trip for sshd to take input. It does not stay on a
+    command line, where the paths in it would be in reach of a `pkill -f sglang`.
+    """
+    escaped = _SPECIAL.sub(lambda byte: b"\\0%03o" % ord(byte[0]), os.fsencode(script))
+    return [shell, "-c", _HIDE, shell, escaped.decode(), _RUN]
 
 
 class Endpoint(NamedTuple):
@@ -27,7 +39,7 @@ class Endpoint(NamedTuple):
 
 
 class Pipe(Protocol):
-    """To a shell on the host that runs `BOOTSTRAP`."""
+    """To a shell on the host that runs a script."""
 
     def write(self, data: bytes) -> None:
         """Raises OSError when the link is down or has stopped taking data."""
@@ -46,7 +58,7 @@ class Pipe(Protocol):
 class Transport(Protocol):
     connect_s: float  # how long the user lets a connection take
 
-    def open(self, emit: Emit) -> Pipe:
+    def open(self, script: str, emit: Emit) -> Pipe:
         """Logs in if it must, and tells `emit` what the host says meanwhile."""
 
     def close(self) -> None: ...

@@ -1,5 +1,6 @@
 """Getting the agent onto a host, and finding a Python for it."""
 
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from gpubench.transport.bundle import Bundle
-from gpubench.transport.pipe import REMOTE_BOOTSTRAP
+from gpubench.transport.pipe import bootstrap
 from tests.rig.damage import HARMS, damage
 from tests.rig.executables import BARE_PYTHON
 from tests.rig.tools import CHECKOUT
@@ -85,10 +86,12 @@ def test_an_installer_whose_sender_dies_halfway_exits(ssh_project):
     ssh_project.run("sync")
     (control,) = (p for p in Path(ssh_project.env["XDG_RUNTIME_DIR"]).glob("*/*") if p.is_socket())
     bundle = Bundle(["python3"])
-    command = ssh_project.sshd.ssh("-S", control, "box", REMOTE_BOOTSTRAP)
+    command = ssh_project.sshd.ssh(
+        "-S", control, "box", shlex.join(bootstrap(bundle.install_script()))
+    )
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, bufsize=0, **pipes) as ssh:
-        ssh.stdin.write(f"{bundle.install_script()}\n".encode() + bundle.installer()[:-1000])
+        ssh.stdin.write(bundle.installer()[:-1000])
         wait_until(ssh_project.processes, "the installer to start")
         ssh.terminate()
     wait_until(lambda: not ssh_project.processes(), "the installer to exit")

@@ -10,6 +10,7 @@ import pytest
 from gpubench.transport.pipe import Endpoint
 from gpubench.transport.ssh_config import SshConfig
 from tests.rig import stubborn
+from tests.rig.executables import BARE_PYTHON
 from tests.rig.sshd import Sshd
 
 
@@ -53,8 +54,19 @@ def test_the_login_shell_and_its_greeting_do_not_matter(
 ):
     remote_project.sshd.use_shell(shell)
     remote_project.sshd.greet(greeting)
+    remote_project.dir = remote_project.home / "it's \\0 100%! $é"
+    remote_project.hosts()
     sync_by_rsync(remote_project)
     assert remote_project.run("exec", "--", "echo", "it's \\$x").stdout == "it's \\$x\n"
+
+
+def test_the_script_that_starts_the_agent_is_not_left_in_sight(any_project):
+    python = any_project.home / "sglang-python"
+    python.symlink_to(BARE_PYTHON)
+    any_project.hosts(python=str(python))
+    naming = f"grep -ls '{any_project.home}/[s]glang-python' /proc/*/cmdline"
+    look = f"printenv gpubench; {naming} | xargs -r grep -L ^ssh; true"  # ssh is the laptop's
+    assert any_project.run("exec", "--", "sh", "-c", look).stdout == ""
 
 
 def test_a_start_up_file_that_exits_is_named_as_the_cause(remote_project):
