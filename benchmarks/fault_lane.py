@@ -40,7 +40,7 @@ HARMS = {
     "lose power, truncating files": ("emptied", "truncated"),
     "lose power, zeroing files": ("zeroed", "holed"),
 }
-SUPERVISOR = "schedulers.direct:_await_folder"  # on the command line of a job's and a server's
+SUPERVISOR = ":supervise"  # on the command line of a job's and a server's
 ROUND_TRIP_S = 0.05
 FROZEN_S = SILENCE_S + 2  # until both ends have given up
 ENDING_S = 180  # for the command that was struck

@@ -61,6 +61,9 @@ def _leave() -> NoReturn:
 def serve(expect_job: bool = False) -> NoReturn:
     link = _Link()
     link.write(frames.READY)
+    if expect_job:
+        with suppress(Exception):  # only a head start
+            entry_points.named("gpubench.agent.jobs.standby:expect_job")()
     context = Context(link.emit)
     requests: SimpleQueue[tuple[dict[str, Any], list[bytes]]] = SimpleQueue()
 
@@ -79,9 +82,6 @@ def serve(expect_job: bool = False) -> NoReturn:
             link.write(frames.HEARTBEAT)
 
     def work() -> None:
-        if expect_job:
-            with suppress(Exception):  # only a head start
-                entry_points.named("gpubench.agent.jobs.standby:expect_job")()
         while True:
             header, blobs = requests.get()
             answer = _answer(context, header, blobs)

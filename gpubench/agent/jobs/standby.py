@@ -1,7 +1,4 @@
-"""Gets ready for a sync and a job, while the laptop is still planning them.
-
-It imports little before it starts the supervisor, so that the two load side by side.
-"""
+"""Gets ready for a sync and a job, while the laptop is still planning them."""
 
 from gpubench.agent import entry_points
 from gpubench.agent.schedulers import direct
@@ -14,6 +11,7 @@ _FOR_RUNNING = ("gpubench.agent.kernels.schedule", "gpubench.agent.kernels.crash
 
 
 def expect_job() -> None:
+    """Call it before any thread is started."""
     direct.put_on_standby(SUPERVISE, RUN_KERNELS, *_FOR_RUNNING)
     for handler in ("tree.sync:receive", "jobs.control:run"):
         entry_points.handler(handler)

@@ -1,5 +1,6 @@
 """Starts processes that go on by themselves: more of this agent, or a script."""
 
+import os
 import signal
 import socket
 import subprocess
@@ -7,8 +8,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Optional
+from typing import Callable, NamedTuple, Optional
 
+from gpubench.agent.process import process_tree
 from gpubench.agent.process.marks import ProcessMark
 from gpubench.contract.package import AGENT, PYTHON_FLAGS
 
@@ -69,6 +71,29 @@ def start_tethered(
     with theirs:
         child = start(command, log, stdin=theirs.fileno(), inherits=inherits, cwd=cwd)
     return Tethered(child.pid, ours)
+
+
+def fork_tethered(work: Callable[[], object], title: str) -> Tethered:
+    """As `start_tethered` with no log, but it has all that we have loaded. We may have no thread.
+
+    Its command line becomes the agent's path, by which `old_agents` sees that in use, and `title`.
+    """
+    ours, theirs = socket.socketpair()
+    if pid := os.fork():
+        theirs.close()
+        return Tethered(pid, ours)
+    try:
+        os.setsid()
+        process_tree.retitle(os.fsencode(f"{sys.argv[0]}\0{title}"))
+        os.dup2(theirs.fileno(), 0)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        os.dup2(1, 2)
+        os.closerange(3, max(map(int, os.listdir("/dev/fd"))) + 1)
+        work()
+    except BaseException as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+    finally:
+        os._exit(1)  # what lies above is the parent's work
 
 
 def start_wrapped(command: Sequence[str]) -> Child:

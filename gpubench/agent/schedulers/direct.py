@@ -33,23 +33,28 @@ class Direct(Scheduler):
 
 
 def put_on_standby(entry: str, likely: str, *possible: str) -> None:
-    """Gives the next supervisor a head start, in which it also loads the `likely` entry point.
+    """Forks the next supervisor now, which then loads the `likely` entry point.
 
-    If it is then kept waiting, as by the sync of a large tree, it loads the `possible` modules.
+    If it is kept waiting, as by the sync of a large tree, it loads the `possible` modules too.
     """
-    _on_standby[entry] = _spawn(entry, likely, *possible)
+
+    def stand_by() -> None:
+        _load([likely])
+        if not select.select([0], [], [], _IDLE_S)[0]:
+            _load(possible)
+        _await_folder(entry)
+
+    _load([entry])  # most of which both need
+    _on_standby[entry] = helpers.fork_tethered(stand_by, entry.removeprefix("gpubench.agent."))
 
 
-def _spawn(*entries: str) -> Tethered:
-    command = helpers.agent_command(f"{__name__}:_await_folder", *entries)
+def _spawn(entry: str) -> Tethered:
+    command = helpers.agent_command(f"{__name__}:_await_folder", entry)
     return helpers.start_tethered(command, helpers.NOWHERE)
 
 
-def _await_folder(*entries: str) -> None:
+def _await_folder(entry: str) -> None:
     """Exits if the agent does so without sending one."""
-    _load(entries[:2])
-    if not select.select([0], [], [], _IDLE_S)[0]:
-        _load(entries[2:])
     with socket.socket(fileno=os.dup(0)) as lifeline:
         folder, descriptors, _, _ = socket.recv_fds(lifeline, 1 << 16, 2)
     if folder:
@@ -58,7 +63,7 @@ def _await_folder(*entries: str) -> None:
         os.dup2(log, 1)
         os.dup2(log, 2)
         os.close(log)
-        entry_points.named(entries[0])(os.fsdecode(folder))
+        entry_points.named(entry)(os.fsdecode(folder))
 
 
 def _load(entries: Sequence[str]) -> None:
