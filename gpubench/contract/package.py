@@ -30,7 +30,7 @@ def bundled_names() -> list[str]:
 def bundled_files() -> dict[str, bytes]:
     files = {}
     for name in bundled_names():
-        with open(f"{BUNDLE}/{name}", "rb") as file:
+        with open(f"{BUNDLE}/{name}", "rb", buffering=0) as file:
             files[name] = file.read()
     return files
 
