@@ -22,3 +22,7 @@ class Progress(NamedTuple):
     text: str
     done: int = 0
     total: int = 0
+
+
+def unheard(event: object) -> None:
+    """An `Emit` for when nobody listens."""

@@ -5,15 +5,11 @@ import time
 from collections.abc import Callable, Sequence
 
 from gpubench.contract.errors import HostError
-from gpubench.contract.events import Emit, Note
+from gpubench.contract.events import Emit, Note, unheard
 from gpubench.transport.pipe import HELD_S, Transport
 
 _MARKER = "<gpubench-begins>"
 _SKIPPED_BYTES = 4096
-
-
-def unheard(event: object) -> None:
-    """An `Emit` for when nobody listens."""
 
 
 class Channel:

@@ -10,9 +10,9 @@ from typing import Any
 from gpubench.contract import codec, frames
 from gpubench.contract.calls import Call, Reply, Request
 from gpubench.contract.errors import HostError, Problem
-from gpubench.contract.events import Emit
+from gpubench.contract.events import Emit, unheard
 from gpubench.transport import bundle, interrupts
-from gpubench.transport.channel import Channel, unheard
+from gpubench.transport.channel import Channel
 from gpubench.transport.choice import transport_for
 from gpubench.transport.pipe import Endpoint, Shared, Transport
 
@@ -53,7 +53,7 @@ class Session:
         """
         is_expected = self._expected == (call, request)
         if self._sent_ahead and not is_expected:
-            self._receive(lambda event: None)  # it came too early, and was turned down
+            self._receive(unheard)  # it came too early, and was turned down
         if not (self._sent_ahead and is_expected):
             self._send(call, request, answer=True)
         self._expected = None if is_expected else self._expected

@@ -3,6 +3,7 @@
 from contextlib import closing
 
 from gpubench.config import targets as target_files
+from gpubench.contract.events import unheard
 from gpubench.contract.recipe import SERVICE
 from gpubench.contract.servers import LIST_SERVER_NAMES
 from gpubench.workflows.command_line import CommandLine
@@ -19,7 +20,7 @@ def hosts(command_line: CommandLine) -> list[str]:
 
 def targets(command_line: CommandLine) -> list[str]:
     project = command_line.project()
-    tree = scan(project.root, project.exclude, project.hasher(), lambda event: None)
+    tree = scan(project.root, project.exclude, project.hasher(), unheard)
     return list(target_files.load(project.root, tree.manifest))
 
 
@@ -29,7 +30,7 @@ def servers(command_line: CommandLine, named: str | None) -> list[str]:
     names = [SERVICE] if host.site.service else []
     if session := open_session(host):
         with closing(session):
-            names += session.call(LIST_SERVER_NAMES, None, lambda event: None)
+            names += session.call(LIST_SERVER_NAMES, None, unheard)
     return names
 
 

@@ -97,14 +97,16 @@ def only_shared(job: Job, policy: GpuPolicy, candidates: Sequence[Card]) -> bool
 
 
 def _is_taken(host_locks: HostLocks, name: str) -> bool:
-    with host_locks.take(name) or ExitStack() as lock:
-        return not isinstance(lock, locks.Lock)
+    if lock := host_locks.take(name):
+        with lock:
+            return False
+    return True
 
 
 def _lock(job: Job, host_locks: HostLocks, lease: Lease) -> str:
     """Takes all that the lease needs, or nothing. Returns who is in the way, if anyone."""
     with ExitStack() as taken:
-        for name in [_PACED] * bool(lease.sharing) + [lease.gpu.uuid]:
+        for name in [_PACED, lease.gpu.uuid] if lease.sharing else [lease.gpu.uuid]:
             lock = host_locks.take(name)
             if lock is None:
                 paced = name == _PACED
@@ -140,7 +142,7 @@ class _Waiting:
 
 def _busyness(gpu: Gpu) -> tuple[bool, int, int]:
     # On a card without tenants, any load is the echo of a program that has ended.
-    return gpu.shared, gpu.shared * (gpu.utilization or 0), -(gpu.free_bytes or 0)
+    return gpu.shared, (gpu.utilization or 0) if gpu.shared else 0, -(gpu.free_bytes or 0)
 
 
 def _terms(gpu: Gpu, policy: GpuPolicy, env: Mapping[str, str]) -> Sharing:

@@ -9,7 +9,7 @@ from gpubench.agent.interactive import console
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.tree.mirror import Mirror
 from gpubench.contract.errors import Error
-from gpubench.contract.events import Note
+from gpubench.contract.events import Note, unheard
 from gpubench.contract.jobs import ExecPlan, Exited, MirrorBehind
 from gpubench.contract.journal import Output
 from gpubench.contract.site import VISIBLE_DEVICES
@@ -17,7 +17,7 @@ from gpubench.contract.site import VISIBLE_DEVICES
 
 def execute(job: Job, plan: ExecPlan) -> None:
     with suppress(Error):  # what is wrong with the mirror's ledger is for a sync to say
-        if plan.tree and plan.tree != Mirror(job.site, lambda event: None).synced_tree():
+        if plan.tree and plan.tree != Mirror(job.site, unheard).synced_tree():
             job.emit(MirrorBehind(plan.tree))
     command = plan.arguments or (job.env.get("SHELL") or "/bin/sh",)
     if status := _cannot_start(job, command[0]):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, Optional
 from gpubench.agent.build import defines, toolchain
 from gpubench.agent.build.builder import Product, archs_of
 from gpubench.agent.build.insight import with_insight
-from gpubench.agent.build.leaving import leave_outputs
+from gpubench.agent.build.outputs import leave_outputs
 from gpubench.agent.gpus import choice, smi
 from gpubench.agent.gpus.choice import Card
 from gpubench.agent.jobs.supervisor import Job

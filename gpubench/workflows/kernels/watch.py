@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from gpubench.config import hosts
 from gpubench.config.hosts import Project
 from gpubench.contract.errors import BadInput, Error, Problem
-from gpubench.contract.events import Emit
+from gpubench.contract.events import Emit, unheard
 from gpubench.contract.manifest import Manifest, difference
 from gpubench.results.comparison import Comparison
 from gpubench.results.figures import figures
@@ -124,7 +124,7 @@ def _edits(project: Project) -> Iterator[list[str]]:
 def _read(project: Project) -> Manifest:
     hasher = project.hasher()
     try:
-        manifest = scan(project.root, project.exclude, hasher, lambda event: None).manifest
+        manifest = scan(project.root, project.exclude, hasher, unheard).manifest
     except BadInput:
         return {}
     if project.state.is_dir():

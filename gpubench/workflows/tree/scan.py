@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gpubench.config.ignore import Rules
 from gpubench.contract.errors import BadInput
-from gpubench.contract.events import Emit, Note
+from gpubench.contract.events import Emit, Note, unheard
 from gpubench.contract.manifest import Manifest, tree_hash
 from gpubench.storage.hashing import Hasher
 from gpubench.workflows.tree.repository import Repository, git_folder
@@ -64,7 +64,7 @@ def scan(
 def paths_in(root: Path, exclude: Sequence[str]) -> list[str]:
     """Those that a scan would read."""
     repository = Repository(root)
-    walk = _Walk(root, Rules(exclude), lambda event: None)
+    walk = _Walk(root, Rules(exclude), unheard)
     found = walk.files("", repository, repository.inherited_rules(), ())
     return [path for path, _ in islice(found, MAX_FILES)]
 

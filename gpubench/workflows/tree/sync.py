@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpubench.contract.errors import BadInput, Failed
-from gpubench.contract.events import Note, Progress
+from gpubench.contract.events import Note, Progress, unheard
 from gpubench.contract.manifest import Manifest, difference, size_of
 from gpubench.contract.sync import SYNC, Kept, Offer, SyncOutcome
 from gpubench.storage import stored
@@ -56,7 +56,7 @@ def glance(remote: Remote) -> Tree | None:
     """The working tree, for a command that sends none. Its faults are for a sync to name."""
     project, hasher = remote.project, remote.project.hasher()
     try:
-        tree = scan(project.root, project.exclude, hasher, lambda event: None)
+        tree = scan(project.root, project.exclude, hasher, unheard)
     except BadInput:
         return None
     if project.state.is_dir():

@@ -29,7 +29,7 @@ from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.agent.servers.store.places import snapshot_of
 from gpubench.agent.servers.supervisor import log_trimmer
 from gpubench.agent.servers.supervisor.replacing import Displacement
-from gpubench.agent.servers.supervisor.stocktaking import Stocktaking
+from gpubench.agent.servers.supervisor.software_watch import SoftwareWatch
 from gpubench.contract.errors import Error, Interrupted, problem_of
 from gpubench.contract.events import Note, Progress
 from gpubench.contract.processes import ProcessId
@@ -49,7 +49,7 @@ class ServerSupervisor:
         self._status = self._saved = folder.status()
         self._signalled = False
         self._bypasses = bypasses.Bypasses(folder)
-        self._stock = Stocktaking(folder, self._plan)
+        self._software = SoftwareWatch(folder, self._plan)
         self._overlay = Overlay(folder)
         self._sizes = deque([0], maxlen=_RECENT_S)  # of the log, once a second
         self.spared: set[int] = set()
@@ -220,7 +220,7 @@ class ServerSupervisor:
 
     def _with_members(self, status: LaunchStatus) -> LaunchStatus:
         members = tuple(self._members())
-        return status._replace(family=members, software=self._stock.look(members, status))
+        return status._replace(family=members, software=self._software.look(members, status))
 
     def _died(self, returncode: int, startup: Startup) -> End:
         how, since = crashes.exit_words(returncode), self._sizes[0]
@@ -245,7 +245,7 @@ class ServerSupervisor:
         if end.outcome == "stopped":
             returncode = exits.get(main.pid) if main else None
             end = end._replace(time=time.time(), returncode=returncode, overran=overran)
-        software = self._status.software or self._stock.in_hindsight()
+        software = self._status.software or self._software.in_hindsight()
         with suppress(Error, OSError):
             self._folder.log.trim(self._recipe.log_bytes)
             artifacts.keep(self._folder)

@@ -14,7 +14,7 @@ from gpubench.contract.processes import ProcessId
 from gpubench.contract.server_state import LaunchStatus, ServerPlan, Software
 
 
-class Stocktaking:
+class SoftwareWatch:
     def __init__(self, folder: ServerFolder, plan: ServerPlan) -> None:
         self._folder, self._plan = folder, plan
         self._inventory, self._final = Inventory(), False
