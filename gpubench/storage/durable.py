@@ -10,17 +10,17 @@ import sys
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import Callable, Union
+from typing import Union
 
 # Flushing a whole file system also waits for what other programs have written to it.
 _FEW = 16
 
 
-def flush(path: Union[str, Path], sync: Callable[[int], None] = os.fsync) -> None:
+def flush(path: Union[str, Path], whole_file_system: bool = False) -> None:
     """A file's content, or a folder's names."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        sync(descriptor)
+        (_syncfs if whole_file_system else os.fsync)(descriptor)
     except OSError as error:
         if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # the file system has no such thing
             error.filename = str(path)
@@ -31,12 +31,12 @@ def flush(path: Union[str, Path], sync: Callable[[int], None] = os.fsync) -> Non
 
 def flush_all(paths: Collection[str]) -> None:
     """On Linux each `fsync` waits for the drive, and `syncfs` waits once for them all."""
-    sync: Callable[[int], None] = os.fsync
-    if len(paths) > _FEW and sys.platform == "linux":
+    at_once = len(paths) > _FEW and sys.platform == "linux"
+    if at_once:
         one_of_each_folder = {path.rpartition("/")[0]: path for path in paths}.values()
-        paths, sync = {os.stat(path).st_dev: path for path in one_of_each_folder}.values(), _syncfs
+        paths = {os.stat(path).st_dev: path for path in one_of_each_folder}.values()
     for path in paths:
-        flush(path, sync)
+        flush(path, whole_file_system=at_once)
 
 
 def _syncfs(descriptor: int) -> None:
