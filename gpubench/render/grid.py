@@ -19,7 +19,7 @@ Paint = Callable[[str, str], str]
 # The column at which it starts, its text and its style.
 Piece = tuple[int, str, str]
 
-_WORD = re.compile(r" *(?:`[^`]{1,90}`|[^ ])+")  # a `command` counts as one
+_WORD = re.compile(r" *(?:[^ `]+|`[^`]{1,90}`|`)+")  # a `command` counts as one
 _PROSE = 20  # a column this wide may wrap to any height
 _INDENT = 2
 
@@ -40,19 +40,30 @@ def wrapped(text: str, room: int, whole: bool = False) -> list[str]:
     """Between words. A word that is longer than a line is folded, unless it is a path to copy."""
     found: list[str] = []
     for line in text.split("\n"):
-        if cell_len(line) <= (LONGEST_LINE - _INDENT if whole else room):
+        if _cells(line) <= (LONGEST_LINE - _INDENT if whole else room):
             found.append(line)
             continue
         for part in _between_words(line, room):
             is_path = "/" in part and len(part) <= LONGEST_LINE - _INDENT
-            found += [part] if is_path else chop_cells(part, room)
+            found += [part] if is_path else _folded(part, room)
     return found
+
+
+def _cells(text: str) -> int:
+    """rich looks at each character, which tells on the megabytes that a program may print."""
+    return len(text) if text.isascii() else cell_len(text)
+
+
+def _folded(text: str, room: int) -> list[str]:
+    if text.isascii():
+        return [text[start : start + room] for start in range(0, len(text), room)]
+    return chop_cells(text, room)
 
 
 def _between_words(line: str, room: int) -> list[str]:
     found = [""]
     for word in _WORD.findall(line):
-        if found[-1] and cell_len(found[-1] + word) > room:
+        if found[-1] and _cells(found[-1] + word) > room:
             found.append(word.lstrip(" "))
         else:
             found[-1] += word

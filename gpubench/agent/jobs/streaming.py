@@ -160,6 +160,20 @@ class Lines:
         self._redrawing = False  # the last line ended with `\r`, so a `\n` adds no empty one
 
     def __call__(self, text: str) -> None:
+        if self._redrawing or "\r" in text:
+            rest = self._take_drawings(text)
+        else:
+            *lines, rest = text.split("\n")
+            if lines:
+                lines[0], self._rest = self._rest.getvalue() + lines[0], io.StringIO()
+            for line in lines:
+                self._sink(line)
+        self._rest.write(rest)
+        if self._rest.tell() > self._LONGEST:
+            self.flush()
+
+    def _take_drawings(self, text: str) -> str:
+        """Returns what follows the last ending."""
         *pieces, rest = _LINE_END.split(text)
         for piece, end in zip(pieces[::2], pieces[1::2]):
             self._rest.write(piece)
@@ -170,9 +184,7 @@ class Lines:
                 if not self._redrawing:
                     self._sink("")
                 self._redrawing = False
-        self._rest.write(rest)
-        if self._rest.tell() > self._LONGEST:
-            self.flush()
+        return rest
 
     def flush(self) -> None:
         if line := self._rest.getvalue():

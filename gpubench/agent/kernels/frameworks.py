@@ -26,11 +26,23 @@ _PYTEST_CANNOT_START = re.compile(
 # A frame of the stack that Python prints when a signal kills it.
 _PYTEST_CRASHED = re.compile(r'File ".*/_pytest/main\.py", line \d+ in wrap_session')
 _PYTEST_GAVE_UP = re.compile(r"!+ _pytest\.outcomes\.Exit: (.*) !+")
-_PYTEST_FILE_SKIPS = "INTERNALERROR> SystemExit: 77"
+_PYTEST_FILE_SKIPS = re.compile("INTERNALERROR> SystemExit: 77")
 _UNITTEST_PASSED_ONE = re.compile(r"[sxu]*\.[.sxu]*|.* \.\.\. ok")
 _UNITTEST_RAN = re.compile(r"Ran (\d+) tests? in [\d.]+s")
 _UNITTEST_TOTALS = re.compile(r"(OK|FAILED|NO TESTS RAN)(?: \((.*)\))?")
 _GOOGLETEST_TOTALS = re.compile(r"\[  (PASSED|FAILED)  \] (\d+) tests?(?:\.|, listed below:)")
+# Most lines are none of these, and one look costs less than twelve.
+_ANY_OF_THEM = re.compile(
+    "|".join(
+        known.pattern
+        for known in (
+            *_BEGINS.values(),
+            *(_PYTEST_TOTALS, _PYTEST_PROGRESS, _PYTEST_CANNOT_START, _PYTEST_CRASHED),
+            *(_PYTEST_GAVE_UP, _PYTEST_FILE_SKIPS, _GOOGLETEST_TOTALS),
+            *(_UNITTEST_PASSED_ONE, _UNITTEST_RAN, _UNITTEST_TOTALS),
+        )
+    )
+)
 
 # Exit statuses of pytest. unittest shares the second.
 _INTERNAL_ERROR, _NO_TESTS = 3, 5
@@ -48,6 +60,8 @@ class Totals:
         self._saw_a_pass = False
 
     def read(self, line: str) -> None:
+        if not _ANY_OF_THEM.fullmatch(line):
+            return
         for framework, begins in _BEGINS.items():
             if begins.fullmatch(line):
                 self._require_totals()
@@ -87,7 +101,7 @@ class Totals:
             self._fail("pytest crashed")
         elif found := _PYTEST_GAVE_UP.fullmatch(line):
             self._skip = f"pytest was told to stop early: {found[1][:200]}"
-        elif line == _PYTEST_FILE_SKIPS:
+        elif _PYTEST_FILE_SKIPS.fullmatch(line):
             self._skip = "it exited with status 77 as pytest imported it"
 
     def _read_unittest(self, line: str) -> None:

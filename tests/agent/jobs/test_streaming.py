@@ -7,6 +7,7 @@ from gpubench.agent.jobs.streaming import Lines
     ("text", "expected"),
     [
         ("50%\rFAILED case 3\n", ["50%", "FAILED case 3"]),
+        ("one\n\ntwo\nlast", ["one", "", "two", "last"]),
         ("a\r\n\r\nb\r\r\n", ["a", "", "b"]),
         ("\r1%\r2%\n\nlast", ["1%", "2%", "", "last"]),
     ],
