@@ -4,7 +4,7 @@ import hashlib
 import os
 import time
 from pathlib import Path
-from typing import Union
+from typing import BinaryIO, Callable, Union
 
 from gpubench.contract.manifest import FileListing
 from gpubench.storage import stored
@@ -14,11 +14,17 @@ SETTLED_NS = 2_000_000_000
 
 
 def read_content(path: Union[str, Path]) -> str:
-    digest, size = hashlib.sha256(), 0
     with open(path, "rb", buffering=0) as file:
-        while block := file.read(1 << 18):
-            digest.update(block)
-            size += len(block)
+        return content_from(file)
+
+
+def content_from(file: BinaryIO, copy: Callable[[bytes], object] = lambda block: None) -> str:
+    """`copy` is given the very bytes that are hashed."""
+    digest, size = hashlib.sha256(), 0
+    while block := file.read(1 << 18):
+        digest.update(block)
+        copy(block)
+        size += len(block)
     return f"{digest.hexdigest()[:32]}-{size}"
 
 

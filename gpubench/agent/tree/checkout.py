@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Optional
+from typing import NamedTuple, Optional, Union
 
 from gpubench.agent.tree import space
 from gpubench.agent.tree.contents import Contents
@@ -161,7 +161,7 @@ class Checkout(ABC):
                 if path in foreign and os.path.lexists(target):
                     keeper.keep(self.root, path)
                 os.replace(draft, target)
-                drop_bytecode(Path(target))
+                drop_bytecode(target)
 
     def _open_and_survey(self, paths: Manifest, remember: bool = True) -> _Survey:
         real = {""}  # nothing is changed through a link
@@ -228,9 +228,12 @@ def _growth(writing: Manifest, before: _Survey, foreign: Iterable[str]) -> int:
     return sum(map(size_of, writing.values())) - sum(freed) + max(freed, default=0)
 
 
-def drop_bytecode(source: Path) -> None:
+def drop_bytecode(path: Union[str, Path]) -> None:
     """Python trusts size and whole seconds, so it would run the old code after a quick edit."""
-    if source.suffix != ".py" or (cache := source.with_name("__pycache__")).is_symlink():
+    if not os.fspath(path).endswith(".py"):
+        return
+    source = Path(path)
+    if (cache := source.with_name("__pycache__")).is_symlink():
         return
     let_in(cache)
     with suppress(OSError):

@@ -13,7 +13,7 @@ from typing import Union
 
 from gpubench.agent.process.process_tree import boot_id
 from gpubench.contract.manifest import content_of, is_executable, size_of
-from gpubench.storage.hashing import read_content
+from gpubench.storage.hashing import content_from, read_content
 from gpubench.storage.removal import discard
 from gpubench.storage.stored import unique_name, write_atomically
 
@@ -54,11 +54,11 @@ def copy_verified(source: Union[str, Path], target: Union[str, Path], entry: str
     """Whether `target` has become a file of its own with that content: a reflink if it can be."""
     if not _has_size(source, entry) or not os.access(source, os.R_OK):
         return False
-    try:
-        with open(source, "rb", buffering=0) as old, open(target, "wb", buffering=0) as new:
+    with open(source, "rb", buffering=0) as old, open(target, "wb") as new:
+        try:
             fcntl.ioctl(new, _FICLONE, old.fileno())
-    except OSError:
-        shutil.copyfile(source, target)
+        except OSError:
+            return content_from(old, new.write) == content_of(entry)
     return read_content(target) == content_of(entry)
 
 
@@ -104,16 +104,16 @@ class Contents:
     def path(self, entry: str) -> str:
         return f"{self._folder}/{entry}"
 
-    def take(self, source: Path, entry: str) -> bool:
+    def take(self, source: Union[str, Path], entry: str) -> bool:
         """Moves `source` in, if it has the content that `entry` names."""
         if not has_content(source, entry):
             return False
         self._publish(source, entry)
         return True
 
-    def copy(self, source: Path, entry: str, scratch: Path) -> bool:
+    def copy(self, source: str, entry: str, scratch: Path) -> bool:
         """Like `take`, but leaves `source` alone."""
-        draft = scratch / unique_name()
+        draft = f"{scratch}/{unique_name()}"
         if copied := copy_verified(source, draft, entry):
             self._publish(draft, entry)
         return copied
@@ -123,11 +123,12 @@ class Contents:
             os.unlink(self.path(entry))
         self.entries &= wanted
 
-    def _publish(self, source: Path, entry: str) -> None:
-        source.chmod(0o555 if is_executable(entry) else 0o444)
+    def _publish(self, source: Union[str, Path], entry: str) -> None:
+        os.chmod(source, 0o555 if is_executable(entry) else 0o444)
         os.utime(source, (time.time(), _stamp(entry)))
-        self._folder.mkdir(exist_ok=True)
-        source.replace(self.path(entry))
+        if not self.entries:
+            self._folder.mkdir(exist_ok=True)
+        os.replace(source, self.path(entry))
         self.entries.add(entry)
 
 

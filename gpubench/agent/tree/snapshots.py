@@ -38,6 +38,7 @@ class Snapshot:
         self._listing = self.path.with_suffix(".json")
         self._lock = self.path.with_suffix(".lock")
         self._manifest: Optional[Manifest] = None
+        self._contents = Contents(state)
 
     @classmethod
     def all(cls, state: Path) -> list["Snapshot"]:
@@ -100,7 +101,7 @@ class Snapshot:
     def flaws(self, manifest: Manifest) -> tuple[set[str], list[str]]:
         """The paths that are missing or may be altered, and those of files that do not belong."""
         doubtful, strays = set(manifest), []
-        verified_ns = Contents(self.state).verified_until_ns()
+        verified_ns = self._contents.verified_until_ns()
         for path, status in _files(self.path):
             if path not in manifest:
                 strays.append(path)
@@ -116,7 +117,7 @@ class Snapshot:
                     keeper.keep(self.path, path)
 
     def create(self, manifest: Manifest, scratch: Path) -> None:
-        contents, draft = Contents(self.state), scratch / stored.unique_name()
+        contents, draft = self._contents, scratch / stored.unique_name()
         for folder in folders_of(manifest):
             (draft / folder).mkdir()
         for path, entry in manifest.items():
@@ -124,7 +125,7 @@ class Snapshot:
         draft.rename(self.path)
 
     def repair(self, manifest: Manifest, doubtful: set[str], scratch: Path, keeper: Keeper) -> None:
-        contents = Contents(self.state)
+        contents = self._contents
         for path in sorted(doubtful):
             target, right = self.path / path, Path(contents.path(manifest[path]))
             if target.is_file() and target.samefile(right):
@@ -141,7 +142,7 @@ class Snapshot:
 
     def remove(self, keeper: Keeper) -> None:
         """The caller holds `lock_if_unused`. It needs no free space, unless there are strays."""
-        manifest, contents = self.manifest(), Contents(self.state)
+        manifest, contents = self.manifest(), self._contents
         # Without its listing, the store tells which files are ours.
         known = manifest or {
             path for path, entry in self._read().items() if os.path.exists(contents.path(entry))
@@ -154,7 +155,7 @@ class Snapshot:
 
     def _sources(self, path: str) -> tuple[str, str]:
         entry = (self._manifest or self.require())[path]
-        return f"{self.path}/{path}", Contents(self.state).path(entry)
+        return f"{self.path}/{path}", self._contents.path(entry)
 
     def _last_used(self) -> float:
         with suppress(FileNotFoundError):

@@ -144,7 +144,7 @@ class _Sync:
         return ()
 
     def _obtain(self, paths: set[str], scratch: Path) -> tuple[str, ...]:
-        contents, offer = self._contents, self._offer
+        contents, offer, mirror = self._contents, self._offer, self._site.mirror
         lacking: dict[str, str] = {}
         for path in sorted(paths):
             entry = self._manifest[path]
@@ -153,8 +153,8 @@ class _Sync:
                 contents.take(draft, entry)
             if (
                 entry in contents.entries
-                or (offer.staging and contents.take(Path(offer.staging, path), entry))
-                or contents.copy(self._site.mirror / path, entry, scratch)
+                or (offer.staging and contents.take(f"{offer.staging}/{path}", entry))
+                or contents.copy(f"{mirror}/{path}", entry, scratch)
             ):
                 lacking.pop(entry, None)
             else:
@@ -166,7 +166,7 @@ class _Sync:
         if Snapshot(self._state, self._offer.base or "none").path.exists():
             for path, entry in self._base.items():
                 if entry not in self._contents.entries:
-                    self._contents.copy(self._site.mirror / path, entry, scratch)
+                    self._contents.copy(f"{self._site.mirror}/{path}", entry, scratch)
 
     def _evict_all(self) -> None:
         spared, wanted = {self._offer.tree}, self._manifest.values()
