@@ -1,5 +1,6 @@
 """What gpubench holds on the host, and the handler of `gpubench clean`."""
 
+import shlex
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -48,14 +49,27 @@ def _places(site: Site) -> dict[str, list[Path]]:
         _AGAINST: [against_site(site).mirror],
         "jobs": [state / "jobs"],
         "servers and patches": [root().parent],
-        "kept files": [state / "kept"],
     }
 
 
 def holdings(site: Site) -> list[Holding]:
-    """Without the mirror, which is the user's project."""
+    """Without the mirror and the kept files, which are the user's."""
     sizes = ((kind, paths, bytes_on_disk(paths)) for kind, paths in _places(site).items())
     return [Holding(kind, str(paths[0]), size) for kind, paths, size in sizes if size]
+
+
+def kept_files(site: Site) -> list[Holding]:
+    """Empty if there are none."""
+    folder = site.state / "kept"
+    on_host = ["gpubench", "exec", "--host", site.name, "--"]
+    relative = str(folder.relative_to(site.mirror))
+    advice = (
+        "gpubench never deletes kept files: it did not write them, and they may be the only copies"
+        f"\nto list them: {shlex.join([*on_host, 'du', '-ah', relative])}"
+        f"\nto delete them: {shlex.join([*on_host, 'rm', '-rf', relative])}"
+    )
+    size = bytes_on_disk(folder.glob("*"))
+    return [Holding("kept files", str(folder), size, advice=advice)] if size else []
 
 
 def clean(context: Context, request: CleanRequest) -> CleanReply:
@@ -64,6 +78,7 @@ def clean(context: Context, request: CleanRequest) -> CleanReply:
     for holding in holdings(request.site):
         freed = cleaner.steps[holding.kind]() if holding.kind in cleaner.steps else 0
         found.append(holding._replace(freed_bytes=min(freed, holding.held_bytes)))
+    found += kept_files(request.site)  # last, since cleaning adds to them
     return CleanReply(tuple(found), tuple(cleaner.keeper.kept))
 
 

@@ -10,8 +10,9 @@ from gpubench.contract.sync import Kept
 class Holding(NamedTuple):
     kind: str
     path: str
-    held_bytes: int  # before any cleaning
+    held_bytes: int  # before any cleaning, but for the kept files, which that adds to
     freed_bytes: int = 0  # in a dry run, an estimate
+    advice: str = ""  # for what only the user can free
 
 
 class CleanRequest(NamedTuple):

@@ -18,4 +18,5 @@ def draw(cleaned: Cleaned) -> Drawing:
         yield table(("where", "what", ">held", f">{freed}", "=path"), rows)
     for kept in cleaned.kept:
         yield f"kept what programs wrote in {kept.path} as {kept.moved_to}"
+    yield from (holding.advice for holding in cleaned.on_host if holding.advice)
     yield f"{freed} {words.size(cleaned.freed_bytes)}"

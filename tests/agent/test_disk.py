@@ -1,10 +1,14 @@
 """`clean`, what `doctor` says of the disk, and the agents of other versions."""
 
 import os
+import re
+import shlex
 import subprocess
 import sys
 
 import pytest
+
+from tests.rig.host_files import put
 
 pytestmark = pytest.mark.slow
 
@@ -48,8 +52,29 @@ def test_clean_frees_what_can_be_made_again_and_nothing_else(project, nvcc, in_p
     assert listing(*(state / name for name in ("contents", "workspaces", "cache"))) == {}
     assert not (project.root / ".gpubench/sent").exists()
     assert listing(runs, state / "kept").items() > precious.items()
+    before, after = (by_kind(each["on_host"], "held_bytes") for each in (planned, cleaned))
+    assert after["kept files"] > before["kept files"]
     assert os.listdir(cleaned["kept"][0]["moved_to"]) == ["mine"]
     project.run("test")
+
+
+def test_clean_and_doctor_give_the_size_of_kept_files_and_commands_that_empty_them(project):
+    put(project.dir, {"notes": os.urandom(MIB)})
+    project.write("notes", "in its way")
+    project.run("sync")
+
+    said = project.run("clean").stdout
+    doctor = project.json("doctor", expect=None)
+
+    (disk,) = (check["finding"] for check in doctor["checks"] if check["subject"] == "disk")
+    assert re.search(r"kept files +1\.0 MiB", said)
+    assert "kept files 1.0" in disk
+    to_list, to_delete = commands = re.findall(r"them: gpubench (.*)", said)
+    assert all(command in disk for command in commands)
+    assert "/notes" in project.run(*shlex.split(to_list)).stdout
+    project.run(*shlex.split(to_delete))
+    assert "kept files" not in project.run("clean").stdout
+    assert (project.dir / "notes").read_text() == "in its way"
 
 
 def test_clean_does_its_local_half_without_the_host(project):

@@ -11,6 +11,7 @@ from gpubench.agent.context import Context
 from gpubench.agent.environment import check_dir, environment
 from gpubench.agent.gpus import smi
 from gpubench.agent.process.commands import output_of
+from gpubench.agent.tree import kept
 from gpubench.contract import arch
 from gpubench.contract.arch import Arch
 from gpubench.contract.doctor import Check, HostDiagnosis, HostNeeds
@@ -84,12 +85,18 @@ def _folder(site: Site) -> Check:
 
 
 def _holdings(site: Site) -> Check:
-    held = sorted(disk.holdings(site), key=lambda holding: -holding.held_bytes)
+    held = disk.holdings(site) + disk.kept_files(site)
+    held.sort(key=lambda holding: -holding.held_bytes)
     mib = {holding.kind: holding.held_bytes / (1 << 20) for holding in held}
     parts = ", ".join(f"{kind} {size:,.1f} MiB" for kind, size in mib.items() if size >= 1)
     found = f"gpubench's own files take {sum(mib.values()):,.1f} MiB"
     found += f", with {parts}" if parts else ""
-    return Check("disk", "ok", f"{found}\n`gpubench clean` frees what can be made again")
+    advice = [
+        "`gpubench clean` frees what can be made again",
+        *(h.advice for h in held if h.advice),
+    ]
+    neglected = any(holding.advice and holding.held_bytes >= kept.LARGE_BYTES for holding in held)
+    return Check("disk", "warning" if neglected else "ok", "\n".join([found, *advice]))
 
 
 def _tools(needs: HostNeeds, env: Mapping[str, str]) -> Iterator[Check]:

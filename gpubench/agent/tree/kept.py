@@ -14,7 +14,7 @@ from gpubench.storage import durable
 from gpubench.storage.stored import unique_name
 from gpubench.storage.usage import bytes_on_disk
 
-_LARGE_GIB = 1
+LARGE_BYTES = 1 << 30
 # A file of this size is compared with those kept under its name, in so many of the latest folders.
 _SHARED_BYTES, _MOST_COMPARED = 1 << 20, 8
 
@@ -48,9 +48,10 @@ class Keeper:
 
     def warn_if_large(self, emit: Emit) -> None:
         """Call it after keeping, since only the user can stop the growth."""
-        if self.kept and (gib := bytes_on_disk([self._folder.parent]) / (1 << 30)) >= _LARGE_GIB:
-            text = f"{self._folder.parent} holds {gib:,.1f} GiB, which only you can delete"
-            emit(Note(text, warning=True))
+        folder = self._folder.parent
+        if self.kept and (size := bytes_on_disk([folder])) >= LARGE_BYTES:
+            text = f"{folder} holds {size / (1 << 30):,.1f} GiB, which only you can delete"
+            emit(Note(f"{text}; `gpubench clean` says how", warning=True))
 
     def clear_parents(self, root: Path, path: str) -> None:
         """Makes each parent of `path` a real folder, so that nothing is written through a link."""

@@ -194,7 +194,7 @@ def test_a_deleted_source_that_stays_in_the_mirror_is_named(project):
 
 
 def test_equal_kept_files_take_their_space_once_and_much_of_it_warns(tmp_path, monkeypatch):
-    monkeypatch.setattr("gpubench.agent.tree.kept._LARGE_GIB", 1.5 / 1024)
+    monkeypatch.setattr("gpubench.agent.tree.kept.LARGE_BYTES", 3 << 19)
     contents, notes, kept = [b"a" * MIB] * 3 + [b"b" * MIB], [], []
     for content in contents:
         assert not notes
