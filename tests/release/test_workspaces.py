@@ -4,17 +4,7 @@ import json
 
 import pytest
 
-from tests.rig import revisions
-
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def release(tmp_path):
-    """The environment in which a command is the release's."""
-    pytest.importorskip("pathspec")
-    folder = revisions.unpack(revisions.RELEASE, tmp_path)
-    return {"PYTHONPATH": str(folder)} if folder else pytest.skip("git's history lacks the release")
 
 
 def recipe(project, who, then="echo up; exec sleep 600"):
