@@ -16,7 +16,7 @@ from gpubench.agent.build.insight import with_insight
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.kernels.ctest_commands import single_tests
 from gpubench.agent.kernels.programs import Invocation
-from gpubench.agent.kernels.tools import Repeat, Sanitizer, Tool
+from gpubench.agent.kernels.tools import Repeat, Sanitizer, Tool, of_the_toolkit
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.contract.arch import Arch
 from gpubench.contract.build import LIBRARY
@@ -133,11 +133,14 @@ class CrashFinder(Tool):
         if sharing and (self._on_device or sharing.mps or not test.harnessed):
             way = "`test --sanitize`" if self._on_device else "`debug --force`"
             raise Failed(f"it is not run again on a shared GPU, unless you ask with {way}")
-        names = [Sanitizer.name] if self._on_device else ["gdb", "cuda-gdb"]
-        tools = (find_tool(name, self._job.site, self._job.env) for name in names)
-        if not (tool := next(filter(None, tools), None)):
-            raise Failed(f"the host has no {names[0]}")
-        self._job.emit(Note(f"running {test.name} again under {names[0]}, to find the line"))
+        if self._on_device:
+            name, tool = Sanitizer.name, of_the_toolkit(self._job, self._toolchain, Sanitizer.name)
+        else:
+            found = (find_tool(each, self._job.site, self._job.env) for each in ("gdb", "cuda-gdb"))
+            name, tool = "gdb", next(filter(None, found), None)
+        if not tool:
+            raise Failed(f"the host has no {name}")
+        self._job.emit(Note(f"running {test.name} again under {name}, to find the line"))
         test = self._with_lines(test)
         self._job.emit(Progress("looking for the line"))
         options = _MEMCHECK if self._on_device else _GDB

@@ -152,18 +152,23 @@ class NsightCompute(_Wrapper):
 def tool_for(job: Job, plan: KernelPlan, toolchain: Optional[Toolchain]) -> Optional[Tool]:
     """None if the plan asks for neither."""
     if plan.goal == "profile":
-        return NsightCompute(job, _find(job, toolchain, "ncu", "Nsight Compute"))
+        return NsightCompute(job, _require(job, toolchain, "ncu", "Nsight Compute"))
     if check := plan.running.sanitizer:
-        return Sanitizer(job, _find(job, toolchain, Sanitizer.name, "the CUDA toolkit"), check)
+        return Sanitizer(job, _require(job, toolchain, Sanitizer.name, "the CUDA toolkit"), check)
     return None
 
 
-def _find(job: Job, toolchain: Optional[Toolchain], name: str, package: str) -> str:
+def of_the_toolkit(job: Job, toolchain: Optional[Toolchain], name: str) -> Optional[str]:
+    """A tool that runs programs must suit the toolkit that built them, so that comes first."""
     elsewhere = glob.glob("/usr/local/cuda*/bin") + glob.glob("/opt/nvidia/nsight-compute/*")
     folders = [os.path.dirname(os.path.realpath(toolchain.nvcc))] if toolchain else []
     folders.append(job.env["PATH"])
     folders += [] if job.site.cuda else sorted(elsewhere, key=version_key, reverse=True)
-    if found := shutil.which(name, path=os.pathsep.join(folders)):
+    return shutil.which(name, path=os.pathsep.join(folders))
+
+
+def _require(job: Job, toolchain: Optional[Toolchain], name: str, package: str) -> str:
+    if found := of_the_toolkit(job, toolchain, name):
         return found
     raise HostError(
         f"{name} was not found",
