@@ -25,7 +25,7 @@ from gpubench.storage.stored import unique_name
 # nvcc does not always say that it ran out of space, and deletes its own files before we can look.
 _FULL_BYTES = 64 << 20
 # The tools read these, which differ from one login to the next. ccache would only hide the tools.
-FIXED_VARIABLES = {"LC_ALL": "C", "LANG": "C", "TERM": "dumb", "CCACHE_DISABLE": "1"}
+FIXED_VARIABLES = {"LC_ALL": "C", "LANG": "C", "TERM": "dumb", "_": "", "CCACHE_DISABLE": "1"}
 _TEMPORARY = ("TMPDIR", "TMP", "TEMP")
 
 

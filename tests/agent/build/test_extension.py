@@ -82,3 +82,14 @@ def test_a_module_may_go_into_a_folder_that_setup_py_lists(project, module):
     assert rebuilt(project) == {}
     project.write("ops/g.c", "nonsense")
     assert project.json("build", expect=1)["error"]["evidence"].startswith("ops/g.c:1:")
+
+
+def test_the_name_that_gpubench_was_started_by_rebuilds_nothing(project):
+    """A shell leaves it in `_`, which PyTorch's build reads where there is a GPU."""
+    project.hosts(python=sys.executable)
+    project.write("setup.py", f"import ctypes; ctypes.CDLL(None).getenv(b'_'){SETUP}")
+    project.write("ops.c", "int f() { return 1; }\n")
+    project.write("src/ops/__init__.py")
+    project.write("kernels/build.yaml", "targets: {ops: {extension: .}}")
+    project.run("build", env={"_": "/usr/bin/timeout"})
+    assert rebuilt(project) == {}
