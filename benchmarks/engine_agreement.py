@@ -69,6 +69,9 @@ def main() -> None:
             for number in range(1, options.rounds + 1):
                 for tool in (ours, theirs)[:: 1 if number % 2 else -1]:
                     found[tool].append(tool(project, options, streams, 1000 * number + streams))
+                    print(
+                        streams, tool.__name__, *(found[tool][-1][n] for n in FIGURES), flush=True
+                    )
             for name in FIGURES:
                 own, other = ([run[name] for run in found[tool]] for tool in (ours, theirs))
                 off, spread = median(own) / median(other) - 1, max(other) / min(other) - 1

@@ -51,12 +51,11 @@ def main() -> None:
         load = ("--concurrency", 4, "--input-len", 128, "--output-len", 64, "--answers", 4)
         compared = project.measure("ab", "sglang", "--vary", "patches=cast.diff,null", *load)
     speed = [row for row in compared["ratios"] if row["figure"] == "output_throughput"][-1]
+    print(f"decode's slowest kernel is at {found}; without it the verdict is {speed['verdict']}")
     conclude(
         [
-            Target(f"decode's slowest kernel, at {found}, is not the cast", found != planted, 0),
-            Target(
-                f"its removal is {speed['verdict']}, not faster", speed["verdict"] != "faster", 0
-            ),
+            Target("wrong lines named", found != planted, 0),
+            Target("verdicts other than faster", speed["verdict"] != "faster", 0),
             Target("time without it, as a share of the time with it", 1 / speed["ratio"], 0.9),
         ]
     )
