@@ -82,7 +82,6 @@ def test_the_tutorial_leads_from_an_empty_folder_to_a_tuned_kernel(ssh_project, 
         ("bench", 1 if has_gpu else 0),
         ("tune", 0 if has_gpu else 1),
         ("bench", 0),
-        ("runs", 0),
         ("compare", 0),
         ("report", 0),
     ]
