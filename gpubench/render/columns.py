@@ -47,7 +47,8 @@ def _floors(table: Table) -> list[list[int]]:
             steps = [max(cells, heading)] * 3 + [max(cells, heading_word)] * 3
         else:
             word = max(map(_longest_word, lines), default=0)
-            limits = (cells, max(word, _READABLE), _READABLE, _READABLE, _NARROW, 0)
+            least = cells if cells <= _NARROW else 0
+            limits = (cells, max(word, _READABLE), _READABLE, _READABLE, _NARROW, least)
             headings = [heading] * 3 + [heading_word] * 3
             steps = [max(min(cells, n), h) for n, h in zip(limits, headings, strict=True)]
         each.append(steps)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from gpubench.render import resources, words
+from gpubench.render.figures import row_names
 from gpubench.render.footnotes import Footnotes
 from gpubench.render.parts import Heading
 from gpubench.render.tables import Cell, table
@@ -50,8 +51,7 @@ def _table(rows: Sequence[Row], confidence: float) -> Drawing:
         ("case", "variant", ">A µs", ">B µs", *rates, ratio, span, "verdict", "note"),
         [
             (
-                "" if at and row.case == rows[at - 1].case else row.case,
-                row.variant,
+                *names,
                 words.significant(row.a_us, 4),
                 words.significant(row.b_us, 4),
                 *(
@@ -64,7 +64,7 @@ def _table(rows: Sequence[Row], confidence: float) -> Drawing:
                 ("failed", "bold red") if row.broken else verdict_cell(row.verdict),
                 (notes.marks(row.notes), "yellow"),
             )
-            for at, row in enumerate(rows)
+            for names, row in zip(row_names([(r.case, r.variant) for r in rows]), rows, strict=True)
         ],
     )
     yield from notes.lines()

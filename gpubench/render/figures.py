@@ -1,11 +1,13 @@
 """A bench's figures: for one host, or for several side by side."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from gpubench.contract.kernels import SOLE_VARIANT
 from gpubench.contract.units import GB_PER_S, TFLOP_PER_S
 from gpubench.render import words
 from gpubench.render.footnotes import Footnotes
-from gpubench.render.tables import Cell, table
+from gpubench.render.tables import Cell, once, table
 from gpubench.render.terminal import Drawing
 from gpubench.results.figures import Figure
 from gpubench.results.record import HostRecord
@@ -20,9 +22,18 @@ def card(host: HostRecord) -> str:
     return host.gpu.name + ", shared" * host.shared if host.gpu else "no GPU"
 
 
+def row_names(rows: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Each row's case, once, and its variant, unless its case has just one that has no name."""
+    sizes = Counter(case for case, _ in rows)
+    variants = (
+        "" if name == SOLE_VARIANT and case and sizes[case] == 1 else name for case, name in rows
+    )
+    return list(zip(once([case for case, _ in rows]), variants, strict=True))
+
+
 def draw(rows: Sequence[Figure]) -> Drawing:
     notes = Footnotes()
-    contested = any(row.speedup and not row.baseline for row in rows)
+    contested = {row.case for row in rows if row.speedup and not row.baseline}
     own_units = (unit for row in rows for unit in row.rates if unit not in (GB_PER_S, TFLOP_PER_S))
     units = list(dict.fromkeys(own_units))
     yield table(
@@ -31,7 +42,7 @@ def draw(rows: Sequence[Figure]) -> Drawing:
             (
                 *names,
                 *_time(row),
-                _speedup(row, notes) if contested else "",
+                _speedup(row, notes) if row.case in contested else "",
                 words.significant(row.gb_per_s),
                 _share(row.bandwidth_share),
                 words.significant(row.tflop_per_s),
@@ -76,11 +87,7 @@ def draw_side_by_side(hosts: Mapping[str, Sequence[Figure]]) -> Drawing:
 
 
 def _names(rows: Sequence[Figure]) -> list[tuple[str, str]]:
-    """A case is named in its first row only."""
-    return [
-        ("" if at and row.case == rows[at - 1].case else row.case, row.name)
-        for at, row in enumerate(rows)
-    ]
+    return row_names([(row.case, row.name) for row in rows])
 
 
 def _time(row: Figure) -> tuple[str, str]:

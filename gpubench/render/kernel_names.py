@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, groupby, zip_longest
 
-_LONG, _START = 96, 64
+_LONG, _START = 300, 160
 
 
 def abridged(names: Iterable[str]) -> dict[str, str]:

@@ -6,8 +6,8 @@ from gpubench.contract.patches import Patch
 from gpubench.render import words
 
 _DOUBTS = {
-    "not imported": ", but it had yet to import that package",
-    "bypassed": ", but one of its Pythons ran without its PYTHONPATH, and so unpatched",
+    "not imported": ", but the server had yet to import that package",
+    "bypassed": ", but one of the server's Pythons ran without its PYTHONPATH, and so unpatched",
 }
 
 

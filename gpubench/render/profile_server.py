@@ -97,5 +97,5 @@ def _advice(serving: Serving, found: Findings) -> Iterator[str]:
             flags = " ".join(f"--set args.{name}=true" for name in profiler.eager_arguments)
             yield f"to see them, profile a launch with {flags}"
     origins = (origin for kernel in found.kernels for origin in kernel.origins)
-    if source := next((origin.source for origin in origins if origin.source), ""):
+    if source := next((origin.source for origin in origins if origin.code), ""):
         yield f"`gpubench pull {source}` fetches that file"

@@ -1,5 +1,7 @@
 """Tells the user of events as they happen."""
 
+from collections import deque
+
 from gpubench.contract.build import Built, Defined
 from gpubench.contract.debugging import CrashSite
 from gpubench.contract.events import Note, Progress
@@ -14,6 +16,7 @@ from gpubench.workflows.hosts.remote import HostChosen
 from gpubench.workflows.tree.sync import Synced
 
 _VERBS = {"compile": "compiled", "link": "linked", "make": "made", "configure": "configured"}
+_LAST_LINES = 50  # of a repeat that fails
 
 
 class Narrator:
@@ -23,7 +26,8 @@ class Narrator:
         self._terminal, self._say = terminal, terminal.say
         self._running: Began | None = None
         self._partial_line = ""
-        self._paced = False
+        self._paced = self._is_repeat = False
+        self._held_back: deque[str] = deque(maxlen=_LAST_LINES)
 
     def __call__(self, event: object) -> None:
         match event:
@@ -54,7 +58,7 @@ class Narrator:
 
                 self._say("\n".join(patch_lines(patches)), "yellow")
             case Began():
-                self._running = event
+                self._running, self._is_repeat = event, event.process > 0
                 self._terminal.status(self._title())
             case Output():
                 self._output(event.text)
@@ -117,14 +121,22 @@ class Narrator:
         *lines, rest = (self._partial_line + text).split("\n")
         self._partial_line = rest[rest.rfind("\r", 0, -1) + 1 :]
         if lines:
-            self._say("\n".join("  " + line.rstrip("\r").rpartition("\r")[2] for line in lines))
+            self._echo([line.rstrip("\r").rpartition("\r")[2] for line in lines])
         if len(self._partial_line) > 1 << 16:
             self._end_line()
 
     def _end_line(self) -> None:
         if self._partial_line:
-            self._say("  " + self._partial_line.rstrip("\r"))
+            self._echo([self._partial_line.rstrip("\r")])
         self._partial_line = ""
+
+    def _echo(self, lines: list[str]) -> None:
+        """A bench's later processes print much what its first did, and their logs have it all."""
+        indented = (f"  {line}" for line in lines)
+        if self._is_repeat:
+            self._held_back += indented
+        else:
+            self._say("\n".join(indented))
 
     def _outlook(self, ended: Ended) -> str:
         """The first process is a better guide than the estimate, which knows no set-up."""
@@ -136,6 +148,10 @@ class Narrator:
 
     def _ended(self, ended: Ended) -> None:
         self._end_line()
+        if self._held_back and ended.status == "failed":
+            self._say("\n".join(self._held_back))
+        self._held_back.clear()
+        self._is_repeat = False
         if ended.status == "passed":
             when = "earlier, unchanged" if ended.reused else f"in {words.duration(ended.seconds)}"
             self._say(f"{self._title()} passed {when}{self._outlook(ended)}", "green")

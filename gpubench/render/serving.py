@@ -97,7 +97,7 @@ def _level(serving: Serving, found: Findings, concurrency: int) -> Drawing:
     for (name, figure), each in ratios.items():
         if figure == judged:
             if each.doubt and name != found.reference:
-                yield f"{name}: no verdict, since {each.doubt}"
+                yield f"{name}: unsure, since {each.doubt}"
         elif figure in _FIGURES and each.verdict in ("faster", "slower"):
             change = f", {each.ratio:.3f}× ({_interval(each)})" if each.ratio else ""
             yield f"{name}: {_FIGURES[figure]} is {each.verdict}{change}"

@@ -84,11 +84,11 @@ def test_corruption_that_shows_only_under_load_is_found_where_it_starts(project)
     paced_recipe(project, {"ttft-ms": 50})
     vary = ("--vary", "args.corrupt=never,under-load")
     output = project.run("ab", "paced.yaml", *vary, *QUICK, "--answers", 2).stdout
-    assert re.findall(r"^corrupt=(.+?) +(alone|under load) +(\d/2)", output, re.MULTILINE) == [
+    assert re.findall(r"^(?:corrupt=(.+?))? +(alone|under load) +(\d/2)", output, re.MULTILINE) == [
         ("never (itself)", "alone", "2/2"),
-        ("never (itself)", "under load", "2/2"),
+        ("", "under load", "2/2"),
         ("under-load", "alone", "2/2"),
-        ("under-load", "under load", "0/2"),
+        ("", "under load", "0/2"),
     ]
     assert "prompt 1, character 16, after ' la la la la la': ' la la" in output
 

@@ -72,7 +72,12 @@ def test_a_former_name_stands_only_in_the_manuals_list_of_them(name, former):
     listing = CHECKOUT / "docs/reference/commands.md"
     assert f"`{name} {former}`" in listing.read_text()
     used = re.compile(rf"\b{name}\b[^`\n]* {word.pattern}") if former == "--all" else word
-    files = [*(CHECKOUT / "docs/reference").glob("*.md"), *(CHECKOUT / "gpubench").rglob("*.py")]
+    files = [
+        CHECKOUT / "README.md",
+        *CHECKOUT.glob("docs/**/*.md"),
+        *CHECKOUT.glob("gpubench/**/*.py"),
+    ]
+    files.remove(CHECKOUT / "docs/measurements.md")  # which has the options of benchmarks/ too
     declared = f'"{former}"'
     found = [f for f in files if used.search(f.read_text().replace(declared, ""))]
     assert found == [listing]

@@ -76,6 +76,15 @@ def test_eight_busy_gpus_take_a_line_each(project, shown):
     assert sum(bool(re.search(r"11\.6 GiB.*87%.*TP\d.*84\.0 GiB", line)) for line in lines) == 8
 
 
+def test_a_search_of_many_parameters_keeps_each_points_figures_together(project):
+    benches.harnessed(project)
+    space = [f"--param=BLOCK_SIZE_{n}=128" for n in range(8)]
+    text = project.run("tune", "k", *space, "--repeats", 2, env={"COLUMNS": "100"}).stdout
+    assert max(map(len, tables_of(text))) <= 100
+    assert re.search(r"^best .* 10\.00 +1\.000 .* same$", text, re.MULTILINE)
+    assert all(f"BLOCK_SIZE_{n}=128" in "".join(tables_of(text)) for n in range(8))
+
+
 def test_a_reason_of_thousands_of_characters_makes_no_such_line_in_a_pipe(project):
     reason = " ".join(f"word{n}" for n in range(500))
     benches.harnessed(
@@ -91,10 +100,9 @@ def test_long_names_of_kernels_keep_their_start_and_what_tells_them_apart():
     names = [gemm(tile, stages) for tile in (64, 128) for stages in (2, 3)]
     short = abridged([*names, "naive<float>"])
     assert short["naive<float>"] == "naive<float>"
-    assert (
-        short[names[0]]
-        == "cutlass::device_kernel<Gemm<cute::Layout<cute::tuple<cute::C<8>,…64>,… 2> >"
-    )
+    assert short[names[0]].startswith(names[0][:130])
+    assert short[names[0]].endswith("…64>,… 2> >")
+    assert len(short[names[0]]) < 200
     assert len(set(short.values())) == 5
 
 

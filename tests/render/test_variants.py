@@ -36,7 +36,7 @@ def test_long_names_doubts_and_crashes_fit_in_100_columns():
     }
     lines = [line for line in drawn(Workload(), **variants) if isinstance(line, str)]
     assert max(map(len, lines)) <= 100
-    assert "attention-backend=triton: no verdict, since requests failed" in lines
+    assert "attention-backend=triton: unsure, since requests failed" in lines
 
 
 def test_at_a_rate_the_verdict_is_on_latency_since_arrivals_decide_the_throughput():

@@ -37,7 +37,7 @@ _ECHO_S = 1.5
 _REPEAT_PIECES = 2000
 _OVERLAPPED = "not corrected: the program cannot be paced, and overlapped another process's work"
 _IN_A_LULL = "not paced: the shared GPU was quiet before and after, but may not have been between"
-_GAPLESS = "the GPU's other work leaves no gaps, so this job takes paced turns with it"
+_GAPLESS = "the GPU's other work never pauses, so this job interrupts it, within its `duty`"
 _UNDER_MPS = (
     "is shared through MPS: a fault in a kernel, or ending a program in mid-kernel, can bring down"
     " every other client, the service too; `allow_mps: false` on the host forbids this"

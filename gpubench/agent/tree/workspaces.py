@@ -74,7 +74,8 @@ class Workspace(Checkout):
                     names = set(os.listdir(self.root / folder)) - _CACHES
                     paths = (os.path.join(folder, name) for name in names)
                     found += [p for p in paths if p not in manifest and p not in folders]
-        return sorted(p for p in found if (self.root / p).lstat().st_ctime_ns >= since_ns)
+        new = (p for p in found if (self.root / p).lstat().st_ctime_ns >= since_ns)
+        return sorted(p for p in new if not _is_empty_folder(self.root / p))
 
     def clear(self, keeper: Keeper) -> None:
         """Deletes the tree's files, and keeps aside what programs wrote."""
@@ -162,3 +163,9 @@ def remove_idle(
         with allotment(state, waiter):
             for workspace in [w for w in Workspace.all(state) if not w.in_use()][leaving:]:
                 workspace.remove(keeper)
+
+
+def _is_empty_folder(path: Path) -> bool:
+    with suppress(OSError):
+        return not os.listdir(path)
+    return False

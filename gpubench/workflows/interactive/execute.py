@@ -80,5 +80,5 @@ def _behind(sent: Manifest, tree: Tree) -> Note:
     paths = [path for paths in difference(sent, tree.manifest) for path in paths]
     more = f" and {len(paths) - 1:,} more" if paths[1:] else ""
     cause = f"{paths[0]}{more} changed here" if paths else "other files were synced there since"
-    text = f"the host's mirror is behind: {cause}; `gpubench sync` brings it up to date"
+    text = f"the host's copy is out of date: {cause}; run `gpubench sync`"
     return Note(text, warning=True)

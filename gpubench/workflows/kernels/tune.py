@@ -214,7 +214,7 @@ def _objection(run: Run, winner: PointRow | None) -> str:
     if run.problem or winner is None:
         return "the search did not end well"
     if winner.verdict == "unsure":
-        return "its lead may be luck; --resume --repeats 15 times the finalists more often"
+        return "it is not surely faster than today's values; `--resume --repeats 15` measures more"
     if winner.ratio and winner.ratio > 1 and winner.verdict != "same":
         return "today's values were faster"
     return ""

@@ -58,8 +58,9 @@ def test_a_program_that_waited_in_vain_for_a_gap_spares_the_next_ones_until_gaps
     tell = f"case $GPUBENCH_PROCESS in 0|3) {no};; 2) {yes};; esac"
     harnessed(project, "echo gapless=$GPUBENCH_GAPLESS.", tell, result())
     said = project.run("bench", "--processes", "5").stderr
-    assert re.findall(r"gapless=(1?)\.", said) == ["", "1", "1", "", "1"]
-    assert said.count("leaves no gaps") == 1
+    logs = "".join(log.read_text() for log in sorted(project.root.glob(".gpubench/runs/*/logs/*")))
+    assert re.findall(r"gapless=(1?)\.", logs) == ["", "1", "1", "", "1"]
+    assert said.count("never pauses") == 1
 
 
 def test_duty_and_reserve_come_from_the_host_and_the_flag_overrides_duty(project):

@@ -136,7 +136,7 @@ def test_after_an_edit_it_says_that_the_mirror_is_behind_and_keeps_to_the_hosts_
     project.write("a.txt", "new")
     done = project.run(*command)
     assert done.stdout.split() == ["old", uuids[1]]
-    assert "the host's mirror is behind: a.txt changed here" in done.stderr
+    assert "is out of date: a.txt changed here" in done.stderr
 
 
 def test_it_says_so_when_another_checkout_has_synced_since(project):

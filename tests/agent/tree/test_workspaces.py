@@ -50,7 +50,7 @@ def test_a_tracked_file_is_put_back_and_kept_while_other_outputs_stay(project, c
     project.write("deep/gone", "here")
     checking(
         '[ "$(cat value deep/gone)" = goodhere ]; printf evil >value; rm -r deep\n'
-        "echo once >>runs; echo says $(cat runs)"
+        "mkdir -p empty; echo once >>runs; echo says $(cat runs)"
     )
     first, second = project.run("test").stderr, project.run("test").stderr
     assert "deep/gone was altered in the workspace" in first

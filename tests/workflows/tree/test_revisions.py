@@ -35,7 +35,8 @@ def test_the_revisions_alternate_and_the_checkout_and_mirror_stay_the_working_tr
     index = (project.root / ".git/index").read_bytes()
 
     done = project.run("bench", "--against", "HEAD", "--processes", "3")
-    assert re.findall(r"reading (\d+)", done.stderr) == ["80", "100", "100", "80", "80", "100"]
+    logs = "".join(log.read_text() for log in sorted(project.root.glob(".gpubench/runs/*/logs/*")))
+    assert re.findall(r"reading (\d+)", logs) == ["80", "100", "100", "80", "80", "100"]
     assert re.search(r"n=1 +fast +100.0 +80.00 +0.800 +0.800 – 0.800 +faster", done.stdout)
     assert (project.root / ".git/index").read_bytes() == index
     assert (project.root / "time").read_text() == (project.dir / "time").read_text() == "80"
