@@ -39,8 +39,8 @@ def build_own(
     """
     from gpubench.agent.build.traced import TracedBuild
 
-    series = f"build-{key_of(target.name, revision)[:8]}"
-    borrowed = workspaces.borrowed(snapshot, job, job.folder.lock, series, dated=False)
+    prefix = f"build-{key_of(target.name, revision)[:8]}"
+    borrowed = workspaces.borrowed(snapshot, job, job.folder.lock, prefix, dated=False)
     workspace = held.enter_context(borrowed)
     build = TracedBuild(job, target, snapshot, workspace, toolchain, archs, settings)
     if target.cmake:

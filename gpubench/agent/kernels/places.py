@@ -128,9 +128,9 @@ def _for_torch(workspace: Workspace) -> dict[str, str]:
 @contextmanager
 def _in_workspace(job: Job, revision: int, snapshot: Snapshot) -> Iterator[Workspace]:
     """Another revision has workspaces of its own, so that it never reads the other's outputs."""
-    series = "against" if revision else "job"
+    prefix = "against" if revision else "job"
     # The job keeps it until its last process has ended.
-    workspace = job.held.enter_context(workspaces.borrowed(snapshot, job, job.folder.lock, series))
+    workspace = job.held.enter_context(workspaces.borrowed(snapshot, job, job.folder.lock, prefix))
     with _watched(job, workspace, snapshot):
         yield workspace
 

@@ -44,7 +44,7 @@ class Workspace(Checkout):
         return claims.any_live(self._claims, but)
 
     def claim(self, supervisor_lock: Path) -> Path:
-        """The caller holds `allotment`. Returns the claim."""
+        """The caller holds `claiming`. Returns the claim."""
         return claims.add(self._claims, visible_lock(supervisor_lock))
 
     def fill(self, snapshot: Snapshot, waiter: locks.Waiter) -> None:
@@ -92,7 +92,7 @@ class Workspace(Checkout):
         self._ledger.unlink(missing_ok=True)
 
     def remove(self, keeper: Keeper) -> None:
-        """The caller holds `allotment`, and has seen that it is not in use."""
+        """The caller holds `claiming`, and has seen that it is not in use."""
         self.clear(keeper)
         remove(self.built)
         remove(self._claims)
@@ -126,7 +126,7 @@ def visible_lock(supervisor_lock: Path) -> Path:
     return Path(allocation, supervisor_lock.name) if allocation else supervisor_lock
 
 
-def allotment(state: Path, waiter: locks.Waiter) -> locks.Lock:
+def claiming(state: Path, waiter: locks.Waiter) -> locks.Lock:
     """Whoever claims or removes a workspace holds it."""
     return locks.wait_for(state / "workspaces.lock", waiter)
 
@@ -136,13 +136,13 @@ def borrowed(
     snapshot: Snapshot,
     waiter: locks.Waiter,
     supervisor_lock: Path,
-    series: str = "job",
+    prefix: str = "job",
     dated: bool = True,
 ) -> Iterator[Workspace]:
-    """The first of the series that is free, holding that tree."""
-    with allotment(snapshot.state, waiter):
+    """The first that is free of those named PREFIX-0, PREFIX-1 and so on, holding that tree."""
+    with claiming(snapshot.state, waiter):
         for number in count():
-            workspace = Workspace(snapshot.state, f"{series}-{number}", dated)
+            workspace = Workspace(snapshot.state, f"{prefix}-{number}", dated)
             # Claiming before looking keeps apart two nodes that do not share their locks.
             claim = workspace.claim(supervisor_lock)
             if not workspace.in_use(but=(claim,)):
@@ -160,7 +160,7 @@ def remove_idle(
 ) -> None:
     """All but the `leaving` that were used last."""
     if len(list(state.glob("workspaces/*.claims"))) > leaving:
-        with allotment(state, waiter):
+        with claiming(state, waiter):
             for workspace in [w for w in Workspace.all(state) if not w.in_use()][leaving:]:
                 workspace.remove(keeper)
 

@@ -129,5 +129,6 @@ def _resources(report: Report) -> Iterator[Block]:
 
 def _circumstances(report: Report) -> Iterator[Block]:
     for shown in report.runs:
-        yield from [Heading(f"run {shown.run.id}")] * (len(report.runs) > 1)
+        if len(report.runs) > 1:
+            yield Heading(f"run {shown.run.id}")
         yield from runs.circumstances(shown)

@@ -52,7 +52,7 @@ def _run(
     remote: Remote, title: str, plan: ExecPlan, write: Write | None, user: User | None
 ) -> Executed:
     sent = {} if remote.site.in_place else sync.last_sent(remote)
-    tree = sync.glance(remote) if sent else None
+    tree = sync.glance(remote.project) if sent else None
     pieces: list[Output] = []
 
     def take(event: object) -> None:

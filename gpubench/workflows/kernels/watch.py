@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from gpubench.config import hosts
 from gpubench.config.hosts import Project
 from gpubench.contract.errors import BadInput, Error, Problem
-from gpubench.contract.events import Emit, unheard
+from gpubench.contract.events import Emit
 from gpubench.contract.manifest import Manifest, difference
 from gpubench.results.comparison import Comparison
 from gpubench.results.figures import figures
@@ -19,7 +19,7 @@ from gpubench.workflows.hosts.remote import Remote, choose_host
 from gpubench.workflows.kernels import pipeline
 from gpubench.workflows.kernels.building import KernelRequest
 from gpubench.workflows.runs import compare
-from gpubench.workflows.tree.scan import scan
+from gpubench.workflows.tree import sync
 
 _POLL_S = 0.2
 _TAIL_BYTES = 1 << 20
@@ -122,11 +122,5 @@ def _edits(project: Project) -> Iterator[list[str]]:
 
 
 def _read(project: Project) -> Manifest:
-    hasher = project.hasher()
-    try:
-        manifest = scan(project.root, project.exclude, hasher, unheard).manifest
-    except BadInput:
-        return {}
-    if project.state.is_dir():
-        hasher.save()
-    return manifest
+    tree = sync.glance(project)
+    return tree.manifest if tree else {}

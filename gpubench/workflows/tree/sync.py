@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from gpubench.config.hosts import Project
 from gpubench.contract.errors import BadInput, Failed
 from gpubench.contract.events import Note, Progress, unheard
 from gpubench.contract.manifest import Manifest, difference, size_of
@@ -52,9 +53,9 @@ def working_tree(remote: Remote, dry_run: bool = False) -> Tree:
     return tree
 
 
-def glance(remote: Remote) -> Tree | None:
+def glance(project: Project) -> Tree | None:
     """The working tree, for a command that sends none. Its faults are for a sync to name."""
-    project, hasher = remote.project, remote.project.hasher()
+    hasher = project.hasher()
     try:
         tree = scan(project.root, project.exclude, hasher, unheard)
     except BadInput:
@@ -67,7 +68,7 @@ def glance(remote: Remote) -> Tree | None:
 
 def has_changed(remote: Remote, since_hash: str) -> bool:
     """A working tree that cannot be scanned counts as changed."""
-    tree = glance(remote)
+    tree = glance(remote.project)
     return tree is None or tree.hash != since_hash
 
 

@@ -75,7 +75,7 @@ def fill_workspace(caller: Caller, folder: ServerFolder) -> None:
     """For the supervisor, once the launch before has ended. It is this launch's for life."""
     plan = folder.launch().plan
     snapshot, workspace = snapshot_of(plan), workspace_of(plan)
-    with workspaces.allotment(plan.site.state, caller):
+    with workspaces.claiming(plan.site.state, caller):
         workspace.in_use()  # which drops the claims of earlier launches
         workspace.claim(folder.lock)
     claim_code(folder)
