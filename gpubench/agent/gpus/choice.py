@@ -56,6 +56,11 @@ def usable(cards: Sequence[Card], host: str) -> list[Card]:
     return [card for card in cards if not objections[card]]
 
 
+def said_shared(gpus: Sequence[Gpu]) -> str:
+    numbers = ", ".join(str(gpu.number) for gpu in gpus)
+    return f"GPUs {numbers} are all shared" if len(gpus) > 1 else f"GPU {numbers} is shared"
+
+
 def able_to_run(cards: Sequence[Card], archs: Sequence[Arch]) -> list[Card]:
     return [
         card

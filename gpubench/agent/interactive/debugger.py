@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from gpubench.agent.gpus import lease, service
+from gpubench.agent.gpus import choice, lease, service
 from gpubench.agent.gpus.watch import Watch
 from gpubench.agent.interactive import console
 from gpubench.agent.jobs.supervisor import Job
@@ -22,6 +22,7 @@ from gpubench.contract.build import Program
 from gpubench.contract.debugging import DebugPlan
 from gpubench.contract.errors import BadInput, Failed, HostError, Refused
 from gpubench.contract.events import Note
+from gpubench.contract.gpus import Gpu
 from gpubench.contract.jobs import Exited
 from gpubench.contract.toolchain import find_tool
 
@@ -33,14 +34,14 @@ _FORCE = "choose an idle GPU with --gpu, or accept the stall with --force"
 def debug(job: Job, plan: DebugPlan) -> None:
     equipment, forced = runner.equip(job, plan.build), plan.build.running.force
     if not forced and lease.only_shared(job, plan.build.gpu, equipment.cards):
-        raise _shared(job, [card.gpu.number for card in equipment.cards])
+        raise _shared(job, [card.gpu for card in equipment.cards])
     debugger = _debugger(job, has_gpu=bool(equipment.cards))
     service.watch(job)
     with ExitStack() as folders:
         (place,) = runner.ready_to_run(job, equipment, folders)
         held = lease.acquire(job, plan.build.gpu, equipment.cards) if equipment.cards else None
         if held and held.sharing and not forced:
-            raise _shared(job, [held.gpu.number])
+            raise _shared(job, [held.gpu])
         launcher = Launcher(job, equipment.plan, held, equipment.driver, Tool())
         prepare(job, place, launcher, held)
         program = _the_one(job, place, plan.name)
@@ -61,10 +62,8 @@ def debug(job: Job, plan: DebugPlan) -> None:
     job.emit(Exited(status))
 
 
-def _shared(job: Job, numbers: Sequence[int]) -> Refused:
-    listed = ", ".join(map(str, numbers))
-    what = f"GPUs {listed} are all shared" if len(numbers) > 1 else f"GPU {listed} is shared"
-    return Refused(what, where=job.site.name, evidence=_STALL, fix=_FORCE)
+def _shared(job: Job, gpus: Sequence[Gpu]) -> Refused:
+    return Refused(choice.said_shared(gpus), where=job.site.name, evidence=_STALL, fix=_FORCE)
 
 
 def _debugger(job: Job, has_gpu: bool) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Optional
 
 from gpubench.agent.gpus import quiet
+from gpubench.agent.gpus.choice import said_shared
 from gpubench.agent.gpus.clocks import Period, Reading, clocks_of, doubts
 from gpubench.agent.gpus.lease import Lease
 from gpubench.agent.gpus.watch import Watch
@@ -20,6 +21,7 @@ from gpubench.agent.kernels.tools import Tool
 from gpubench.contract.caveats import NOT_CORRECTED
 from gpubench.contract.errors import Failed, Refused
 from gpubench.contract.events import Note
+from gpubench.contract.gpus import Gpu
 from gpubench.contract.kernels import (
     DEFAULT_TIMEOUT_S,
     Began,
@@ -42,6 +44,15 @@ _UNDER_MPS = (
     "is shared through MPS: a fault in a kernel, or ending a program in mid-kernel, can bring down"
     " every other client, the service too; `allow_mps: false` on the host forbids this"
 )
+
+
+def would_stall(job: Job, gpus: Sequence[Gpu]) -> Refused:
+    return Refused(
+        f"{said_shared(gpus)}, and profiling would stall the other users",
+        where=job.site.name,
+        evidence="Nsight Compute replays each kernel dozens of times, unpaced",
+        fix="choose an idle GPU with --gpu, or accept the stall with --force",
+    )
 
 
 class Launcher:
@@ -91,12 +102,7 @@ class Launcher:
             gpu, sharing = self._lease.gpu, self._lease.sharing
             self.placed = Placed(gpu, self.placed.driver, bool(sharing), sharing)
             if sharing and self.plan.goal == "profile" and not self.plan.running.force:
-                raise Refused(
-                    f"GPU {gpu.number} is shared, and profiling would stall its other users",
-                    where=self._job.site.name,
-                    evidence="Nsight Compute replays each kernel dozens of times, unpaced",
-                    fix="choose an idle GPU with --gpu, or accept the stall with --force",
-                )
+                raise would_stall(self._job, [gpu])
             if sharing and sharing.mps:
                 self._job.emit(Note(f"GPU {gpu.number} {_UNDER_MPS}", warning=True))
             if sharing and gpu.free_bytes is None:

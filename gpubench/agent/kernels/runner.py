@@ -49,13 +49,17 @@ def run(job: Job, plan: KernelPlan) -> None:
             build_revision(job, equipment, 0, folders)
             return
 
-        from gpubench.agent.gpus import service
+        from gpubench.agent.gpus import lease, service
         from gpubench.agent.kernels.crash_sites import CrashFinder
+        from gpubench.agent.kernels.launcher import would_stall
         from gpubench.agent.kernels.schedule import run_all
         from gpubench.agent.kernels.tools import tool_for
 
         plan, tools, archs, cards, driver = equipment
         tool = tool_for(job, plan, tools) or CrashFinder(job, plan, tools, archs)
+        guarded = plan.goal == "profile" and not plan.running.force
+        if guarded and lease.only_shared(job, plan.gpu, cards):  # known before any compiling
+            raise would_stall(job, [card.gpu for card in cards])
         service.watch(job)
         places = ready_to_run(job, equipment, folders, partly=True)
         run_all(job, plan, places, cards, driver, tool)

@@ -102,7 +102,10 @@ def test_profile_leaves_the_clocks_alone_pulls_the_report_and_reads_its_figures(
 
 def test_profile_needs_force_on_a_shared_gpu(project, ncu):
     project.smi.tenant(0, 4_000_001)
-    refused = project.run("profile", "k", expect=4).stderr
+    project.write("broken.cu", "not CUDA")
+    harnessed(project, sources=["broken.cu"])
+    refused = project.run("profile", "k", expect=4).stderr  # and not 1: nothing is compiled
+    harnessed(project)
     assert "--force" in refused
     assert "device=" not in refused
     assert "ncu-ui" in project.run("profile", "k", "--force").stdout
