@@ -56,11 +56,10 @@ class Lease:
 
     def look(self, with_tenants: bool = True) -> Gpu:
         env, uuid = self._job.env, self.gpu.uuid
-        found = smi.cards(env, uuid)
+        found = smi.with_tenants(env, uuid) if with_tenants else smi.cards(env, uuid)
         if not found:
             raise HostError(f"GPU {self.gpu.number} has disappeared", fix="see `gpubench doctor`")
-        tenants = smi.tenants(env).get(uuid, ()) if with_tenants else ()
-        return self._card.seen_as(found[0]._replace(tenants=tenants), env)
+        return self._card.seen_as(found[0], env)
 
 
 def acquire(job: Job, policy: GpuPolicy, candidates: Sequence[Card]) -> Lease:
@@ -70,7 +69,7 @@ def acquire(job: Job, policy: GpuPolicy, candidates: Sequence[Card]) -> Lease:
     while True:
         # Asked first: on a card that another job holds, its program would pass for a neighbour.
         taken = [uuid for uuid in cards if _is_taken(host_locks, uuid)]
-        gpus = smi.survey(job.env).gpus if len(taken) < len(cards) else ()
+        gpus = smi.with_tenants(job.env) if len(taken) < len(cards) else ()
         holders = [_card_holder(host_locks, c.gpu) for c in candidates if c.gpu.uuid in taken]
         obstacles = []
         for gpu in sorted((g for g in gpus if g.uuid in cards.keys() - taken), key=_busyness):

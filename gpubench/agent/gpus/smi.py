@@ -5,6 +5,7 @@ import pwd
 import re
 import shutil
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Optional
 
 from gpubench.agent.context import Context
@@ -57,14 +58,23 @@ _FIX = "run nvidia-smi on the host, and look for NVRM lines in dmesg"
 
 def survey(env: Mapping[str, str], timeout_s: float = TIMEOUT_S) -> Survey:
     """The driver, the cards and their tenants. Raises HostError if the driver is at fault."""
-    gpus = cards(env, timeout_s=timeout_s)
+    gpus = with_tenants(env, timeout_s=timeout_s)
     if not gpus:
         return Survey()
-    found = tenants(env, timeout_s)
     driver, cuda = parse_versions(_ask(env, ["--version"], timeout_s)[1])
     if not driver:  # older drivers lack --version, and have both in the heading of their table
         driver, cuda = parse_versions(_ask(env, [], timeout_s)[1])
-    return Survey(driver, cuda, tuple(g._replace(tenants=found.get(g.uuid, ())) for g in gpus))
+    return Survey(driver, cuda, gpus)
+
+
+def with_tenants(
+    env: Mapping[str, str], uuid: Optional[str] = None, timeout_s: float = TIMEOUT_S
+) -> tuple[Gpu, ...]:
+    """As `cards`. The two queries run at once, since a job waits for them after each program."""
+    with ThreadPoolExecutor() as pool:
+        found = pool.submit(tenants, env, timeout_s)
+        gpus = cards(env, uuid, timeout_s)
+    return tuple(gpu._replace(tenants=found.result().get(gpu.uuid, ())) for gpu in gpus)
 
 
 def tenants(env: Mapping[str, str], timeout_s: float = TIMEOUT_S) -> dict[str, tuple[Tenant, ...]]:
