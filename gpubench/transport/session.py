@@ -39,6 +39,7 @@ class Session:
         self._bundle = bundle.Bundle([first, python] if python else [first])
         self._shell_s = max(_SHELL_PATIENCE_S, self._transport.connect_s)
         self._ready = self._sent_ahead = False
+        self._first_frames: list[bytes] = []  # those sent before the agent said that it is ready
         self._expected: tuple[Call[Any, Any], object] | None = None
         self._closed = threading.Event()
         self._start_script = self._bundle.start_script(expect_job)
@@ -88,17 +89,19 @@ class Session:
             self._transport.close()
 
     def _send(self, call: Call[Any, Any], request: object, answer: bool) -> None:
-        if not self._ready:
-            try:
-                self._await_agent()
-            except BaseException:
-                self.close()
-                raise
+        """The first requests travel while the agent loads. It reads none until it is ready."""
         blobs: list[bytes] = []
         header = {"call": call.handler, "request": codec.encode(request, blobs)}
-        self._channel.write(frames.pack(header | {"answer": answer}, blobs))
+        frame = frames.pack(header | {"answer": answer}, blobs)
+        if not self._ready:
+            if not self._first_frames:
+                self._or_close(self._await_shell)
+            self._first_frames.append(frame)
+        self._channel.write(frame)
 
     def _receive(self, emit: Emit) -> tuple[dict[str, Any], list[bytes]]:
+        if not self._ready:
+            self._or_close(self._await_agent)
         with interrupts.deferred() as interrupted:
             read = self._reader(interrupted)
             try:
@@ -138,8 +141,14 @@ class Session:
     def _open(self, script: str) -> Channel:
         return Channel(self._transport, self.endpoint.name, script, self.emit)
 
+    def _or_close(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except BaseException:
+            self.close()
+            raise
+
     def _await_agent(self) -> None:
-        self._await_shell()
         outcomes = (frames.READY, bundle.NOT_STARTED)
         if self._channel.skip_to(outcomes, frames.SILENCE_S) != frames.READY:  # missing or damaged
             self._channel.close()  # a host may allow only one session at a time
@@ -147,7 +156,8 @@ class Session:
             self._reopen()
             if self._channel.skip_to(outcomes, self._shell_s + frames.SILENCE_S) != frames.READY:
                 raise self._no_python(self._channel)
-        self._ready = True
+            self._channel.write(b"".join(self._first_frames))
+        self._ready, self._first_frames = True, []
 
     def _await_shell(self) -> None:
         shared = self._transport if isinstance(self._transport, Shared) else None

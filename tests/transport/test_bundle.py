@@ -97,6 +97,15 @@ def test_an_installer_whose_sender_dies_halfway_exits(ssh_project):
     wait_until(lambda: not ssh_project.processes(), "the installer to exit")
 
 
+def test_a_long_request_that_met_no_agent_is_sent_again(any_project):
+    any_project.run("sync")
+    shutil.rmtree(*agents(any_project))
+    content = b"x" * (250 << 10)  # it rides with the request, and is more than a pipe holds
+    any_project.write("data.bin", content)
+    any_project.run("sync")
+    assert (any_project.dir / "data.bin").read_bytes() == content
+
+
 def test_a_cache_that_cannot_be_written_is_named(ssh_project):
     (ssh_project.home / ".cache").write_text("a file")
     error = ssh_project.json("sync", expect=3)["error"]
