@@ -142,7 +142,7 @@ def test_the_agent_syncs_builds_and_tests_on_python_3_9(ssh_project, python39, n
     (ssh_project.bin / "python3").unlink()
     (ssh_project.bin / "python3").symlink_to(python39)
     ssh_project.write("kernels/k/test.cu", '#include <cstdio>\nint main() { puts("it ran"); }')
-    assert "agent on Python 3.9" in ssh_project.run("doctor").stdout
+    assert "gpubench runs on Python 3.9" in ssh_project.run("doctor").stdout
     assert "it ran" in ssh_project.run("test").output
 
 
