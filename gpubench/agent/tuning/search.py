@@ -89,7 +89,10 @@ class Tuner:
                 built = self._build(batch, within_s=within_s)
             self._seconds.setdefault("build", []).append(self._seconds["batch"][-1] / len(batch))
             for point in built:
-                if not board.is_empty and self._for_survey_s() < self._mean("point"):
+                if board.is_empty:  # but a first point is timed under any budget
+                    if "point" in self._seconds and self._is_overdrawn():
+                        return
+                elif self._for_survey_s() < self._mean("point"):
                     return
                 with self._timing("point"):
                     self._time(point)
@@ -139,7 +142,7 @@ class Tuner:
             won = any(point != AS_IT_IS for point in confirmed)
             if won and self._left_s() < self._finalist_s():
                 leaders = []
-            elif len(board.out) > struck and self._left_s() < -_OVERDRAFT * self._budget_s:
+            elif len(board.out) > struck and self._is_overdrawn():
                 break
             waiting = [p for p in (*leaders, AS_IT_IS) if p not in confirmed and p not in board.out]
             if not waiting:
@@ -204,6 +207,9 @@ class Tuner:
 
     def _left_s(self) -> float:
         return self._budget_s - self._spent_s()
+
+    def _is_overdrawn(self) -> bool:
+        return self._left_s() < -_OVERDRAFT * self._budget_s
 
     def _finalist_s(self) -> float:
         process_s = self._mean("whole bench") or self._mean("point")

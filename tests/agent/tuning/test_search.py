@@ -189,3 +189,16 @@ def test_the_first_estimate_is_close():
     first = next(event for event in model.events if isinstance(event, Outlook))
     assert (first.tried, first.expected) == (1, 100)
     assert first.remaining_s == pytest.approx(model.now, rel=0.2)
+
+
+def test_points_that_hang_one_after_another_do_not_outlast_the_budget_by_a_whole_batch():
+    model = Model(0)
+    model.at_once, honest = 16, model.time
+
+    def time(point, processes):
+        model.now += 20 if point else 0
+        return None if point else honest(point, processes)
+
+    model.time = time
+    assert model.search(budget_s=60) == []
+    assert model.now < 1.2 * 60 + 20
