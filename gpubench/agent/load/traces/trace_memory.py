@@ -4,6 +4,7 @@ PyTorch keeps a few bytes of each call, and makes sixty times as much of them wh
 server's size gives no warning, and the bound is on how long its processes have been busy.
 """
 
+import os
 import re
 import shutil
 import time
@@ -12,10 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from gpubench.agent.load.traces.trace_folder import TraceWriter
-from gpubench.agent.process import process_tree
+from gpubench.agent.process import process_tree, running
 
 BYTES_A_BUSY_SECOND = 2 << 30  # a scheduler that only polls has been seen to need 1.1 GiB
-_MEMORY_TO_FILE = 4  # the trace goes through /tmp, uncompressed
+_MEMORY_TO_FILE = 4  # the trace goes through a temporary file, uncompressed
 _UNSEEN_RANKS = 8
 _CGROUPS = Path("/sys/fs/cgroup")
 
@@ -51,9 +52,8 @@ class TraceBudget:
 def _room_of(writer: TraceWriter) -> int:
     room = [_figures(Path("/proc/meminfo"))["MemAvailable"] << 10]
     with suppress(OSError):
-        room.append(_MEMORY_TO_FILE * shutil.disk_usage(writer.view_of(Path("/tmp"))).free)
-    with suppress(OSError):
-        room += room_in_cgroups(Path(f"/proc/{writer.pid or 'self'}/cgroup").read_text(), _CGROUPS)
+        room.append(_MEMORY_TO_FILE * shutil.disk_usage(writer.view_of(writer.scratch)).free)
+    room += room_in_cgroups(running.read(writer.pid or os.getpid(), "cgroup"), _CGROUPS)
     return max(0, min(room))
 
 

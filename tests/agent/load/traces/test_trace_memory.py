@@ -1,6 +1,11 @@
+import os
+import shutil
+import subprocess
+
 import pytest
 
-from gpubench.agent.load.traces.trace_memory import room_in_cgroups
+from gpubench.agent.load.traces.trace_folder import TraceWriter
+from gpubench.agent.load.traces.trace_memory import _room_of, room_in_cgroups
 from tests.rig.serving import TRACE
 
 
@@ -24,6 +29,18 @@ def test_a_containers_limit_counts_and_its_cached_files_do_not(
         (tmp_path / top / folder / limit).write_text(value)
         (tmp_path / top / folder / "memory.stat").write_text(figures)
     assert list(room_in_cgroups(membership, tmp_path)) == [600]
+
+
+def test_the_free_space_that_counts_is_in_the_servers_own_temporary_folder(tmp_path, monkeypatch):
+    plenty = shutil.disk_usage(tmp_path)._replace(free=1 << 40)
+    usage = {tmp_path: plenty._replace(free=1000)}
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage.get(path, plenty))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(
+        ["/bin/sh", "-c", "echo; read _"], env={"TMPDIR": str(tmp_path)}, **pipes
+    ) as it:
+        it.stdout.readline()
+        assert _room_of(TraceWriter(os.geteuid(), it.pid)) == 4000
 
 
 @pytest.mark.slow
