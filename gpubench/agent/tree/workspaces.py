@@ -73,9 +73,9 @@ class Workspace(Checkout):
                 if (self.root / folder).stat().st_ctime_ns >= since_ns:
                     names = set(os.listdir(self.root / folder)) - _CACHES
                     paths = (os.path.join(folder, name) for name in names)
-                    found += [p for p in paths if p not in manifest and p not in folders]
-        new = (p for p in found if (self.root / p).lstat().st_ctime_ns >= since_ns)
-        return sorted(p for p in new if not _is_empty_folder(self.root / p))
+                    others = (p for p in paths if p not in manifest and p not in folders)
+                    found += [p for p in others if (self.root / p).lstat().st_ctime_ns >= since_ns]
+        return sorted(p for p in found if not _is_empty_folder(self.root / p))
 
     def clear(self, keeper: Keeper) -> None:
         """Deletes the tree's files, and keeps aside what programs wrote."""

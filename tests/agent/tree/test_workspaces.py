@@ -61,6 +61,13 @@ def test_a_tracked_file_is_put_back_and_kept_while_other_outputs_stay(project, c
     assert next(project.dir.glob(".gpubench/kept/*/value")).read_text() == "evil"
 
 
+def test_a_test_passes_though_it_leaves_a_folder_that_cannot_be_entered(project, checking):
+    project.wrapper = UNPRIVILEGED
+    project.write("data/input", "here")
+    checking("echo out >data/output; chmod 644 data")
+    assert "data/input was altered in the workspace" in project.run("test").stderr
+
+
 def test_a_deleted_source_is_gone_even_if_a_program_made_it_a_link_or_unreadable(project, checking):
     project.wrapper = UNPRIVILEGED
     for name in ("linked.c", "shut.c", "other.c"):
