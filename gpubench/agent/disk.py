@@ -190,6 +190,6 @@ class _Cleaner:
         for folder in JobFolder.all(self._site):
             with suppress(BadInput):  # deleted meanwhile
                 found += [folder] if folder.spec().kind == "ab" else []
-        end = journal.finish_of(found[-1].journal) if found else None
+        end = journal.finish_of(found[-1].journal) if found and found[-1].journal.exists() else None
         resumable = found[-1:] if end is None or end.problem else []
         return resumable + [folder for folder in found if folder.supervised]

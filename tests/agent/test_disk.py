@@ -8,6 +8,9 @@ import sys
 
 import pytest
 
+from gpubench.agent.jobs.folder import JobFolder
+from gpubench.contract.jobs import JobSpec
+from gpubench.contract.site import Site
 from tests.rig.host_files import put
 
 pytestmark = pytest.mark.slow
@@ -108,3 +111,13 @@ def test_old_agents_go_unless_something_may_run_on_them(project):
     project.run("clean")
     assert not running.exists()
     assert len(os.listdir(agents)) == 2
+
+
+def test_clean_works_after_a_power_loss_has_taken_the_journal_of_an_ab(project):
+    project.run("sync")
+    site = Site("box", str(project.dir))
+    (job := JobFolder.of(site, "20260101-000000-abcdef")).path.mkdir(parents=True)
+    job.create(JobSpec(job.path.name, "ab", site, "ab", {}, origin={}))
+    job.journal.unlink()
+    project.run("clean")
+    assert job.path.exists()
