@@ -1,11 +1,10 @@
 """Turns the laptop's edits to pulled files into a diff. Only the host has the originals."""
 
-import hashlib
 import os
 from pathlib import Path
 
 from gpubench.agent.context import Context
-from gpubench.agent.hostfiles import diffs
+from gpubench.agent.hostfiles import diffs, patches
 from gpubench.contract.errors import BadInput, Refused
 from gpubench.contract.patches import EditedFile
 
@@ -16,7 +15,7 @@ def diff(context: Context, files: tuple[EditedFile, ...]) -> str:
 
 def _diff(file: EditedFile) -> str:
     present = Path(file.path).read_bytes() if os.path.isfile(file.path) else None
-    if file.pulled != ("" if present is None else hashlib.sha256(present).hexdigest()):
+    if file.pulled != ("" if present is None else patches.digest_of(present)):
         raise Refused(
             "the host's copy has changed since it was pulled, and the diff would undo that"
             if file.pulled

@@ -19,8 +19,12 @@ def folder() -> Path:
     return Path.home() / ".local/state/gpubench/patches"
 
 
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 def record_of(path: str) -> Path:
-    return folder() / f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:24]}.json"
+    return folder() / f"{digest_of(os.fsencode(path))[:24]}.json"
 
 
 def original_of(patch: Patch) -> Path:
@@ -30,7 +34,7 @@ def original_of(patch: Patch) -> Path:
 def examined(patch: Patch) -> Patch:
     """With the state that the file's content shows now."""
     try:
-        digest = hashlib.sha256(Path(patch.path).read_bytes()).hexdigest()
+        digest = digest_of(Path(patch.path).read_bytes())
     except OSError:
         return patch._replace(state="gone")
     states: dict[str, PatchState] = {patch.patched: "in place", patch.original: "gone"}

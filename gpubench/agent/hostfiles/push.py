@@ -1,6 +1,5 @@
 """Handlers that put a patched file in place, and take it out again."""
 
-import hashlib
 import os
 import stat
 import time
@@ -12,6 +11,7 @@ from typing import Optional
 from gpubench.agent.context import Context
 from gpubench.agent.hostfiles import diffs, patches
 from gpubench.agent.hostfiles.locate import Locator
+from gpubench.agent.hostfiles.patches import digest_of
 from gpubench.agent.hostfiles.sending import open_regular
 from gpubench.agent.tree.checkout import drop_bytecode
 from gpubench.agent.tree.mirror import Mirror
@@ -32,7 +32,7 @@ def push(context: Context, request: Push) -> Change:
         present = _read(path)
         if present == request.content:
             return Change(path, "unchanged")
-        if present is None or _digest(present) not in request.bases:
+        if present is None or digest_of(present) not in request.bases:
             raise Refused(
                 "the host's copy has changed since it was pulled",
                 where=path,
@@ -40,15 +40,15 @@ def push(context: Context, request: Push) -> Change:
                 fix="`gpubench pull --force` fetches it and keeps yours beside it; patch that anew",
             )
         earlier = _recorded(path)
-        if earlier and earlier.patched == _digest(present):
+        if earlier and earlier.patched == digest_of(present):
             original = _original(earlier)
         else:
             original = present
-            if earlier and earlier.original != _digest(present):
+            if earlier and earlier.original != digest_of(present):
                 kept = patches.original_of(earlier)
                 context.emit(Note(f"--revert will not go back as far as {kept}", warning=True))
         whole = _diff(path, original, request.content)
-        patch = Patch(path, _digest(original), _digest(request.content), time.time(), whole)
+        patch = Patch(path, digest_of(original), digest_of(request.content), time.time(), whole)
         if not request.dry_run:
             with _replacing(path, request.content):  # so the original is safe before it goes
                 _keep(patch, original)
@@ -73,7 +73,7 @@ def undo(context: Context, request: Undo) -> Change:
         change = Change(path, "forgotten", original=str(patches.original_of(patch)))
         if not request.forget:
             present, original = _read(path), _original(patch)
-            if present is None or _digest(present) not in (patch.patched, patch.original):
+            if present is None or digest_of(present) not in (patch.patched, patch.original):
                 raise Refused(
                     "the host's copy has changed since it was pushed",
                     where=path,
@@ -147,7 +147,7 @@ def _keep(patch: Patch, original: bytes) -> None:
 def _original(patch: Patch) -> bytes:
     kept = str(patches.original_of(patch))
     content = _read(kept)
-    if content is None or _digest(content) != patch.original:
+    if content is None or digest_of(content) != patch.original:
         fix = "reinstall the package, then drop the record with `gpubench push --forget`"
         raise Failed("the kept original is missing or damaged", where=kept, fix=fix)
     return content
@@ -177,10 +177,6 @@ def _replacing(path: str, content: bytes) -> Iterator[None]:
         with suppress(OSError):
             draft.unlink()
     drop_bytecode(Path(path))
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def _diff(path: str, old: bytes, new: bytes) -> str:

@@ -1,6 +1,5 @@
 """Works out what a recipe's diffs make of the installed packages. It writes nothing."""
 
-import hashlib
 import json
 import os
 import re
@@ -8,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, Optional
 
-from gpubench.agent.hostfiles import diffs, packages
+from gpubench.agent.hostfiles import diffs, packages, patches
 from gpubench.agent.hostfiles.diffs import FileDiff
 from gpubench.agent.process import commands
 from gpubench.agent.servers.store.places import cwd_of, snapshot_of
@@ -44,7 +43,7 @@ class FileChange(NamedTuple):
 
     def as_patch(self, server: str) -> Patch:
         path, sides = str(self.file.path), (self.before or b"", self.after or b"")
-        original, patched = (hashlib.sha256(side).hexdigest() for side in sides)
+        original, patched = map(patches.digest_of, sides)
         diff, source = diffs.unified(path, path, *sides), ", ".join(self.sources)
         return Patch(path, original, patched, 0.0, diff, source=source, held_for=server)
 
