@@ -155,5 +155,10 @@ def status_of(path: str) -> Optional[os.stat_result]:
         return None
 
 
+def signature_at(path: str) -> str:
+    """Empty if nothing is there."""
+    return signature(status) if (status := status_of(path)) else ""
+
+
 def _tree_first(name: str) -> tuple[bool, str]:
     return name.startswith("/"), name

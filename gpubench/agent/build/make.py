@@ -10,6 +10,7 @@ from typing import NamedTuple, Optional
 
 from gpubench.agent.build.builder import Product, archs_of
 from gpubench.agent.build.defines import for_own_build
+from gpubench.agent.build.inputs import signature_at
 from gpubench.agent.build.own_products import kernels_in, products_of
 from gpubench.agent.build.toolchain import variables_for
 from gpubench.agent.jobs.streaming import stream
@@ -28,7 +29,6 @@ from gpubench.contract.journal import BUILD_OUTPUT, Output
 from gpubench.contract.manifest import Manifest, difference, key_of
 from gpubench.contract.toolchain import Toolchain
 from gpubench.storage import stored
-from gpubench.storage.hashing import signature
 
 _USERS_FIRST = ("CUDA_HOME", "TORCH_CUDA_ARCH_LIST")
 
@@ -206,19 +206,15 @@ def _reason(
 def _sources(job: Job, manifest: Manifest) -> dict[str, str]:
     """Content is not enough: while a file was different, another build may have used it."""
     root = job.site.mirror
-    return {path: f"{entry} {_signature(root, path)}" for path, entry in manifest.items()}
+    return {
+        path: f"{entry} {signature_at(os.path.join(root, path))}"
+        for path, entry in manifest.items()
+    }
 
 
 def _programs(job: Job, target: Target) -> dict[str, str]:
     paths = (program.path for program in target.tests + target.benches if program.path)
-    return {path: _signature(job.site.mirror, path) for path in paths}
-
-
-def _signature(root: Path, path: str) -> str:
-    try:
-        return signature(os.stat(os.path.join(root, path)))
-    except OSError:
-        return ""
+    return {path: signature_at(os.path.join(job.site.mirror, path)) for path in paths}
 
 
 def _touch_changed(job: Job, last: _LastMake, sources: dict[str, str]) -> None:

@@ -11,12 +11,12 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Optional
+from typing import Any, NamedTuple
 
 from gpubench.agent.build import observed, tracer
 from gpubench.agent.build.cache import Cache
 from gpubench.agent.build.host_paths import HostPaths
-from gpubench.agent.build.inputs import ABSENT, FILE, LISTING, Inputs, status_of
+from gpubench.agent.build.inputs import ABSENT, FILE, LISTING, Inputs, signature_at
 from gpubench.agent.build.nvcc import FIXED_VARIABLES
 from gpubench.agent.build.toolchain import variables_for
 from gpubench.agent.build.trace import Accesses, UnknownInput, read_trace
@@ -29,7 +29,6 @@ from gpubench.contract.build import BuildSettings, BuildStep, Built, Target
 from gpubench.contract.events import Note
 from gpubench.contract.manifest import folders_of, is_executable, key_of
 from gpubench.contract.toolchain import Toolchain
-from gpubench.storage.hashing import signature
 from gpubench.storage.removal import discard
 from gpubench.storage.scratch import scratch_folder
 
@@ -147,8 +146,7 @@ class TracedBuild:
                 return True
             if plain.startswith(temporary):
                 return False
-            status = status_of(path)
-            return plain[len(ours[0]) : -1] in folders or seen == {_signature(status)}
+            return plain[len(ours[0]) : -1] in folders or seen == {signature_at(path)}
 
         signatures = {path: seen for path, seen in trace.signatures.items() if counts(path, seen)}
         listed = {path for path in trace.listed if not f"{path}/".startswith(ours[1])}
@@ -196,7 +194,3 @@ class TracedBuild:
                 return tracer.preloadable(self.job, self.toolchain, self.inputs(), scratch)
             except UnknownInput:
                 return ""
-
-
-def _signature(status: Optional[os.stat_result]) -> str:
-    return signature(status) if status else ""
