@@ -8,6 +8,7 @@ import typer
 
 from gpubench.contract.errors import BadInput
 from gpubench.render.markdown import markdown
+from gpubench.render.parts import Code
 from gpubench.render.terminal import Drawing
 from gpubench.results.redact import redacted
 
@@ -38,5 +39,5 @@ def drawer(
     if as_json:
         raise BadInput(f"choose either --json or --format {form}")
     if form is Form.CSV:
-        return lambda result: [tabulate(redacted(result))]
-    return lambda result: [markdown(draw(redacted(result)))]
+        return lambda result: [Code(tabulate(redacted(result)))]
+    return lambda result: [Code(markdown(draw(redacted(result))))]

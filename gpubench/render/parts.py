@@ -17,7 +17,7 @@ class Fact(NamedTuple):
 
 
 class Code(NamedTuple):
-    """A script or a listing, whose lines stay as they are however long."""
+    """A script, a listing or a whole document, whose lines stay as they are however long."""
 
     text: str
 

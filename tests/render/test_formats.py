@@ -81,6 +81,13 @@ def test_every_figure_keeps_its_warnings_in_each_format(project):
     assert str(project.root) not in "".join(lines)
 
 
+def test_a_long_row_stays_one_line_in_a_pipe(project):
+    case = " ".join(f"axis{n}=1" for n in range(200))
+    store(project.root, bench(revision({case: 10})))
+    assert [row["case"] for row in read_csv(project, "show")] == [case]
+    assert case in read_markdown(project.run("show", "--format", "markdown").stdout)
+
+
 def test_a_comparison_keeps_its_verdicts_warnings_and_exit_status(project):
     store(project.root, bench(revision({"n=1": 10}), driver="580"))
     slower = variant("fast", 20, warnings=("the clock fell",))
