@@ -1,4 +1,4 @@
-"""What `load`, `ab` and `profile SERVER` have in common."""
+"""What `load` and `ab` have in common."""
 
 import re
 from pathlib import Path

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple, NoReturn
 
 import typer
 
-from gpubench.cli.load_options import API_KEY_HELP, LoadOptions
+from gpubench.cli.load_options import API_KEY_HELP
 from gpubench.cli.options import parsed
 from gpubench.config import units
 from gpubench.contract.recipe import SERVICE
@@ -80,13 +80,13 @@ class TraceOptions(NamedTuple):
 def carry_out(
     screen: Terminal, remote: Remote, name: str, given: TraceOptions, force: bool, dry_run: bool
 ) -> NoReturn:
-    request = LoadOptions(
-        [str(given.concurrency)] if given.concurrency else None,
+    request = traffic.TrafficRequest(
+        (given.concurrency,) if given.concurrency else (),
         input_len=given.input_len,
         output_len=given.output_len,
         api_key_env=given.api_key_env,
-    ).request()
-    request = request._replace(stacks=name != SERVICE if given.stacks is None else given.stacks)
+        stacks=name != SERVICE if given.stacks is None else given.stacks,
+    )
     sent = traffic.prepare(remote.command_line, traffic.for_a_trace(request))
     max_memory = parsed("--max-memory", given.max_memory or "0", units.size)
     remote.emit = TrialNarrator(screen)

@@ -60,7 +60,7 @@ def command(
     """
     screen = options.terminal(context, as_json)
     for_kernel = any((case, variants, defines, env, archs, gpus, timeout, when_idle))
-    for_server = any(tracing)
+    for_server = tracing != server.TraceOptions()
     if for_kernel and for_server:
         what = "options for a kernel and for a server cannot go together"
         raise BadInput(what, fix="see `gpubench profile --help`")

@@ -121,8 +121,9 @@ def test_missing_permission_for_the_counters_is_explained(project, toolkit):
 
 def test_a_kernels_options_settle_what_name_means_and_do_not_mix_with_a_servers(project, ncu):
     assert "no target kk" in project.run("profile", "kk", "--case", "n=1", expect=2).stderr
-    mixed = project.run("profile", "k", "--case", "n=1", "--concurrency", "2", expect=2)
-    assert "options for a kernel and for a server" in mixed.stderr
+    for option in ("--concurrency=2", "--no-stacks"):
+        mixed = project.run("profile", "k", "--case", "n=1", option, expect=2)
+        assert "options for a kernel and for a server" in mixed.stderr
 
 
 def test_a_missing_tool_or_gpu_is_named(project, toolkit):
