@@ -79,7 +79,7 @@ def _of_host(host: HostRecord) -> Drawing:
     if host.gpu:
         use = "shared" if host.shared else "not shared"
         if terms := host.sharing:
-            use += f", paced to {terms.duty:.0%}" + ", under MPS" * terms.mps
+            use += f", paced to {terms.duty * 100:g}%" + (", under MPS" if terms.mps else "")
         yield Fact("GPU", f"{host.gpu.name}, {host.gpu.uuid}, driver {host.driver}, {use}")
     if clocks := [p.clocks for revision in host.revisions for p in revision.processes if p.clocks]:
         lowest, highest = min(c.lowest_mhz for c in clocks), max(c.highest_mhz for c in clocks)

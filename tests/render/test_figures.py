@@ -1,6 +1,7 @@
 import pytest
 
-from tests.rig import benches
+from gpubench.contract.gpus import Sharing
+from tests.rig import benches, records
 
 
 @pytest.mark.usefixtures("nvcc")
@@ -11,6 +12,12 @@ def test_a_speed_up_carries_the_doubt_about_its_baseline(project):
     assert "fast 10.0 ±0.0% [1] 4.00× [1] reads high" in " ".join(table.split())
     _, fast = benches.rows(project.json("show"))
     assert (fast["warnings"], fast["speedup_warnings"]) == ([], ["reads high"])
+
+
+def test_a_stored_run_shows_a_duty_of_under_one_percent(project):
+    run = records.bench(records.revision({"n=1": 10}), shared=True, sharing=Sharing(0.005, 0))
+    records.store(project.root, run)
+    assert "shared, paced to 0.5%" in project.run("show").stdout
 
 
 def test_a_case_with_one_figure_shows_neither_a_variant_nor_a_baseline(project):
