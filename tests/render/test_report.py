@@ -176,6 +176,13 @@ def test_a_ratio_carries_the_warnings_of_its_reference(project, draw):
     assert any(text.startswith("b at 4: the load generator was busy") for text in notes)
 
 
+def test_goodput_is_plotted_under_the_name_that_the_table_gives_it(project, draw):
+    run = served({"a": trial(20), "b": trial(10)})
+    workload = run.serving.workload._replace(slo={"ttft": 1e3})
+    store(project.root, run._replace(serving=run.serving._replace(workload=workload)))
+    assert "goodput" in draw().sections["Against a"]
+
+
 def test_two_loads_share_their_plots(project, draw):
     for token_ms in (20, 10):
         store(project.root, served({"": trial(token_ms, [4])}, (4,)))

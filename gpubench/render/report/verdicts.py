@@ -20,6 +20,7 @@ _FIGURES = {
     "median_ttft_ms": "TTFT p50",
     "median_tpot_ms": "TPOT p50",
     "p99_e2el_ms": "latency p99",
+    "request_goodput": "goodput",
 }
 
 
