@@ -145,6 +145,17 @@ def test_a_stopped_search_keeps_its_points_and_is_resumed_and_saved(project):
     assert "after an edit" in project.run(*words, "--resume", expect=2).stderr
 
 
+def test_a_search_of_one_bench_is_attached_by_its_name_and_resumed_by_no_other(project):
+    harnessed(project, timed("n=1", "fast", f"1000 - 200 * {A}"))
+    target(project, bench=[{"name": name, "program": "bench.sh"} for name in ("one", "other")])
+    words = ("--param", "A=1", "--repeats", "2")
+    assert (
+        "`gpubench tune k/one --attach`" in project.run("tune", "k/one", *words, "--detach").stdout
+    )
+    assert project.json("tune", "k/one", "--attach")["best"] == {"A": 1}
+    assert "no stored search" in project.run("tune", "k/other", *words, "--resume", expect=2).stderr
+
+
 def test_a_winner_that_is_saved_after_an_edit_comes_with_a_warning(project):
     harnessed(project, timed("n=1", "fast", f"1000 - 200 * {A}"))
     at_once = project.run("tune", "k", "--param", "A=1", "--processes", "2", "--save")

@@ -83,7 +83,7 @@ def tune(
 
 def attach(remote: Remote, name: str, stop: bool, save: bool) -> tuple[Tuned, Problem | None]:
     """To the target's search that is running on the host, or else its latest one there."""
-    job = _find(remote, planning.target_name(name))
+    job = _find(remote, planning.target_name(name).partition("/")[0])
     if stop:
         remote.call(STOP_JOB, job)
     try:
@@ -114,7 +114,8 @@ def _plan(
     usual_s = _OWN_BUILD_TIMEOUT_S if target.has_own_build else _COMPILE_TIMEOUT_S
     limited = kernels.building._replace(timeout_s=request.compile_timeout_s or usual_s)
     kernels = kernels._replace(building=limited)
-    filters = kernels.running.cases, kernels.running.variants
+    benches = [bench.name for bench in target.benches]
+    filters = benches, kernels.running.cases, kernels.running.variants
     settings = kernels.building.archs, kernels.building.defines, kernels.building.env
     conditions = key_of(
         revision.tree, remote.host.name, target.name, sorted(space), filters, settings
