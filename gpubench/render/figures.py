@@ -19,7 +19,9 @@ _HEADINGS = (
 
 
 def card(host: HostRecord) -> str:
-    return host.gpu.name + ", shared" * host.shared if host.gpu else "no GPU"
+    if host.gpu is None:
+        return "no GPU"
+    return f"{host.gpu.name}, shared" if host.shared else host.gpu.name
 
 
 def row_names(rows: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -103,7 +103,7 @@ class Narrator:
         if began and not began.process and cases and isinstance(seconds, int | float):
             processes = words.count(began.processes, "process", "processes")
             work = f"{words.count(cases, 'case')} in {processes}"
-            total = words.duration(seconds * began.processes) + ", paced" * self._paced
+            total = words.duration(seconds * began.processes) + (", paced" if self._paced else "")
             self._say(f"{self._subject(began)}: {work}, about {total}")
 
     def _subject(self, began: Began) -> str:

@@ -33,7 +33,7 @@ def draw_listing(listing: RunListing) -> Drawing:
                 words.moment(run.started),
                 status_cell(run.status),
                 ", ".join(run.hosts),
-                run.commit[:8] + "+" * run.uncommitted,
+                run.commit[:8] + ("+" if run.uncommitted else ""),
                 textwrap.shorten(shlex.join(run.command[1:]), _COMMAND_WIDTH, placeholder=" …"),
             )
             for run in listing.runs
@@ -83,7 +83,7 @@ def _of_host(host: HostRecord) -> Drawing:
         yield Fact("GPU", f"{host.gpu.name}, {host.gpu.uuid}, driver {host.driver}, {use}")
     if clocks := [p.clocks for revision in host.revisions for p in revision.processes if p.clocks]:
         lowest, highest = min(c.lowest_mhz for c in clocks), max(c.highest_mhz for c in clocks)
-        span = f"{lowest:,} to " * (lowest < highest) + f"{highest:,} MHz"
+        span = f"{lowest:,} to {highest:,} MHz" if lowest < highest else f"{highest:,} MHz"
         yield Fact("clock", ", ".join([span, *sorted({t for c in clocks for t in c.throttling})]))
     if tools := host.toolchain:
         archs = ", ".join(host.archs)
@@ -132,7 +132,10 @@ def _programs(processes: Sequence[ProcessRecord], every_test: bool) -> Drawing:
     if listed:
         yield table(
             ("program", "status", "reason", "=log"),
-            ((p.name, status_cell(p.status), p.reason, p.log * every_test) for p in listed),
+            (
+                (p.name, status_cell(p.status), p.reason, p.log if every_test else "")
+                for p in listed
+            ),
         )
     for process in processes:
         yield from draw_single_tests(process, every_test)

@@ -62,9 +62,9 @@ def _variants(serving: Serving, found: Findings, folder: str) -> Drawing:
     yield from caveats(serving, found)
     for variant in found.variants:
         if variant.problem:
-            details = [*variant.problem.evidence.splitlines()[-6:]]
-            details += [f"next: {variant.problem.fix}"] * bool(variant.problem.fix)
-            details += [f"log: {folder}/{variant.log}"] * bool(variant.log)
+            details = variant.problem.evidence.splitlines()[-6:]
+            details += [f"next: {variant.problem.fix}"] if variant.problem.fix else []
+            details += [f"log: {folder}/{variant.log}"] if variant.log else []
             yield "\n  ".join([f"\n{variant.name}: {variant.problem.what}", *details])
     if found.answers:
         yield from answers.draw(found.answers)
@@ -134,7 +134,7 @@ def _attempts(serving: Serving, found: Findings) -> Drawing:
             ("figure", "variant", ">median", *_RATIO),
             (
                 (
-                    row.figure * (row is rows[0]),
+                    row.figure if row is rows[0] else "",
                     row.variant,
                     significant(row.value),
                     *_ratio(row, found.reference),

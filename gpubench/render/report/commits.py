@@ -70,4 +70,4 @@ def _blocks(history: History, pens: Pens) -> Iterator[Block]:
 
 
 def _name(step: Step) -> str:
-    return step.commit[:7] + "+" * step.uncommitted
+    return step.commit[:7] + ("+" if step.uncommitted else "")

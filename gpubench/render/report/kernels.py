@@ -45,7 +45,8 @@ def _by_target(
     targets = grouped(timings, lambda timing: timing.target)
     for target, own in targets.items():
         if blocks := list(draw(own, pens)):
-            yield from [Heading(target)] * (len(targets) > 1)
+            if len(targets) > 1:
+                yield Heading(target)
             yield from blocks
 
 

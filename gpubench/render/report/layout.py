@@ -108,7 +108,7 @@ def attributed(doubts: Iterable[Doubts]) -> tuple[str, ...]:
     places: dict[str, dict[str, list[str]]] = {}
     for name, place, texts in doubts:
         for text in texts:
-            places.setdefault(text, {}).setdefault(name, []).extend([place] * bool(place))
+            places.setdefault(text, {}).setdefault(name, []).extend([place] if place else [])
     return tuple(
         "; ".join(f"{name} at {words.some(at)}" if at else name for name, at in names.items())
         + f": {text}"

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from gpubench import __version__
 from gpubench.contract.build import library_of
-from gpubench.render import comparison, resources, runs, words
+from gpubench.render import comparison, figures, resources, runs, words
 from gpubench.render.parts import Diff, Fact, Heading
 from gpubench.render.report import commits, kernels, servers, tuning, verdicts
 from gpubench.render.report.layout import Block, Folded, Log, Pens, Section
@@ -76,9 +76,9 @@ def _title(report: Report) -> str:
 
 def _in_short(run: Run) -> str:
     cards = run.serving.gpus if run.serving else ()
-    cards += tuple(host.gpu.name + ", shared" * host.shared for host in run.hosts if host.gpu)
+    cards += tuple(figures.card(host) for host in run.hosts if host.gpu)
     code = [
-        f"commit {revision.commit[:8]}" + " with uncommitted changes" * bool(revision.diff)
+        f"commit {revision.commit[:8]}" + (" with uncommitted changes" if revision.diff else "")
         for host in run.hosts[:1]
         for revision in host.revisions[:1]
         if revision.commit
@@ -94,14 +94,13 @@ def _opening(report: Report) -> Iterator[Block]:
         yield Fact("A", report.comparison.a)
         yield Fact("B", report.comparison.b)
         yield Fact("verdicts", comparison.tally(report.comparison))
-        warnings = [
-            *report.comparison.warnings,
-            *report.comparison.notes,
-        ]  # the runs' are among them
+        # The runs' own are among them.
+        warnings = [*report.comparison.warnings, *report.comparison.notes]
     for run in (shown.run for shown in report.runs):
         if run.problem:
             yield f"error: {run.problem.what}"
-            yield from [Log(run.problem.evidence)] * bool(run.problem.evidence)
+            if run.problem.evidence:
+                yield Log(run.problem.evidence)
     yield from (f"warning: {text}" for text in dict.fromkeys(warnings))
 
 

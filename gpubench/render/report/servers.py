@@ -121,4 +121,5 @@ def _ridges(
 
 
 def _doubts(level: LoadFigures) -> tuple[str, ...]:
-    return (f"{words.count(level.failed, 'request')} failed",) * bool(level.failed) + level.warnings
+    failed = (f"{words.count(level.failed, 'request')} failed",) if level.failed else ()
+    return failed + level.warnings

@@ -32,7 +32,7 @@ def timings(report: Report) -> list[Timing]:
         return [
             timing
             for host in hosts
-            for timing in _of_revision(host.revisions[0], host.name * (len(hosts) > 1))
+            for timing in _of_revision(host.revisions[0], host.name if len(hosts) > 1 else "")
         ]
     # Another tool's file names no target, and leaves only the comparison's rows to go by.
     if not any(row.target for row in report.comparison.rows):

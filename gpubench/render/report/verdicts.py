@@ -36,7 +36,7 @@ def of_variants(serving: Serving, found: Findings) -> Section:
         """A ratio has those of both its figures."""
         sides = (found.reference, row.variant) if row.concurrency else ()
         warnings = [text for s in sides for text in of_levels.get((s, row.concurrency or 0), ())]
-        return list(dict.fromkeys([row.doubt] * bool(row.doubt) + warnings))
+        return list(dict.fromkeys(filter(None, [row.doubt, *warnings])))
 
     def panel(figure: str, rows: list[Against]) -> Panel:
         intervals = [
@@ -66,7 +66,8 @@ def _by_target(rows: Sequence[Row]) -> Iterator[Block]:
             for variant, rows in grouped(own, lambda row: row.variant).items()
             for first in range(0, len(rows), _ROWS_A_PANEL)
         }
-        yield from [Heading(target)] * (len(targets) > 1)
+        if len(targets) > 1:
+            yield Heading(target)
         yield from gallery(pages, _panel)
 
 
