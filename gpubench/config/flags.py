@@ -15,7 +15,8 @@ def flags_of(node: Node) -> tuple[str, ...]:
     for flag in flags:
         if re.match(r"(-arch|-gencode|-code|--gpu-architecture|--generate-code)(=|$)", flag):
             raise node.error(
-                f"has {flag}", "give the architecture as --arch, or `arch` in hosts.yaml"
+                f"has {flag}",
+                "give the architecture as --arch, or as the target's or host's `arch`",
             )
     return flags
 
