@@ -4,10 +4,10 @@ import re
 
 from gpubench.config.node import Fields, Node
 from gpubench.contract import units
-from gpubench.contract.build import MICROSECONDS, Expression
+from gpubench.contract.build import Expression
 from gpubench.contract.rows import figure_groups, name_groups
 
-_TIMES = f"a unit of time ({', '.join(MICROSECONDS)})"
+_TIMES = f"a unit of time ({', '.join(units.MICROSECONDS)})"
 _RATES = "a rate, such as GB/s, MiB/s, GFLOPS or tokens/s"
 
 

@@ -10,11 +10,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple, Optional, Union
 
-from gpubench.contract.build import MICROSECONDS
 from gpubench.contract.errors import BadInput
 from gpubench.contract.kernels import REPORTED, SOLE_VARIANT, Delivered, selects
 from gpubench.contract.numbering import numbered
-from gpubench.contract.units import GB_PER_S
+from gpubench.contract.units import GB_PER_S, MICROSECONDS
 
 BenchmarkTool = Literal["nvbench", "Google Benchmark"]
 Json = dict[str, Any]

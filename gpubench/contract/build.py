@@ -35,8 +35,6 @@ HEADER_SUFFIXES = (".cuh", ".h", ".hh", ".hpp")
 LIBRARY = "libkernels.so"
 HARNESS_LIBRARY = "libgpubench.so"
 
-MICROSECONDS = {"ns": 1e-3, "us": 1.0, "µs": 1.0, "ms": 1e3, "s": 1e6}
-
 
 class Expression(NamedTuple):
     """One of an entry's `rows`; see rows.py."""

@@ -3,8 +3,7 @@
 import re
 from typing import Optional
 
-from gpubench.contract.build import MICROSECONDS
-
+MICROSECONDS = {"ns": 1e-3, "us": 1.0, "µs": 1.0, "ms": 1e3, "s": 1e6}
 GB_PER_S, TFLOP_PER_S = "GB/s", "TFLOP/s"
 
 _SHORT = {"nano": "n", "micro": "u", "milli": "m", "\u03bc": "u"}

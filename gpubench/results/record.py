@@ -184,7 +184,7 @@ class Serving(NamedTuple):
     settings: tuple[Setting, ...]
     rounds: int = 1
     command: str = ""  # the user's own measurement, in place of the workload
-    questions: tuple[str, ...] = ()  # what `Trial.answers` answer
+    questions: tuple[str, ...] = ()  # what `TrialRecord.answers` answer
     gpus: tuple[str, ...] = ()  # the names of all the host's cards
     traces: tuple[Trace, ...] = ()
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gpubench.contract.build import MICROSECONDS
+from gpubench.contract.units import MICROSECONDS
 from gpubench.results import sessions
 from gpubench.results.comparison import ComparisonInput, Measure
 from gpubench.results.record import Run, Serving, Setting
