@@ -14,7 +14,6 @@ from gpubench.workflows.command_line import CommandLine
 from gpubench.workflows.tree.scan import paths_in
 
 _TEMPLATE = Path(__file__).parents[1] / "template"
-_HOSTS = "hosts.yaml"
 
 
 class GuessedTarget(NamedTuple):
@@ -55,7 +54,7 @@ def _plan(root: Path) -> tuple[dict[str, bytes], tuple[GuessedTarget, ...]]:
     if not root.is_dir() or (root / "kernels/saxpy").is_dir():
         return example, ()
     if os.path.lexists(root / targets.FILE):
-        return {_HOSTS: example[_HOSTS], targets.FILE: b""}, ()
+        return {hosts.FILE: example[hosts.FILE], targets.FILE: b""}, ()
     files = set(paths_in(root, _excluded(root)))
     signs = (path for path in files if path.endswith(("/CMakeCache.txt", "/pyvenv.cfg")))
     local = outermost(map(folder_of, signs))
@@ -71,8 +70,8 @@ def _plan(root: Path) -> tuple[dict[str, bytes], tuple[GuessedTarget, ...]]:
     described = os.fsencode(build_file(found, convention))
     guessed = tuple(GuessedTarget(each.name, each.found, bool(each.benches)) for each in found)
     exclude = f"exclude: {json.dumps([f'/{each}/' for each in local])}  # made on this machine\n"
-    hosts_file = (exclude.encode() if local else b"") + example[_HOSTS]
-    return {_HOSTS: hosts_file, targets.FILE: described}, guessed
+    hosts_file = (exclude.encode() if local else b"") + example[hosts.FILE]
+    return {hosts.FILE: hosts_file, targets.FILE: described}, guessed
 
 
 def _excluded(root: Path) -> tuple[str, ...]:

@@ -4,7 +4,16 @@ import time
 
 from gpubench.contract import codec
 from gpubench.contract.events import Emit
-from gpubench.contract.jobs import DETACH_JOB, FOLLOW_JOB, RUN_JOB, JobKind, JobRef, JobSpec
+from gpubench.contract.jobs import (
+    DETACH_JOB,
+    FOLLOW_JOB,
+    LEAVE_SECRETS,
+    RUN_JOB,
+    JobKind,
+    JobRef,
+    JobSecrets,
+    JobSpec,
+)
 from gpubench.contract.journal import Finished, JournalLines, events_in
 from gpubench.storage.stored import unique_name
 from gpubench.workflows.hosts.remote import Remote
@@ -16,6 +25,12 @@ def specify(
     """`title` is what the user would call the command, as in `bench saxpy`."""
     title = f"gpubench {title} from {remote.project.root.name}"
     return JobSpec(_new_id(), title, remote.site, kind, codec.encode(plan), trees)
+
+
+def leave_secrets(remote: Remote, spec: JobSpec, values: dict[str, str]) -> None:
+    """Before the job starts. They stay out of its plan, which the host stores."""
+    if values:
+        remote.call(LEAVE_SECRETS, JobSecrets(remote.site, spec.id, values))
 
 
 def run(remote: Remote, spec: JobSpec, emit: Emit) -> Finished:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpubench.contract.errors import BadInput, Interrupted
-from gpubench.contract.jobs import LIST_JOBS, STOP_JOB, JobRef, JobSummary
+from gpubench.contract.jobs import STOP_JOB, JobRef, JobSummary
 from gpubench.results.record import RunStatus
 from gpubench.results.store import is_reference
 from gpubench.workflows.hosts.remote import Remote
@@ -21,10 +21,6 @@ class StoppedRun(NamedTuple):
     was_running: bool
     status: RunStatus | None  # as it is stored; None under --dry-run
     dry_run: bool
-
-
-def known_runs(remote: Remote) -> tuple[JobSummary, ...]:
-    return remote.call(LIST_JOBS, remote.site)
 
 
 def named(jobs: Sequence[JobSummary], reference: str) -> JobSummary | None:

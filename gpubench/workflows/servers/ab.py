@@ -9,15 +9,7 @@ from typing import NamedTuple
 from gpubench.config.variations import Variation
 from gpubench.contract.errors import BadInput, Error, Interrupted, Problem, Refused
 from gpubench.contract.events import Note
-from gpubench.contract.jobs import (
-    LEAVE_SECRETS,
-    LIST_JOBS,
-    STOP_JOB,
-    JobRef,
-    JobSecrets,
-    JobSpec,
-    JobSummary,
-)
+from gpubench.contract.jobs import LIST_JOBS, STOP_JOB, JobRef, JobSpec, JobSummary
 from gpubench.contract.kernels import WORKING_TREE
 from gpubench.contract.load import ANSWER_TOKENS, Prompt, Workload
 from gpubench.contract.load_plans import (
@@ -264,6 +256,5 @@ def _origin(remote: Remote, spec: JobSpec, plan: AbPlan) -> Origin:
 
 
 def _detach(remote: Remote, spec: JobSpec, origin: Origin, values: dict[str, str]) -> None:
-    if values:
-        remote.call(LEAVE_SECRETS, JobSecrets(remote.site, spec.id, values))
+    jobs.leave_secrets(remote, spec, values)
     jobs.detach(remote, collect.with_origin(spec, origin))

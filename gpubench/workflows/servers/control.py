@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from gpubench.contract.errors import BadInput, Interrupted
-from gpubench.contract.jobs import JobSummary
+from gpubench.contract.jobs import LIST_JOBS, JobSummary
 from gpubench.contract.logs import READ_LOG, Logged, LogRequest
 from gpubench.contract.servers import (
     LIST_SERVERS,
@@ -44,7 +44,7 @@ class Logs(NamedTuple):
 
 def survey(remote: Remote, everything: bool) -> Servers:
     servers = remote.call(LIST_SERVERS, SurveyRequest(remote.site, everything))
-    runs = tuple(job for job in under_way.known_runs(remote) if job.running)
+    runs = tuple(job for job in remote.call(LIST_JOBS, remote.site) if job.running)
     return Servers(remote.host.name, servers, runs)
 
 
@@ -53,7 +53,7 @@ def stop(remote: Remote, name: str, grace_s: float | None, dry_run: bool) -> Sto
     try:
         return _stop_server(remote, name, grace_s, dry_run)
     except BadInput as error:
-        jobs = under_way.known_runs(remote)
+        jobs = remote.call(LIST_JOBS, remote.site)
         if job := under_way.named(jobs, name):
             return under_way.stop_run(remote, job, dry_run)
         if running := [job for job in jobs if job.running]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from gpubench.contract.errors import BadInput
-from gpubench.contract.jobs import LEAVE_SECRETS, JobKind, JobSecrets
+from gpubench.contract.jobs import JobKind
 from gpubench.contract.load import Workload
 from gpubench.contract.load_plans import (
     CHECK_PROFILE,
@@ -87,7 +87,6 @@ def _run(
     )
     origin = Origin(run._replace(serving=Serving(server, sent.workload, (Setting(""),))), {})
     spec = collect.with_origin(spec, origin)
-    if sent.secrets:
-        remote.call(LEAVE_SECRETS, JobSecrets(remote.site, spec.id, sent.secrets))
+    jobs.leave_secrets(remote, spec, sent.secrets)
     stored = collect.store(remote, origin, lambda take: jobs.run(remote, spec, take))
     return with_figures(Store(remote.project.state), stored)
