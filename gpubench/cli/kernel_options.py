@@ -6,7 +6,7 @@ import typer
 
 from gpubench.cli import completion
 from gpubench.cli.fleet import on_hosts
-from gpubench.cli.options import hosts_named, parsed
+from gpubench.cli.options import architectures, hosts_named, if_given, parsed
 from gpubench.config import hosts, parameters, units
 from gpubench.contract.errors import BadInput
 from gpubench.contract.kernels import Goal, RunSettings
@@ -144,16 +144,14 @@ def request(
     gpus: list[str] | None = None,
     timeout: str | None = None,
 ) -> KernelRequest:
-    wanted = (arch for text in archs or () for arch in parsed("--arch", text, units.architectures))
-    timeout_s = None if timeout is None else parsed("--timeout", timeout, units.seconds)
     return KernelRequest(
         goal,
         tuple(names or ()),
-        tuple(dict.fromkeys(wanted)),
+        architectures(archs),
         jobs,
         rebuild,
         cards(gpus),
-        running=RunSettings(timeout_s=timeout_s),
+        running=RunSettings(timeout_s=if_given("--timeout", timeout, units.seconds)),
     )
 
 

@@ -38,6 +38,14 @@ Server = Annotated[
         autocompletion=completion.of("servers"),
     ),
 ]
+Python = Annotated[
+    str | None,
+    typer.Option(
+        "--python",
+        metavar="PATH",
+        help="The Python on the host that has the package. Default: `python` in hosts.yaml.",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
 AllKernels = Annotated[
     bool, typer.Option("--all-kernels", help="Show the kernels of libraries too, such as CUB's.")
@@ -84,9 +92,19 @@ def connect(
     return Remote.open(process.command_line(), name, narrator(screen))
 
 
+def architectures(texts: list[str] | None) -> tuple[str, ...]:
+    """Of `--arch`, each once."""
+    archs = (arch for text in texts or () for arch in parsed("--arch", text, units.architectures))
+    return tuple(dict.fromkeys(archs))
+
+
 def limit(text: str) -> int:
     """Of `--limit`, where 0 stands for all."""
     return parsed("--limit", text, units.count_or_all) or 0
+
+
+def if_given(flag: str, text: str | None, parse: Callable[[str], T]) -> T | None:
+    return None if text is None else parsed(flag, text, parse)
 
 
 def parsed(flag: str, text: str, parse: Callable[[str], T]) -> T:

@@ -55,11 +55,7 @@ def command(
     drawer = formats.drawer(
         form, as_json, partial(draw, all_kernels=all_kernels), spreadsheet.of_comparison
     )
-    limit = (
-        None
-        if fail_slower is None
-        else options.parsed("--fail-slower", fail_slower, units.fraction)
-    )
+    limit = options.if_given("--fail-slower", fail_slower, units.fraction)
     command_line = process.command_line()
     first = compare.load(command_line, a)
     if b is None:

@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from gpubench.cli import host_files, options, process
+from gpubench.cli import options, process
 from gpubench.render.push import draw_made_diff
 from gpubench.workflows.hostfiles import diff, push
 
-PANEL = host_files.PANEL
+PANEL = "Look around the host"
 EXAMPLES = """
 # After `gpubench pull sglang:srt/server_args.py` and an edit
 gpubench diff -o patches/no-cast.diff

@@ -1,4 +1,3 @@
-from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -36,7 +35,6 @@ def command(
     with options.connect(screen, host) as remote:
         forwarder = Forwarder(remote, name, port)
         # A script needs the address now, so this is the command's one document.
-        with suppress(SystemExit):
-            screen.finish(forwarder.forwarding, draw_forwarding)
+        screen.present(forwarder.forwarding, draw_forwarding)
         screen.as_json = False
         forwarder.run()

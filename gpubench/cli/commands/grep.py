@@ -2,13 +2,13 @@ from typing import Annotated
 
 import typer
 
-from gpubench.cli import host_files, options
+from gpubench.cli import options
 from gpubench.contract.grep import GrepQuery
 from gpubench.render.grep import draw_lines, draw_names
 from gpubench.workflows.hostfiles.grep import grep
 from gpubench.workflows.hosts.venvs import site_with
 
-PANEL = host_files.PANEL
+PANEL = "Look around the host"
 EXAMPLES = """
 # In an installed package
 gpubench grep 'def forward_decode' sglang:srt/layers
@@ -55,7 +55,7 @@ def command(
     names: Names = False,
     limit: Limit = "1000",
     pull: Pull = False,
-    python: host_files.Python = None,
+    python: options.Python = None,
     host: options.Host = None,
     as_json: options.Json = False,
 ) -> None:

@@ -3,13 +3,12 @@ from typing import Annotated
 
 import typer
 
-from gpubench.cli import host_files, options
-from gpubench.config import units
+from gpubench.cli import options
 from gpubench.contract.errors import BadInput
 from gpubench.render.inspect import draw
 from gpubench.workflows.hostfiles.inspect import inspect
 
-PANEL = host_files.PANEL
+PANEL = "Look around the host"
 EXAMPLES = """
 # Will this package's kernels run on the host?
 gpubench inspect sgl_kernel
@@ -53,14 +52,14 @@ def command(
     arch: Archs = None,
     cuda: Cuda = None,
     symbol: Symbol = None,
-    python: host_files.Python = None,
+    python: options.Python = None,
     host: options.Host = None,
     as_json: options.Json = False,
 ) -> None:
     """Say whether libraries have code for the host's GPU. Exits 1 unless all of it runs."""
     screen = options.terminal(context, as_json)
-    archs = [a for text in arch or () for a in options.parsed("--arch", text, units.architectures)]
-    release = "" if cuda is None else options.parsed("--cuda", cuda, _release)
+    archs = options.architectures(arch)
+    release = options.if_given("--cuda", cuda, _release) or ""
     if symbol == "":
         raise BadInput("--symbol cannot be empty", fix="'*' matches every symbol")
     with options.connect(screen, host) as remote:

@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from gpubench.cli import completion, host_files, options
+from gpubench.cli import completion, options
 from gpubench.render.files import draw_pulled
 from gpubench.workflows.hostfiles.pull import pull
 
-PANEL = host_files.PANEL
+PANEL = "Look around the host"
 EXAMPLES = """
 # A file of an installed package, to read or to patch
 gpubench pull sglang:srt/server_args.py
@@ -59,7 +59,7 @@ def command(
     built: Built = False,
     output: Output = None,
     force: Force = False,
-    python: host_files.Python = None,
+    python: options.Python = None,
     host: options.Host = None,
     as_json: options.Json = False,
 ) -> None:

@@ -2,12 +2,12 @@ from typing import Annotated
 
 import typer
 
-from gpubench.cli import host_files, options, process
+from gpubench.cli import options, process
 from gpubench.contract.errors import BadInput
 from gpubench.render.push import draw_patches, draw_pushed
 from gpubench.workflows.hostfiles import push
 
-PANEL = host_files.PANEL
+PANEL = "Look around the host"
 EXAMPLES = """
 gpubench push .gpubench/pulled/ct200/sglang/srt/server_args.py
 # Undo that
@@ -40,7 +40,7 @@ def command(
     revert: Revert = False,
     forget: Forget = False,
     listing: List = False,
-    python: host_files.Python = None,
+    python: options.Python = None,
     host: Host = None,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,

@@ -39,6 +39,6 @@ def command(
 ) -> None:
     """End a server, a group or a detached run, and every process that it started."""
     screen = options.terminal(context, as_json)
-    grace_s = None if grace is None else options.parsed("--grace", grace, recipe_keys.grace)
+    grace_s = options.if_given("--grace", grace, recipe_keys.grace)
     with options.connect(screen, host) as remote:
         screen.finish(stop(remote, name, grace_s, dry_run), draw_stopped)

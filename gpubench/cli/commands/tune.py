@@ -125,17 +125,13 @@ def command(
         options.parsed("--param", text, parameters.choices) for text in params or ()
     ):
         space[macro] = tuple(dict.fromkeys(space.get(macro, ()) + values))
-    budget_s, compile_timeout_s = (
-        None if text is None else options.parsed(option, text, units.seconds)
-        for option, text in (("--budget", budget), ("--compile-timeout", compile_timeout))
-    )
     request = search.TuneRequest(
         asked._replace(detach=detach, dry_run=dry_run),
         space,
-        budget_s,
+        options.if_given("--budget", budget, units.seconds),
         save,
         resume,
-        compile_timeout_s,
+        options.if_given("--compile-timeout", compile_timeout, units.seconds),
     )
     _carry_out(screen, host, name, lambda remote: search.tune(remote, request))
 
