@@ -1,6 +1,7 @@
 """Tells whether a run that the release stored is still all there."""
 
 import json
+import math
 
 
 def read(path):
@@ -16,9 +17,16 @@ def losses(stored, now, path="run"):
         parts = [(f"{path}.{key}", stored[key], now.get(key, "<missing>")) for key in stored]
     elif isinstance(stored, list) and isinstance(now, list) and len(stored) == len(now):
         parts = [(f"{path}[{at}]", item, now[at]) for at, item in enumerate(stored)]
+    elif isinstance(stored, float) and isinstance(now, float) and _close(stored, now):
+        return []
     else:
         return [] if stored == now else [f"{path} was {stored!r:.200}, and is {now!r:.200}"]
     return [line for place, before, after in parts for line in losses(before, after, place)]
+
+
+def _close(stored, now):
+    """A rate that is worked out in another order may differ in its last bits."""
+    return abs(stored - now) <= 4 * math.ulp(stored)
 
 
 def attachments(folder):

@@ -44,7 +44,7 @@ def test_its_live_server_its_patch_and_its_runs_are_taken_over(make_project, tra
     project.run("load", "paced", *SHORT, env=release)
 
     old_load, old_ab = assert_stored_runs_open_whole(project, release)
-    assert "args.tpot-ms=3" in Path(project.json("report", old_ab)["path"]).read_text()
+    assert "tpot-ms=3" in Path(project.json("report", old_ab)["path"]).read_text()
 
     project.run("clean")
     (seen,) = project.json("ps")["servers"]
@@ -55,7 +55,7 @@ def test_its_live_server_its_patch_and_its_runs_are_taken_over(make_project, tra
     assert len(served()) > before
     assert [patch["path"] for patch in new_load["hosts"][0]["patches"]] == [str(theirs)]
     compared = project.run("compare", old_load, new_load["id"]).stdout
-    assert all(text in compared for text in (old_load, new_load["id"], "tok/s"))
+    assert all(text in compared for text in (old_load, new_load["id"], "TPOT p50"))
 
     new = project.json("launch", "paced.yaml", "--replace")["server"]
     assert (new["state"], new["launch"]) == ("ready", old["launch"] + 1)
