@@ -132,7 +132,7 @@ class Remote:
                     raise  # it was never reached, or this is its answer
                 if self._heard > dropped:
                     dropped, pause_s = time.monotonic(), 0.1
-                    self.emit(Note(f"{error}; connecting again", warning=True))
+                    self.emit(Note(f"{error}; connecting again"))
                 if time.monotonic() - dropped > _RECONNECT_S:
                     raise
             time.sleep(pause_s)
