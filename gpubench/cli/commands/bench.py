@@ -90,6 +90,11 @@ def command(
     """Sync, build and test, then time the kernels and store the run."""
     screen = options.terminal(context, as_json)
     if read is not None:
+        choosing = (host, cases, variants, against, fail_slower, peers, defines, env, archs, gpus)
+        running = (repeats, duty, when_idle, patience, timeout, jobs, rebuild, watch, detach)
+        if any(choosing) or any(running) or seed is not None:
+            fix = "give it only the names of targets, and --json"
+            raise BadInput("--read runs nothing, so it takes no option of a run", fix=fix)
         from gpubench.render import reading as drawing
         from gpubench.render.progress import Narrator
         from gpubench.workflows.kernels import reading

@@ -100,6 +100,7 @@ def test_expressions_are_tried_on_a_stored_run_or_a_file_without_a_host(project)
     (reading,) = project.json("bench", "k", "--read", "old.log")["readings"]
     assert reading["rows"] == [{"line": 2, "case": "8", "variant": "time", "figures": {"µs": 3000}}]
     assert "is no file" in project.run("bench", "--read", "new.log", expect=2).stderr
+    assert "runs nothing" in project.run("bench", "--read", "last", "--case", 8, expect=2).stderr
 
 
 def test_google_benchmarks_rates_are_kept_and_its_programs_may_be_variants(project):
