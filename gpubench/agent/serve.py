@@ -36,11 +36,9 @@ class _Link:
         return bytes(data)
 
     def write(self, data: bytes) -> None:
-        rest = memoryview(data)
         with self._writing:
             try:
-                while rest:
-                    rest = rest[os.write(self._out, rest) :]
+                frames.write_all(self._out, data)
             except OSError:
                 _leave()
 

@@ -1,6 +1,7 @@
 """The framing of the pipe: a JSON header, then the binary blobs that it refers to."""
 
 import json
+import os
 import struct
 from collections.abc import Sequence
 from typing import Any, Callable
@@ -34,6 +35,12 @@ def unpack(read: Callable[[int], bytes]) -> tuple[dict[str, Any], list[bytes]]:
         header, sizes = json.loads(_OPENING + read(length - len(_OPENING)))
         if header:
             return header, [read(size) for size in sizes]
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]
 
 
 HEARTBEAT = pack({})

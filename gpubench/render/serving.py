@@ -206,4 +206,4 @@ def _ratio(row: Against | None, reference: str) -> tuple[Cell, Cell, Cell]:
 def _interval(row: Against) -> str:
     if row.low is None or row.high is None:
         return ""
-    return f"{row.low:.3f}–{row.high:.3f}" if row.high < 1000 else "too wide"
+    return f"{row.low:.3f}–{row.high:.3f}" if row.high < 1000 else "unbounded"

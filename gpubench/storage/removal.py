@@ -4,6 +4,7 @@ import os
 import stat
 from contextlib import suppress
 from pathlib import Path
+from typing import Union
 
 
 def remove(path: Path) -> None:
@@ -39,3 +40,27 @@ def discard(path: Path) -> None:
     """For tidying up, which must not fail the work: what cannot be removed stays."""
     with suppress(OSError):
         remove(path)
+
+
+def let_in(path: Path) -> None:
+    """Gives the owner back the use of a file or a folder, which a program may have taken away."""
+    with suppress(OSError):  # missing, or another user's: whatever needs it will say so
+        mode = path.lstat().st_mode
+        needed = stat.S_IRWXU if stat.S_ISDIR(mode) else stat.S_IRUSR | stat.S_IWUSR
+        if ~mode & needed and not stat.S_ISLNK(mode):
+            path.chmod(mode | needed)
+
+
+def drop_bytecode(path: Union[str, Path]) -> None:
+    """Python trusts size and whole seconds, so it would run the old code after a quick edit."""
+    if not os.fspath(path).endswith(".py"):
+        return
+    source = Path(path)
+    if (cache := source.with_name("__pycache__")).is_symlink():
+        return
+    let_in(cache)
+    with suppress(OSError):
+        for compiled in cache.iterdir():
+            if compiled.suffix == ".pyc" and compiled.name.startswith(f"{source.stem}."):
+                compiled.unlink()
+        cache.rmdir()

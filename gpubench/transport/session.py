@@ -64,7 +64,7 @@ class Session:
         header, blobs = self._receive(emit)
         if "problem" in header:
             problem = codec.decode(Problem, header["problem"])
-            raise problem._replace(where=self._on_host(problem)).error()
+            raise self._placed(problem).error()
         return codec.decode(call.reply, header["reply"], blobs)
 
     def expect(self, call: Call[Request, Any], request: Request) -> None:
@@ -119,11 +119,10 @@ class Session:
                 raise KeyboardInterrupt
         return frame
 
-    def _on_host(self, problem: Problem) -> str:
-        where = problem.where
-        if not where and problem.status == HostError.status:  # a failed write names no file
-            return self.endpoint.name
-        return f"{self.endpoint.name}:{where}" if where.startswith("/") else where
+    def _placed(self, problem: Problem) -> Problem:
+        if not problem.where and problem.status == HostError.status:  # as for a failed write
+            return problem._replace(where=self.endpoint.name)
+        return problem.on_host(self.endpoint.name)
 
     def _reader(self, interrupted: Callable[[], bool]) -> Callable[[int], bytes]:
         cancelled_at: float | None = None

@@ -16,7 +16,6 @@ from gpubench.agent.build.compiler import Compiler
 from gpubench.agent.build.host_paths import HostPaths
 from gpubench.agent.build.inputs import HARNESS_PREFIX
 from gpubench.agent.jobs.supervisor import Job
-from gpubench.agent.tree.contents import link_or_copy
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.contract.arch import Arch
 from gpubench.contract.build import HARNESS_LIBRARY, LIBRARY, BuildSettings, Revision, Target
@@ -24,6 +23,7 @@ from gpubench.contract.errors import Failed, Problem, together
 from gpubench.contract.events import Progress
 from gpubench.contract.package import HARNESS
 from gpubench.contract.toolchain import Toolchain
+from gpubench.storage.copying import link_or_copy
 from gpubench.storage.scratch import scratch_folder
 
 HARNESS_ARCHIVE = "libgpubench.a"

@@ -17,7 +17,6 @@ from gpubench.agent.jobs.streaming import stream
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.process.commands import LOW_PRIORITY
 from gpubench.agent.process.exits import describe_exit
-from gpubench.agent.tree.checkout import drop_bytecode
 from gpubench.agent.tree.kept import Keeper
 from gpubench.agent.tree.mirror import Mirror, against_site
 from gpubench.agent.tree.snapshots import Snapshot
@@ -29,6 +28,7 @@ from gpubench.contract.journal import BUILD_OUTPUT, Output
 from gpubench.contract.manifest import Manifest, difference, key_of
 from gpubench.contract.toolchain import Toolchain
 from gpubench.storage import stored
+from gpubench.storage.removal import drop_bytecode
 
 _USERS_FIRST = ("CUDA_HOME", "TORCH_CUDA_ARCH_LIST")
 

@@ -13,7 +13,6 @@ from gpubench.agent.hostfiles import diffs, patches
 from gpubench.agent.hostfiles.locate import Locator
 from gpubench.agent.hostfiles.patches import digest_of
 from gpubench.agent.hostfiles.sending import open_regular
-from gpubench.agent.tree.checkout import drop_bytecode
 from gpubench.agent.tree.mirror import Mirror
 from gpubench.contract.errors import BadInput, Failed, Refused
 from gpubench.contract.events import Note
@@ -21,6 +20,7 @@ from gpubench.contract.files import split_package
 from gpubench.contract.patches import LARGEST_BYTES, Change, Patch, Push, Undo
 from gpubench.contract.site import Site
 from gpubench.storage import durable, locks, stored
+from gpubench.storage.removal import drop_bytecode
 
 _LARGEST_DIFFED = 4 << 20
 

@@ -15,7 +15,7 @@ from gpubench.agent.interactive import relay
 from gpubench.agent.jobs.streaming import start, stream
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.process.exits import shell_status
-from gpubench.contract import console
+from gpubench.contract import console, frames
 from gpubench.contract.console import ConsoleData, ConsoleReady, Consumed, Resized, Window
 from gpubench.contract.errors import Failed, HostError
 from gpubench.contract.journal import Output
@@ -158,5 +158,4 @@ class _Laptop:
 
 def _write_all(descriptor: int, data: bytes) -> None:
     with suppress(OSError):  # the program reads no more, which is its own affair
-        while data:
-            data = data[os.write(descriptor, data) :]
+        frames.write_all(descriptor, data)

@@ -39,6 +39,5 @@ def relay(folder: str) -> NoReturn:
 def _copy(source: int, target: int) -> NoReturn:
     with suppress(OSError):
         while data := os.read(source, 1 << 16):
-            while data:
-                data = data[os.write(target, data) :]
+            frames.write_all(target, data)
     os._exit(0)

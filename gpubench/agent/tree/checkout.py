@@ -10,11 +10,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Optional, Union
+from typing import NamedTuple, Optional
 
 from gpubench.agent.tree import space
 from gpubench.agent.tree.contents import Contents
-from gpubench.agent.tree.kept import Keeper, let_in
+from gpubench.agent.tree.kept import Keeper
 from gpubench.agent.tree.seal import Seal
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.contract.manifest import (
@@ -29,6 +29,7 @@ from gpubench.contract.manifest import (
 from gpubench.contract.sync import Ledger
 from gpubench.storage import locks
 from gpubench.storage.hashing import Hasher
+from gpubench.storage.removal import drop_bytecode, let_in
 from gpubench.storage.scratch import scratch_folder
 
 # In the ledger: the host already had this file, so its content is not ours to destroy.
@@ -226,18 +227,3 @@ def _growth(writing: Manifest, before: _Survey, foreign: Iterable[str]) -> int:
     replaced = (writing.keys() & before.statuses.keys()).difference(foreign)
     freed = [before.statuses[path].st_size for path in replaced]
     return sum(map(size_of, writing.values())) - sum(freed) + max(freed, default=0)
-
-
-def drop_bytecode(path: Union[str, Path]) -> None:
-    """Python trusts size and whole seconds, so it would run the old code after a quick edit."""
-    if not os.fspath(path).endswith(".py"):
-        return
-    source = Path(path)
-    if (cache := source.with_name("__pycache__")).is_symlink():
-        return
-    let_in(cache)
-    with suppress(OSError):
-        for compiled in cache.iterdir():
-            if compiled.suffix == ".pyc" and compiled.name.startswith(f"{source.stem}."):
-                compiled.unlink()
-        cache.rmdir()

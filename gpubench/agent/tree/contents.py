@@ -3,7 +3,6 @@
 import fcntl
 import os
 import re
-import shutil
 import stat
 import time
 from collections.abc import Iterator
@@ -38,16 +37,6 @@ def is_intact(status: os.stat_result, entry: str) -> bool:
         and stat.S_ISREG(mode)
         and (entry.endswith(size) or (bool(mode & 0o100) and entry.endswith(f"{size}x")))
     )
-
-
-def link_or_copy(source: Union[str, Path], target: Union[str, Path]) -> None:
-    """Some file systems have no hard links, and the others limit their number."""
-    try:
-        os.link(source, target)
-    except (FileNotFoundError, FileExistsError):
-        raise
-    except OSError:
-        shutil.copy2(source, target)
 
 
 def copy_verified(source: Union[str, Path], target: Union[str, Path], entry: str) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from gpubench.contract.events import Emit, Note
 from gpubench.contract.sync import Kept
 from gpubench.storage import durable
+from gpubench.storage.removal import let_in
 from gpubench.storage.stored import unique_name
 from gpubench.storage.usage import bytes_on_disk
 
@@ -79,12 +80,3 @@ class Keeper:
     def _earlier(self) -> list[Path]:
         others = set(self._folder.parent.resolve().iterdir()) - {self._folder.resolve()}
         return sorted(others, reverse=True)[:_MOST_COMPARED]
-
-
-def let_in(path: Path) -> None:
-    """Gives the owner back the use of a file or a folder, which a program may have taken away."""
-    with suppress(OSError):  # missing, or another user's: whatever needs it will say so
-        mode = path.lstat().st_mode
-        needed = stat.S_IRWXU if stat.S_ISDIR(mode) else stat.S_IRUSR | stat.S_IWUSR
-        if ~mode & needed and not stat.S_ISLNK(mode):
-            path.chmod(mode | needed)

@@ -15,14 +15,14 @@ from gpubench.agent.tree.contents import (
     copy_verified,
     has_content,
     is_intact,
-    link_or_copy,
 )
-from gpubench.agent.tree.kept import Keeper, let_in
+from gpubench.agent.tree.kept import Keeper
 from gpubench.contract.errors import HostError
 from gpubench.contract.manifest import FileListing, Manifest, folders_of, tree_hash
 from gpubench.storage import locks, stored
+from gpubench.storage.copying import link_or_copy
 from gpubench.storage.hashing import read_content
-from gpubench.storage.removal import remove
+from gpubench.storage.removal import let_in, remove
 
 
 class DamagedContent(HostError):

@@ -9,8 +9,8 @@ from gpubench.agent.context import Context
 from gpubench.agent.environment import check_dir
 from gpubench.agent.tree import space, workspaces
 from gpubench.agent.tree.checkout import Update
-from gpubench.agent.tree.contents import Contents, link_or_copy
-from gpubench.agent.tree.kept import Keeper, let_in
+from gpubench.agent.tree.contents import Contents
+from gpubench.agent.tree.kept import Keeper
 from gpubench.agent.tree.mirror import Mirror
 from gpubench.agent.tree.outputs import Outputs
 from gpubench.agent.tree.snapshots import DamagedContent, Snapshot
@@ -19,6 +19,8 @@ from gpubench.contract.events import Note
 from gpubench.contract.manifest import Manifest, difference, size_of, tree_hash
 from gpubench.contract.sync import Kept, Offer, SyncOutcome, SyncReply
 from gpubench.storage import stored
+from gpubench.storage.copying import link_or_copy
+from gpubench.storage.removal import let_in
 from gpubench.storage.scratch import scratch_folder
 
 # Above this size it pays to give rsync the previous version to work from.

@@ -10,13 +10,13 @@ from pathlib import Path
 from gpubench.agent.environment import ALLOCATION
 from gpubench.agent.tree import claims, dates
 from gpubench.agent.tree.checkout import Checkout
-from gpubench.agent.tree.kept import Keeper, let_in
+from gpubench.agent.tree.kept import Keeper
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.contract.events import Note
 from gpubench.contract.manifest import folders_of
 from gpubench.contract.sync import Ledger
 from gpubench.storage import locks, stored
-from gpubench.storage.removal import remove
+from gpubench.storage.removal import let_in, remove
 
 _MOST_IDLE = 8
 _MOST_NAMED = 3

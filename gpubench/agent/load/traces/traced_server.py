@@ -16,7 +16,6 @@ from gpubench.agent.load.traces.trace_folder import TraceWriter
 from gpubench.agent.network.endpoints import Endpoints
 from gpubench.agent.process import running
 from gpubench.agent.servers import software
-from gpubench.agent.tree.contents import link_or_copy
 from gpubench.contract.engines import ENGINES, Engine, ProfilerEndpoints, engine_named
 from gpubench.contract.errors import BadInput, Failed, Refused
 from gpubench.contract.events import Note, Progress
@@ -25,6 +24,7 @@ from gpubench.contract.load_plans import LocatedServer, ProfilePlan
 from gpubench.contract.site import host_and_port, host_path
 from gpubench.contract.traces import SOURCES
 from gpubench.storage import locks
+from gpubench.storage.copying import link_or_copy
 
 _APPEAR_S = 15.0
 _SETTLE_S = 2.0

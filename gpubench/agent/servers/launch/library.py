@@ -5,10 +5,10 @@ from contextlib import ExitStack
 
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.kernels import runner
-from gpubench.agent.tree.contents import link_or_copy
 from gpubench.contract.build import LIBRARY, LibraryKept
 from gpubench.contract.kernels import KernelPlan
 from gpubench.contract.site import VISIBLE_DEVICES
+from gpubench.storage.copying import link_or_copy
 
 _KEEP = 20
 
@@ -25,7 +25,7 @@ def build(job: Job, plan: KernelPlan) -> None:
         return
     kept = job.site.state / "libraries" / f"{job.spec.id}.so"
     kept.parent.mkdir(exist_ok=True)
-    for old in sorted(kept.parent.iterdir())[:-_KEEP]:  # a launch has its own copy
+    for old in sorted(kept.parent.iterdir())[: 1 - _KEEP]:  # a launch has its own copy
         old.unlink(missing_ok=True)
     link_or_copy(os.fspath(job.folder.bin / plan.revisions[0].tree / LIBRARY), kept)
     job.emit(LibraryKept(str(kept)))

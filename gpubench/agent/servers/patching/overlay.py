@@ -11,11 +11,11 @@ from pathlib import Path
 from gpubench.agent.process import running
 from gpubench.agent.servers.patching.changes import FileChange
 from gpubench.agent.servers.store.folder import ServerFolder
-from gpubench.agent.tree.checkout import drop_bytecode
 from gpubench.contract.errors import Failed
 from gpubench.contract.patches import Patch, PatchState
 from gpubench.contract.processes import ProcessId
 from gpubench.storage import removal
+from gpubench.storage.removal import drop_bytecode
 
 # Some of these caches know a kernel by its name alone, so a patched one must never get into them.
 _CACHES = (

@@ -2,6 +2,7 @@
 
 import os
 import select
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -31,8 +32,4 @@ def serve(url: str) -> NoReturn:
             data += chunk
         return data
 
-    def write(data: bytes) -> None:
-        while data:
-            data = data[os.write(1, data) :]
-
-    Tunnel(write, host_and_port(url)).run(read)
+    Tunnel(partial(frames.write_all, 1), host_and_port(url)).run(read)

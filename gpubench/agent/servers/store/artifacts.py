@@ -8,8 +8,8 @@ from pathlib import Path
 
 from gpubench.agent.servers.store.folder import ServerFolder
 from gpubench.agent.servers.store.places import cwd_of, snapshot_of
-from gpubench.agent.tree.contents import link_or_copy
 from gpubench.storage import durable
+from gpubench.storage.copying import link_or_copy
 from gpubench.storage.stored import unique_name
 
 
