@@ -12,6 +12,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, NoReturn, TextIO, TypeVar
 
 from gpubench.contract import codec
+from gpubench.contract.colours import without_colours
 from gpubench.contract.errors import Problem
 from gpubench.render import words
 from gpubench.render.parts import Code, Diff, Fact, Heading
@@ -26,12 +27,11 @@ Part = str | Heading | Fact | Table | Code | Diff
 Drawing = Iterable[Part]
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 def printable(text: str) -> str:
     """Text from files and programs must not steer the terminal."""
-    text = _ESCAPES.sub("", text).encode(errors="backslashreplace").decode()
+    text = without_colours(text).encode(errors="backslashreplace").decode()
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

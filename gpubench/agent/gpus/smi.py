@@ -10,7 +10,7 @@ from typing import Optional
 
 from gpubench.agent.context import Context
 from gpubench.agent.environment import environment
-from gpubench.agent.process import commands, running
+from gpubench.agent.process import commands, memory, running
 from gpubench.contract.errors import HostError
 from gpubench.contract.gpus import MIB, Gpu, Survey, Tenant
 from gpubench.contract.site import Site
@@ -174,9 +174,7 @@ def parse_bytes(value: str) -> Optional[int]:
 
 
 def _with_system_memory(gpu: Gpu) -> Gpu:
-    with open("/proc/meminfo") as file:
-        kib = dict(re.findall(r"(\w+): +(\d+) kB", file.read()))
-    total, free = int(kib["MemTotal"]) * 1024, int(kib["MemAvailable"]) * 1024
+    total, free = memory.of_machine()
     return gpu._replace(total_bytes=total, used_bytes=total - free, free_bytes=free)
 
 

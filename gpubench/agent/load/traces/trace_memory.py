@@ -5,15 +5,14 @@ server's size gives no warning, and the bound is on how long its processes have 
 """
 
 import os
-import re
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from gpubench.agent.load.traces.trace_folder import TraceWriter
-from gpubench.agent.process import process_tree, running
+from gpubench.agent.process import memory, process_tree, running
 
 BYTES_A_BUSY_SECOND = 2 << 30  # a scheduler that only polls has been seen to need 1.1 GiB
 _MEMORY_TO_FILE = 4  # the trace goes through a temporary file, uncompressed
@@ -50,24 +49,8 @@ class TraceBudget:
 
 
 def _room_of(writer: TraceWriter) -> int:
-    room = [_figures(Path("/proc/meminfo"))["MemAvailable"] << 10]
+    room = [memory.of_machine().free_bytes]
     with suppress(OSError):
         room.append(_MEMORY_TO_FILE * shutil.disk_usage(writer.view_of(writer.scratch)).free)
-    room += room_in_cgroups(running.read(writer.pid or os.getpid(), "cgroup"), _CGROUPS)
+    room += memory.room_in_cgroups(running.read(writer.pid or os.getpid(), "cgroup"), _CGROUPS)
     return max(0, min(room))
-
-
-def room_in_cgroups(membership: str, mount: Path) -> Iterator[int]:
-    """Under each limit above a process. Cached files make way, so they count as free."""
-    for controller, path in re.findall(r"^\d+:(memory)?:/(.*)", membership, re.MULTILINE):
-        limit = "memory.limit_in_bytes" if controller else "memory.max"
-        held = ("total_rss", "total_shmem") if controller else ("anon", "shmem")
-        for above in (Path(path), *Path(path).parents):
-            folder = mount / controller / above
-            with suppress(OSError, ValueError):  # a container shows only its own; or it has "max"
-                figures = _figures(folder / "memory.stat")
-                yield int((folder / limit).read_text()) - sum(figures.get(key, 0) for key in held)
-
-
-def _figures(file: Path) -> dict[str, int]:
-    return {name: int(value) for name, value in re.findall(r"(\w+):? +(\d+)", file.read_text())}

@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from gpubench.agent.load.traces.trace_folder import TraceWriter
-from gpubench.agent.load.traces.trace_memory import _room_of, room_in_cgroups
+from gpubench.agent.load.traces.trace_memory import _room_of
+from gpubench.agent.process.memory import room_in_cgroups
 from tests.rig.serving import TRACE
 
 
