@@ -177,7 +177,9 @@ class CrashFinder(Tool):
         innermost = [line for line in backtrace.splitlines() if line.startswith("#0")]
         last = " ".join(innermost or (before or backtrace).strip().splitlines()[-1:])
         said = " ".join(last.split())[:300]
-        raise Failed(f"the second run stopped at no line of the project's; it says: {said}")
+        flag = "-lineinfo" if self._on_device else "-g"
+        hint = f" (does its own build pass {flag}?)" if test.target.has_own_build else ""
+        raise Failed(f"the second run stopped at no line of the project's{hint}; it says: {said}")
 
 
 def _by_name(path: str, files: Manifest, test: Invocation) -> str:

@@ -42,6 +42,7 @@ class Reader:
         # Whether the other processes on the GPU leave gaps, if the program has said so.
         self.gaps_come: Optional[bool] = None
         self._cases_left = 0  # of a bench that has promised to report its progress
+        self._on_trial: dict[str, Any] = {}  # the case and variant whose result is still to come
         self._totals = Totals()
         self._check = OutputCheck(self._program)
         self._rows = RowReader(self._program, invocation.name)
@@ -53,6 +54,13 @@ class Reader:
     def verdict(self, end: Exit, out: Path) -> tuple[ProgramStatus, str]:
         self._lines.flush()
         self.reports.flush()
+        if self._on_trial and not end.cut_off and end.returncode != _SKIP:
+            result = {
+                "event": "result",
+                "status": "failed",
+                "reason": describe_exit(end.returncode),
+            }
+            self._emit(Reported(self._number, {**self._on_trial, **result}))
         if fault := end.cut_off or self._tool.fault(end.returncode, out) or self._fault:
             return "failed", fault
         returncode = self._tool.program_returncode(end.returncode)
@@ -129,7 +137,11 @@ class Reader:
         if report.get("event") == "gaps":
             self.gaps_come = bool(report.get("come"))
             return
+        if report.get("event") == "trial":
+            self._on_trial = report
+            return
         if report.get("event") == "result":
+            self._on_trial = {}
             subject = str(report.get("case")), str(report.get("variant"))
             self.timed.setdefault(subject, []).extend(periods)
         if self._tool.distorts_times and "estimate_s" in report:

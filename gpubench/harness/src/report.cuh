@@ -156,6 +156,10 @@ class Reporter {
              .add("caveats", timing.caveats));
   }
 
+  void trial(const std::string& name, const char* variant) const {
+    if (descriptor_ >= 0) send(event("trial").add("case", name).add("variant", variant));
+  }
+
   void test_failed(const char* name, const char* reason) const {
     if (descriptor_ < 0) return;
     send(event("test").add("status", "failed").add("case", name).add("reason", reason));

@@ -70,3 +70,15 @@ def test_the_command_that_is_printed_runs_that_test_alone_and_as_it_ran(project,
     assert log.read_text() == "x y 2 -k data/a [1].txt\n"
     assert "tests: 0 passed, 1 failed" in again.stdout
     assert "there is no test or bench" in project.run("test", "k/x", expect=2).stderr
+
+
+def test_a_bench_that_crashes_fails_the_variant_that_it_was_trying(project, nvcc):
+    project.run("init")
+    bench = project.root / "kernels/saxpy/bench.cu"
+    crash = "if (n > 1 << 16) *(volatile int*)nullptr = 0; for (int i"
+    bench.write_text(bench.read_text().replace("for (int i", crash))
+    (table,) = project.json("bench", "--variant", "cpu", expect=1)["tables"]
+    assert [(row["case"], row["status"], row["reason"]) for row in table["rows"]] == [
+        ("n=65536", "passed", ""),
+        ("n=4194304", "failed", "was killed by SIGSEGV"),
+    ]
