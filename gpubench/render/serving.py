@@ -9,6 +9,7 @@ from gpubench.render.parts import Fact, Heading
 from gpubench.render.tables import PIPE_WIDTH, Cell, status_cell, table
 from gpubench.render.terminal import Drawing
 from gpubench.render.words import significant
+from gpubench.results.answers import answering_otherwise
 from gpubench.results.record import Serving
 from gpubench.results.series import COMPARED, GOODPUT
 from gpubench.results.serving import Findings, VariantState, versions
@@ -71,29 +72,33 @@ def _variants(serving: Serving, found: Findings, folder: str) -> Drawing:
 
 
 def caveats(serving: Serving, found: Findings) -> Iterator[str]:
-    """What holds for every ratio."""
+    """What the ratios must be read with."""
     if found.ratios and found.reference != serving.settings[0].name:
         yield f"the first variant has no figures, so ratios are to {found.reference}"
     if found.ratios and serving.rounds == 1:
         yield "intervals come from one launch each; --rounds 3 would see how launches differ"
+    for name in answering_otherwise(found.answers) if found.ratios else ():
+        yield f"{name} gives other answers, so its speed may be that of a wrong result"
 
 
 def _level(serving: Serving, found: Findings, concurrency: int) -> Drawing:
     ratios = {(r.variant, r.figure): r for r in found.ratios if r.concurrency == concurrency}
     # While a server keeps up with a rate, the arrivals decide its throughput.
     judged = "p99_e2el_ms" if serving.workload.rate else "output_throughput"
+    unlike = answering_otherwise(found.answers)
 
     def row(variant: VariantState) -> list[Cell]:
         figures = [ratios.get((variant.name, figure)) for figure in COMPARED]
         ratio, interval, verdict = _ratio(ratios.get((variant.name, judged)), found.reference)
         values = (significant(figure.value) if figure else "" for figure in figures)
         ended = status_cell("failed") if variant.problem else verdict
-        return [variant.name, *values, ratio, interval, ended]
+        note = ("other answers", "bold red") if variant.name in unlike else ""
+        return [variant.name, *values, ratio, interval, ended, note]
 
     pace = serving.workload.pace(concurrency)
     yield Heading(f"{pace}; medians in ms, ratios of {_FIGURES[judged]}")
     headings = (">tokens/s", ">TTFT", ">TPOT", ">p99 latency")
-    yield table(("variant", *headings, *_RATIO), map(row, found.variants))
+    yield table(("variant", *headings, *_RATIO, "note"), map(row, found.variants))
     for (name, figure), each in ratios.items():
         if figure == judged:
             if each.doubt and name != found.reference:

@@ -67,6 +67,18 @@ def agreements(serving: Serving) -> Iterator[Agreement]:
         yield _tally(row, expected, rounds, "loaded")
 
 
+def answering_otherwise(found: Sequence[Agreement]) -> list[str]:
+    """The variants whose answers differ from the reference's by more than its own do."""
+    steady = {a.condition for a in found if a.variant == a.reference and a.verdict == "same"}
+    unlike = (
+        each.variant
+        for each in found
+        if each.variant != each.reference
+        and (each.verdict == "changed" or (each.verdict == "differs" and each.condition in steady))
+    )
+    return list(dict.fromkeys(unlike))
+
+
 def _tally(row: Agreement, expected: Answers, rounds: Sequence[Answers], field: str) -> Agreement:
     pairs = [pair for answers in rounds for pair in _pairs(expected, answers, field)]
     changes = Counter(pair.change for pair in pairs)

@@ -91,6 +91,7 @@ def test_corruption_that_shows_only_under_load_is_found_where_it_starts(project)
         ("", "under load", "0/2"),
     ]
     assert "prompt 1, character 16, after ' la la la la la': ' la la" in output
+    assert set(re.findall(r"^corrupt=(\S+) .*other answers", output, re.M)) == {"under-load"}
 
 
 def test_variants_that_die_loading_or_under_load_have_their_causes_and_no_secret(project):
