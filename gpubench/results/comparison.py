@@ -103,6 +103,16 @@ def regression(comparison: Comparison, limit: float | None) -> Problem | None:
     return None
 
 
+def with_near_misses(comparison: Comparison, limit: float | None) -> Comparison:
+    """Warns of the rows that pass --fail-slower only because they could not be judged slower."""
+    warnings = tuple(
+        f"{_name(row)} reads {row.ratio - 1:+.1%}, but is not surely slower; try more --repeats"
+        for row in comparison.rows
+        if limit is not None and row.ratio and row.ratio > 1 + limit and row.verdict == "unsure"
+    )
+    return comparison._replace(warnings=comparison.warnings + warnings)
+
+
 def _by_key(side: ComparisonInput) -> dict[tuple[str, str, str], Measure]:
     keyed: dict[tuple[str, str, str], Measure] = {}
     for measure in side.measures:

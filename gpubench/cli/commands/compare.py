@@ -7,7 +7,7 @@ from gpubench.cli import completion, formats, options, process
 from gpubench.config import units
 from gpubench.render import spreadsheet
 from gpubench.render.comparison import draw
-from gpubench.results.comparison import regression
+from gpubench.results.comparison import regression, with_near_misses
 from gpubench.workflows.runs import compare
 
 PANEL = "Results"
@@ -59,7 +59,8 @@ def command(
     command_line = process.command_line()
     first = compare.load(command_line, a)
     if b is None:
-        compared = compare.within(first)
+        compared = compare.stored_within(first)
     else:
         compared = compare.between(first, compare.load(command_line, b), (a, b))
+    compared = with_near_misses(compared, limit)
     screen.finish(compared, drawer, regression(compared, limit))

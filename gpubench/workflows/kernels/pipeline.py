@@ -22,7 +22,7 @@ def carry_out(remote: Remote, request: KernelRequest) -> tuple[Any, Problem | No
         return built._replace(resources=resources), built.problem
 
     # Imported late, to keep them off the path of a build with nothing to do.
-    from gpubench.results.comparison import regression
+    from gpubench.results.comparison import regression, with_near_misses
     from gpubench.workflows.kernels import measure, profile
 
     if request.detach:
@@ -33,5 +33,7 @@ def carry_out(remote: Remote, request: KernelRequest) -> tuple[Any, Problem | No
         return profile.profiled(measured), problem
     if request.against is not None:
         result = measure.against_result(measured)
-        return result, problem or regression(result.comparison, request.fail_slower)
+        compared = with_near_misses(result.comparison, request.fail_slower)
+        problem = problem or regression(compared, request.fail_slower)
+        return result._replace(comparison=compared), problem
     return measured, problem

@@ -56,6 +56,13 @@ def within(run: Comparable) -> Comparison:
     return compared._replace(resources=resources.changes(other.kernels, working.kernels))
 
 
+def stored_within(run: Comparable) -> Comparison:
+    """As `within`, and says which run that is: `last` may be older than the reader expects."""
+    compared = within(run)
+    assert isinstance(run, Run)
+    return compared._replace(notes=(*compared.notes, f"A and B are from run {run.id}"))
+
+
 def _kernels(source: Comparable) -> list[Kernel]:
     hosts = source.hosts[:1] if isinstance(source, Run) else ()
     return [kernel for host in hosts for each in host.revisions[:1] for kernel in each.kernels]

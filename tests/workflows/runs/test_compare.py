@@ -6,7 +6,13 @@ import signal
 import pytest
 
 from gpubench.contract.errors import Failed
-from gpubench.results.comparison import ComparisonInput, Measure, compare, regression
+from gpubench.results.comparison import (
+    ComparisonInput,
+    Measure,
+    compare,
+    regression,
+    with_near_misses,
+)
 from gpubench.results.statistics import estimate
 from tests.rig.benches import Gate, harnessed, result, script, target
 from tests.rig.tools import CHECKOUT
@@ -34,6 +40,8 @@ def test_only_a_sure_slowdown_above_the_limit_is_a_regression(times, verdict, fa
     assert compared.rows[0].verdict == verdict
     assert bool(regression(compared, 0.03)) == fails
     assert regression(compared, None) is None
+    warned = ("k n=1 fast reads +5.0%, but is not surely slower; try more --repeats",)
+    assert with_near_misses(compared, 0.03).warnings == (warned if verdict == "unsure" else ())
 
 
 def test_a_check_that_fails_in_b_and_a_comparison_without_spread_do_not_pass_the_gate():

@@ -42,6 +42,8 @@ def test_the_revisions_alternate_and_the_checkout_and_mirror_stay_the_working_tr
     assert (project.root / "time").read_text() == (project.dir / "time").read_text() == "80"
     assert project.json("show")["run"]["hosts"][0]["revisions"][1]["commit"] == old
     assert project.json("compare", "last")["rows"][0]["verdict"] == "faster"
+    named = f"A and B are from run {project.json('show')['run']['id']}"
+    assert named in project.run("compare", "last", "--format", "markdown").stdout
 
 
 def test_identical_trees_are_measured_apart_and_found_the_same(project):
