@@ -73,3 +73,10 @@ def test_saved_values_go_to_their_kind_of_card_alone_and_are_named(project):
 def test_a_bad_value_is_refused_before_anything_is_sent(project, option):
     assert option[0] in project.run("build", *option, expect=2).stderr
     assert not project.dir.exists()
+
+
+def test_a_name_that_the_project_never_mentions_gets_a_warning(project):
+    project.write("kernels/k/k.cpp", "int lanes = LANES;")
+    project.write("bench.sh", "echo $GPUBENCH_PARAM_TILE")
+    said = project.run("build", "--dry-run", "-DLANE=1", "-DLANES=2", "-DTILE=3").stderr
+    assert re.findall(r"no file of the project mentions (\w+)", said) == ["LANE"]
