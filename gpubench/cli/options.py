@@ -46,6 +46,7 @@ Python = Annotated[
         help="The Python on the host that has the package. Default: `python` in hosts.yaml.",
     ),
 ]
+IgnoreCase = Annotated[bool, typer.Option("--ignore-case", "-i", help="Match either case.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
 AllKernels = Annotated[
     bool, typer.Option("--all-kernels", help="Show the kernels of libraries too, such as CUB's.")

@@ -47,6 +47,7 @@ def count_or_all(text: str) -> int | None:
 
 def architectures(text: str) -> tuple[str, ...]:
     names = text.replace(",", " ").split()
-    if not names or not all(map(Arch.parse, names)):
+    # sm_10 and sm_12 are older than any CUDA in use, and one digit short of today's cards.
+    if not names or not all(arch and arch.number >= 20 for arch in map(Arch.parse, names)):
         raise ValueError("an architecture such as sm_90, sm_120, sm_120a or sm_120f")
     return tuple(names)

@@ -61,8 +61,14 @@ def _row(library: Library) -> list[Cell]:
         " ".join(library.machine_code),
         " ".join(library.ptx + library.lto),
         *map(_outcome, library.verdicts),
-        "\n".join(dict.fromkeys(verdict.reason for verdict in library.verdicts)),
+        _reasons(library.verdicts),
     ]
+
+
+def _reasons(verdicts: Sequence[ArchVerdict]) -> str:
+    if len({verdict.reason for verdict in verdicts}) == 1:
+        return verdicts[0].reason
+    return "\n".join(f"{verdict.arch}: {verdict.reason}" for verdict in verdicts if verdict.reason)
 
 
 def _lacking(library: Library, verdict: ArchVerdict) -> Iterator[str]:

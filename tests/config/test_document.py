@@ -105,6 +105,7 @@ BOMB = "x-0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("default: bx\nhosts: {box: {}}\n", "did you mean box", 1),
         ("hosts:\n  ../up: {}\n", "not a host's name", 2),
         ("hosts:\n  a:\n    arch: sm120\n", "such as sm_90", 3),
+        ("hosts:\n  a:\n    arch: sm_12\n", "such as sm_90", 3),
         ("hosts:\n  a:\n    require_gpu: maybe\n", "true or false", 3),
         ("hosts:\n  a:\n    gpus: [0, x]\n", "UUID", 3),
         ("hosts:\n  a:\n    port: 22\n", "needs `ssh`", 3),

@@ -24,7 +24,6 @@ Targets = Annotated[
     typer.Argument(metavar="PATH...", help="A path or glob on the host, or `package[:path]`."),
 ]
 Fixed = Annotated[bool, typer.Option("--fixed", "-F", help="PATTERN is plain text.")]
-IgnoreCase = Annotated[bool, typer.Option("--ignore-case", "-i", help="Match either case.")]
 Around = Annotated[
     int,
     typer.Option(
@@ -49,7 +48,7 @@ def command(
     pattern: Pattern,
     targets: Targets,
     fixed: Fixed = False,
-    ignore_case: IgnoreCase = False,
+    ignore_case: options.IgnoreCase = False,
     around: Around = 2,
     include: Include = None,
     names: Names = False,

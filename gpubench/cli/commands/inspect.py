@@ -52,6 +52,7 @@ def command(
     arch: Archs = None,
     cuda: Cuda = None,
     symbol: Symbol = None,
+    ignore_case: options.IgnoreCase = False,
     python: options.Python = None,
     host: options.Host = None,
     as_json: options.Json = False,
@@ -62,8 +63,10 @@ def command(
     release = options.if_given("--cuda", cuda, _release) or ""
     if symbol == "":
         raise BadInput("--symbol cannot be empty", fix="'*' matches every symbol")
+    if ignore_case and not symbol:
+        raise BadInput("--ignore-case is for --symbol")
     with options.connect(screen, host) as remote:
-        inspected = inspect(remote, targets, archs, release, symbol or "", python)
+        inspected = inspect(remote, targets, archs, release, symbol or "", python, ignore_case)
         screen.finish(inspected, draw, inspected.problem)
 
 

@@ -1,10 +1,12 @@
 """`gpubench inspect`."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpubench.contract.binaries import INSPECT, RUNS, InspectionRequest, Library, Machine
 from gpubench.contract.errors import Failed, Problem
+from gpubench.contract.events import Note
 from gpubench.contract.outputs import LIST_OUTPUTS
 from gpubench.workflows.hostfiles import outputs
 from gpubench.workflows.hosts.remote import Remote
@@ -26,6 +28,7 @@ def inspect(
     cuda: str,
     symbol: str,
     python: str | None,
+    ignore_case: bool = False,
 ) -> Inspected:
     host = remote.host
     question = InspectionRequest(
@@ -33,7 +36,7 @@ def inspect(
         tuple(targets),
         tuple(archs),
         cuda,
-        symbol,
+        _in_either_case(symbol) if ignore_case else symbol,
         host.building.archs,
         host.gpu.required,
     )
@@ -45,13 +48,21 @@ def inspect(
         fault = f"there is no library in {', '.join(targets)}"
     elif symbol:
         fault = _symbol_fault(libraries, symbol, cards)
+        kinds = {each.kind for library in libraries for each in library.symbols}
+        if "kernel" not in kinds and not ignore_case:
+            remote.emit(Note(f"no kernel's name has {symbol}; with -i, either case matches"))
     elif failing := sum(not library.runs for library in libraries):
-        fault = f"not everything runs on {cards}: see {failing} of {len(libraries)} above"
+        fault = f"not everything runs on {cards}: of the {len(libraries)} above, {failing} failed"
     else:
         fault = ""
     return Inspected(
         host.name, machines, symbol, libraries, Failed(fault).problem if fault else None
     )
+
+
+def _in_either_case(pattern: str) -> str:
+    literal = pattern.replace("[", "[[]")
+    return re.sub("[A-Za-z]", lambda letter: f"[{letter[0]}{letter[0].swapcase()}]", literal)
 
 
 def _symbol_fault(libraries: Sequence[Library], pattern: str, cards: str) -> str:

@@ -129,8 +129,8 @@ def test_a_wheel_is_read_without_installing_it(box, built):
 def test_symbol_says_which_library_holds_a_kernel_and_whether_it_runs(box, built):
     place(built, box.dir, {"mixed.so": "mixed.so", "host.so": "host.so"})
 
-    def find(pattern, expect=0):
-        libraries = box.json("inspect", ".", "--symbol", pattern, expect=expect)["libraries"]
+    def find(pattern, *more, expect=0):
+        libraries = box.json("inspect", ".", "--symbol", pattern, *more, expect=expect)["libraries"]
         return {
             (x["name"], s["name"], s["kind"], *(v["outcome"] for v in s["verdicts"]))
             for x in libraries
@@ -144,6 +144,8 @@ def test_symbol_says_which_library_holds_a_kernel_and_whether_it_runs(box, built
     assert find("on_the") == {("host.so", "on_the_cpu()", "exported")}
     assert find("launch_scale", expect=1) == {("mixed.so", "launch_scale(float*)", "exported")}
     assert find("nothing_like_it", expect=1) == set()
+    assert find("DEMO::Scale<*>", "-i") == find("demo::scale<*>")
+    assert "with -i" in box.run("inspect", ".", "--symbol", "DEMO", expect=1).stderr
     shown = box.run("inspect", ".", "--symbol", "hopper(", expect=1).stdout
     assert "kernel does not run only_hopper(int*)" in " ".join(shown.split())
 
