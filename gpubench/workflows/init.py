@@ -66,7 +66,7 @@ def _plan(root: Path) -> tuple[dict[str, bytes], tuple[GuessedTarget, ...]]:
     convention = not compiled or any("gpubench" in sources.text(path) for path in compiled)
     found = guesses(Sources(root, files - in_folders) if convention else sources)
     if not found:
-        return example, ()
+        return ({hosts.FILE: example[hosts.FILE]} if compiled else example), ()
     described = os.fsencode(build_file(found, convention))
     guessed = tuple(GuessedTarget(each.name, each.found, bool(each.benches)) for each in found)
     exclude = f"exclude: {json.dumps([f'/{each}/' for each in local])}  # made on this machine\n"

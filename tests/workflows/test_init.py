@@ -135,3 +135,9 @@ def test_a_build_folder_of_the_laptops_is_left_out(project):
     command_line = CommandLine((), project.root)
     init(command_line, project.root)
     assert list(command_line.project().exclude) == ["/out/debug/"]
+
+
+def test_no_example_is_put_beside_the_users_own_kernel(project):
+    (project.root / "hosts.yaml").unlink()
+    project.write("kernels/rms/test.cu", "#include <gpubench/test.cuh>\n" + MAIN)
+    assert project.json("init")["written"] == ["hosts.yaml"]
