@@ -45,6 +45,7 @@ class Store:
             evidence = "\n".join(matches[:5])
             raise BadInput(f"{len(matches)} runs match {reference}", evidence=evidence)
         fix = "`gpubench runs` lists them" if ids else "`gpubench test` and `bench` store one"
+        fix += "; `gpubench pull` fetches those that were detached"
         raise BadInput(f"there is no run {reference}" if ids else "there are no runs yet", fix=fix)
 
     def load(self, run_id: str) -> Run:

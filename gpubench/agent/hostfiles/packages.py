@@ -1,6 +1,7 @@
 """Finds where a Python keeps a package, without importing it."""
 
 import json
+import os
 from collections.abc import Mapping
 
 from gpubench.agent.process import commands
@@ -58,7 +59,8 @@ def _ask(python: str, env: Mapping[str, str], name: str, *more: str) -> tuple[li
     try:
         done = commands.run([python, "-B", "-c", _FINDER, name, *more], env, timeout_s=_TIMEOUT_S)
     except OSError as error:
-        raise HostError(f"{python} does not run", evidence=error.strerror or "", fix=fix) from None
+        why = "it is a folder; a venv's is bin/python" if os.path.isdir(python) else error.strerror
+        raise HostError(f"{python} does not run", evidence=why or "", fix=fix) from None
     try:
         places, executable = json.loads(done.stdout.splitlines()[-1])
     except (IndexError, TypeError, ValueError):

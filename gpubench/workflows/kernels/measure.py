@@ -45,7 +45,8 @@ def _require_a_match(prepared: Prepared, revision: record.RevisionRecord) -> Non
     if filters and not observations(revision):
         raise BadInput(
             f"no case or variant matches {', '.join(filters)}",
-            fix="a pattern matches a whole name, or words of it such as 'S=1024'; * is a wildcard",
+            fix="a pattern matches a whole name, or words of it such as 'S=1024'; * is a wildcard."
+            " `gpubench show` has the names of a run without filters",
         )
     targets = prepared.plan.revisions[0].targets
     all_suites = all(test.framework for target in targets for test in target.tests)

@@ -42,7 +42,8 @@ def revision_of(
             kind = "test" if goal == "test" else "bench"
             raise BadInput(
                 f"{', '.join(idle)} has no {kind}",
-                fix=f"add a {kind}.cu or {kind}.py, or a `{kind}` entry in {target_files.FILE}",
+                fix=f"add a {kind}.cu or {kind}.py, or a `{kind}` entry in {target_files.FILE},"
+                " where `init` may have left one as a comment",
             )
         chosen = [target for target in chosen if target.name not in idle]
     # A script may load any kernel, so the library is always whole.
@@ -63,7 +64,8 @@ def counterpart(tree: Tree, label: str, working: Revision, peers: bool) -> Revis
         name for name in wanted if name in known and _trimmed(known[name], "bench", peers).benches
     ]
     if not names:
-        raise BadInput(f"{label} has no bench of {', '.join(wanted)}", fix="name a later revision")
+        fix = f"name a later revision, or commit the bench first, with {target_files.FILE} if any"
+        raise BadInput(f"{label} has no bench of {', '.join(wanted)}", fix=fix)
     # Of a folder of programs, only those that the working tree runs.
     running = {bench.name for target in working.targets for bench in target.benches}
     for name in names:

@@ -212,7 +212,9 @@ def _conclude(remote: Remote, run: Run, save: bool) -> Tuned:
 
 
 def _objection(run: Run, winner: PointRow | None) -> str:
-    if run.problem or winner is None:
+    if winner is None:
+        return "no point has won"
+    if run.problem:
         return "the search did not end well"
     if winner.verdict == "unsure":
         return "it is not surely faster than today's values; `--resume --repeats 15` measures more"

@@ -203,6 +203,14 @@ def _build(
         remote.emit(event)
 
     if problem := building.run(remote, prepared, spec, take).problem:
+        others = [
+            target.name
+            for target in whole
+            if target not in named and any(source in problem.what for source in target.sources)
+        ]
+        if others and problem.status == Failed.status and not problem.fix:
+            why = f"a server gets the whole {LIBRARY}, so {', '.join(others)} must build too"
+            problem = problem._replace(fix=why)
         raise problem.error()
     return prepared.synced, next((e.path for e in events if isinstance(e, LibraryKept)), "")
 

@@ -222,6 +222,9 @@ def test_a_recipe_gets_the_library_of_the_kernels_that_it_names(project, nvcc):
         await_end(project)
         assert project.run("logs", "use").stdout == "42\n"
 
+    project.write("kernels/other/other.cpp", "no C++ at all")
+    assert "so other must build too" in project.run("launch", "use", expect=1).stderr
+
     project.write("CMakeLists.txt")
     project.write("kernels/build.yaml", "targets: {own: {cmake: .}, made: {make: 'true'}}")
     refused = project.run("launch", "use", "--set", "kernels=[made, own]", expect=2).stderr

@@ -36,6 +36,8 @@ def failure(build: TracedBuild, project: CMakeProject, version: str, said: str) 
 
 
 def _advice(errors: str) -> str:
+    if "Parse error." in errors:
+        return ""
     if _NOT_FETCHED.search(errors):
         option = "-DFETCHCONTENT_SOURCE_DIR_NAME=FOLDER"
         return f"if the host has no network, give it a copy, and name that in `options`: {option}"

@@ -58,7 +58,7 @@ def omission(folder: ServerFolder, pattern: str) -> End:
         f"{folder.name} started without logging `{pattern}` (`must_log`), and was stopped",
         where=str(folder.log.path),
         evidence="\n".join(hints[-_HINTS:]),
-        fix=_read_its_log(folder),
+        fix=f"{_read_its_log(folder)}. If that line needs a request, have `ready` send one",
     )
     return End(time.time(), "crashed", None, "not-logged", error.problem)
 
