@@ -35,6 +35,7 @@ def draw(found: Findings, folder: str) -> Drawing:
             "variant",
             ">at once",
             ">under load",
+            ">left out",
             ">rate",
             ">99% interval",
             "verdict",
@@ -63,9 +64,12 @@ def draw(found: Findings, folder: str) -> Drawing:
     yield from _advice(tallies, folder)
 
 
-def _rate(tally: SessionTally) -> tuple[Cell, Cell, Cell]:
+def _rate(tally: SessionTally) -> tuple[Cell, ...]:
     bounds = f"{words.percent(tally.low)}–{words.percent(tally.high)}" if tally.asked else ""
-    return (_count(tally), "bold red" if tally.wrong else ""), words.percent(tally.rate), bounds
+    # When a server dies, the sessions that were already wrong are the only ones to be judged.
+    rate = words.percent(tally.rate) if tally.asked > tally.unfinished else ""
+    left_out = f"{tally.unfinished:,}" if tally.unfinished else ""
+    return (_count(tally), "bold red" if tally.wrong else ""), left_out, rate, bounds
 
 
 def _count(tally: SessionTally) -> str:

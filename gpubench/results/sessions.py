@@ -24,7 +24,7 @@ class SessionTally(NamedTuple):
     replies: int
     kinds: dict[str, int]
     rate: float | None = None
-    low: float | None = None  # with `high`, its 99% interval
+    low: float | None = None  # with `high`, its 99% interval, however the unfinished went
     high: float | None = None
     truncated: int = 0  # of the wrong: the reply did not loop, and ran into --output-len
     examples: tuple[SessionOutcome, ...] = ()  # of each kind first
@@ -99,7 +99,8 @@ def tally(batches: Batches) -> SessionTally:
     )
     if not asked:
         return found
-    low, high = rates.interval(_shares(batches))
+    low, _ = rates.interval(_shares(batches, unfinished=False))
+    _, high = rates.interval(_shares(batches, unfinished=True))
     return found._replace(rate=wrong / asked, low=low, high=high)
 
 

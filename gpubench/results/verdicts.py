@@ -13,7 +13,9 @@ from gpubench.results.sessions import SessionChecks
 from gpubench.results.statistics import ratio
 
 WRONG_SESSIONS, FAILED_RUNS = "wrong sessions", "failed runs"  # figures that are shares
+TWO_ROUNDS = "two rounds seldom give a verdict on speed, even for a large change: use --rounds 3"
 
+_SAME_RATE = 0.1  # the widest interval that clears a setting; 0 of 8 would not
 _PERCENT = re.compile(r"%|percent|pct|rate|share|accuracy")
 
 
@@ -88,11 +90,15 @@ def _wrong_sessions(serving: Serving) -> Iterator[Against]:
         first: tuple[sessions.Batches, float] | None = None
         for setting in serving.settings:
             batches = sessions.under_load(setting, level)
-            if (rate := sessions.tally(batches).rate) is None:
+            tally = sessions.tally(batches)
+            if tally.rate is None or tally.low is None or tally.high is None:
                 continue
-            row = Against(setting.name, WRONG_SESSIONS, level, rate)
-            yield _tested(row, first[1], sessions.test(first[0], batches)) if first else row
-            first = first or (batches, rate)
+            row = Against(setting.name, WRONG_SESSIONS, level, tally.rate)
+            if first:
+                row = _tested(row, first[1], sessions.test(first[0], batches))
+            too_few = row.verdict == "same" and tally.high - tally.low > _SAME_RATE
+            yield row._replace(verdict="unsure") if too_few else row
+            first = first or (batches, tally.rate)
 
 
 def _failed_runs(serving: Serving) -> Iterator[Against]:

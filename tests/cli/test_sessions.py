@@ -145,3 +145,16 @@ def test_a_check_that_cannot_run_is_refused_before_any_request(project, paced, s
     project.write("c.py", source)
     assert cause in project.run("load", server.url, "--check", "c.py:f", expect=2).stderr
     assert server.requests() == []
+
+
+def test_each_round_has_new_sessions_which_all_variants_share(project):
+    paced_recipe(project, {"ttft-ms": 1, "weak": 1})
+    load = ("--sessions", 2, "--turns", 2, "--alone", 0, "--answers", 0, "--rounds", 2, *BRIEF)
+    result = project.json("ab", "paced.yaml", "--vary", "env.X=1,2", *load, expect=1)
+
+    def openings(variant, number):
+        kept = transcripts(result, f"variant-{variant}/round-{number}/transcripts/*")
+        return {each["messages"][0]["content"] for each in kept}
+
+    assert [openings(1, number) for number in (1, 2)] == [openings(2, number) for number in (1, 2)]
+    assert len(openings(1, 1) | openings(1, 2)) == 4

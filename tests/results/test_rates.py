@@ -9,6 +9,7 @@ from gpubench.results import rates
 from gpubench.results.rates import Share
 from gpubench.results.record import Serving, Setting, TrialRecord
 from gpubench.results.serving import findings
+from gpubench.results.sessions import tally
 from gpubench.results.verdicts import FAILED_RUNS, WRONG_SESSIONS
 from tests.rig.rate_trials import of_commands, of_sessions, with_a_verdict
 
@@ -116,3 +117,15 @@ def test_one_bad_launch_does_not_convict_its_variant():
         serving = Serving("s", Workload(), (setting("a", (0, 0, 0)), setting("b", wrong)))
         row = findings(serving).ratios[-1]
         assert (row.figure, row.verdict) == (WRONG_SESSIONS, verdict)
+
+
+def test_the_sessions_that_a_crash_left_out_widen_the_interval():
+    found = tally([(WRONG,) * 5 + (SessionOutcome(1, False),) * 55])
+    assert (found.low, found.high) == (pytest.approx(0.029, abs=0.001), 1)
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(8, "unsure"), (59, "unsure"), (60, "same")])
+def test_a_few_right_sessions_do_not_clear_a_setting(count, verdict):
+    trial = TrialRecord(0, True, measurements=(Measurement(1, 1, (), sessions=(RIGHT,) * count),))
+    serving = Serving("s", Workload(), (Setting("a", (trial,)), Setting("b", (trial,))))
+    assert findings(serving).ratios[-1].verdict == verdict

@@ -77,8 +77,11 @@ class Trial:
         job, plan = self._job, self._plan
         client = measured.client_for(job, url, ref)
         server = LocatedServer(url, self._variant.launch.recipe.traits.name, ref)
-        observers = measured.observers_of(job, client, server, plan.workload, self._folder)
-        driver = Driver(client, plan.workload, plan.prompts, job.emit, observers)
+        workload = plan.workload
+        if workload.sessions:  # the same ones again would narrow a rate's interval, and add nothing
+            workload = workload._replace(seed=workload.seed + self._began.round)
+        observers = measured.observers_of(job, client, server, workload, self._folder)
+        driver = Driver(client, workload, plan.prompts, job.emit, observers)
         driver.measure()
         if plan.questions:
             job.emit(driver.answer(plan.questions))
