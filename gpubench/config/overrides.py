@@ -19,7 +19,7 @@ def layers(top: Node, variant: str, keys: Sequence[str]) -> list[Node]:
     for node in named.values():
         node.fields(*keys)
     if variant and variant not in named:
-        fix = suggestion(variant, named)
+        fix = "give each its own --variant" if "," in variant else suggestion(variant, named)
         raise BadInput(f"the recipe has no variant {variant}", where=top.where, fix=fix)
     own = top._replace(value={k: node for k, node in top.mapping().items() if k != "variants"})
     return [own, *([named[variant]] if variant else [])]

@@ -13,6 +13,9 @@ from gpubench.contract.load import Prompt
 from gpubench.storage.json_stream import JsonScanner
 
 _EXAMPLE = 'write one prompt a line, such as {"prompt": "Why is the sky blue?", "output_len": 64}'
+_CONVERSATION = (
+    'write one a line, such as {"messages": [{"role": "user", "content": "2 + 2?", "expect": "4"}]}'
+)
 
 _Entries = Iterator[tuple[str, Any]]  # each with its place
 
@@ -41,7 +44,8 @@ def _prompts(path: Path, most_turns: int | None) -> Iterator[Prompt]:
                 if prompt := prompt_lines.parse(value, most_turns):
                     yield prompt
             except ValueError as error:
-                raise BadInput(str(error), where=where, fix=_EXAMPLE) from None
+                fix = _EXAMPLE if most_turns is None else _CONVERSATION
+                raise BadInput(str(error), where=where, fix=fix) from None
 
 
 def _entries(path: Path, file: TextIO) -> _Entries:

@@ -27,6 +27,11 @@ def variants(path: Path) -> tuple[str, ...]:
     return tuple(top.fields(*_keys_of(top), "variants")["variants"].mapping())
 
 
+def require_variant(path: Path, name: str) -> None:
+    top = document.read(path)
+    changes.layers(top, name, _keys_of(top))
+
+
 def load(path: Path, overrides: Sequence[str] = (), variant: str = "") -> Recipe:
     top = document.read(path)
     layers = changes.layers(top, variant, _keys_of(top))

@@ -15,7 +15,8 @@ def patch_lines(patches: Iterable[Patch]) -> Iterator[str]:
     for patch in patches:
         if patch.source:
             doubt = _DOUBTS.get(patch.state, "")
-            yield f"patched: {patch.path} (by {patch.source}, for {patch.held_for}){doubt}"
+            origin = f"by {patch.source}, for {patch.held_for}"
+            yield f"patched in a copy: {patch.path} ({origin}){doubt}"
             continue
         altered = ", and written by something else since" if patch.state == "altered" else ""
         yield f"patched: {patch.path} (pushed {words.moment(patch.pushed)}{altered})"

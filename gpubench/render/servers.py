@@ -130,7 +130,8 @@ def _member_news(member: Server) -> str:
     if member.startup_s is None:
         return f"{member.name} is {member.state}"
     where = f" at {member.url}" if member.url else ""
-    return f"{member.name}{where}, after {words.duration(member.startup_s)}"
+    pid = f" (pid {member.pid})" if member.pid else ""
+    return f"{member.name}{where}, after {words.duration(member.startup_s)}{pid}"
 
 
 def _origin(server: Server) -> str:

@@ -13,7 +13,7 @@ from gpubench.results.answers import answering_otherwise
 from gpubench.results.record import Serving
 from gpubench.results.series import COMPARED, GOODPUT
 from gpubench.results.serving import Findings, VariantState, versions
-from gpubench.results.verdicts import FAILED_RUNS, Against
+from gpubench.results.verdicts import FAILED_RUNS, TWO_ROUNDS, Against
 
 _RATIO = (">ratio", ">99% interval", "verdict")
 _CAUSE_WIDTH = 50
@@ -76,7 +76,9 @@ def caveats(serving: Serving, found: Findings) -> Iterator[str]:
     if found.ratios and found.reference != serving.settings[0].name:
         yield f"the first variant has no figures, so ratios are to {found.reference}"
     if found.ratios and serving.rounds == 1:
-        yield "intervals come from one launch each; --rounds 3 would see how launches differ"
+        yield "speeds come from one launch each; --rounds 3 would see how launches differ"
+    if serving.rounds == 2 and any(row.verdict == "unsure" and row.low for row in found.ratios):
+        yield TWO_ROUNDS
     for name in answering_otherwise(found.answers) if found.ratios else ():
         yield f"{name} gives other answers, so its speed may be that of a wrong result"
 

@@ -26,6 +26,8 @@ def of_serving(label: str, run: Run, serving: Serving) -> ComparisonInput:
     for each in sessions.checks(serving):
         counted = f"{each.loaded.wrong:,} of {each.loaded.asked:,} sessions went wrong"
         notes.append(f"{label} {each.variant}".strip() + f": {counted}")
+    if notes:
+        notes.append("only `ab` gives a verdict on wrong sessions")
     if serving.rounds == 1:
         notes.append(f"{label} comes from one launch, which understates how much two differ")
     if serving.rounds == serving.workload.repeats == 1:

@@ -84,7 +84,7 @@ class ServingRecorder(Recorder):
             except Error as error:
                 damage = error.problem
         if summaries and not any(summary.kernels for summary in summaries):
-            fix = "see in the server's log whether CUPTI could start; Nsight excludes it"
+            fix = "if the server uses one, see in its log whether CUPTI started; Nsight excludes it"
             damage = Failed("the trace holds no work of a GPU", fix=fix).problem
         return tuple(summaries), damage
 

@@ -73,3 +73,14 @@ def test_a_flag_that_is_given_twice_stays_so_while_another_is_varied(tmp_path):
     path.write_text(f"command: [x]\nargs: {twice}\nvariants: {{big: {{args: {{bs: [1, 2]}}}}}}")
     found = variations.load(path, ["big"], ["args.c=4,8"], ["args.t=1"])
     assert arguments(found) == [[*twice, "--bs", "1", "2", "-t", "1", "-c", n] for n in "48"]
+
+
+def test_an_error_names_the_option_that_was_given(tmp_path):
+    path = tmp_path / "app.yaml"
+    path.write_text("command: [x]\nvariants: {a: {}, b: {}}")
+    with pytest.raises(BadInput) as misspelt:
+        variations.load(path, [], ["prot=1,2"], [])
+    assert misspelt.value.problem.where == "--vary prot"
+    with pytest.raises(BadInput, match="no variant a,b") as joined:
+        variations.load(path, ["a,b"], [], [])
+    assert joined.value.problem.fix == "give each its own --variant"

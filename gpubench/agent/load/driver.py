@@ -133,7 +133,10 @@ class Driver:
         others = self._crowd - 1
         mixed = [*islice(self._requests, others), *asked, *islice(self._requests, others)]
         loaded = self._ask(self._crowd, mixed)[others:][: len(asked)]
-        self.failures += sum(each.outcome != "completed" for each in (*alone, *again, *loaded))
+        if failed := [each for each in (*alone, *again, *loaded) if each.outcome != "completed"]:
+            self.failures += len(failed)
+            text = f"a question went unanswered at {failed[0].path}: {failed[0].error}"
+            self._emit(Note(text, warning=True))
         rounds = {"alone": alone, "again": again, "loaded": loaded}
         odds = {name: tuple(each.completion.odds for each in rounds[name]) for name in rounds}
         return Answers(_texts(alone), _texts(again), _texts(loaded), odds)
@@ -228,7 +231,7 @@ class Driver:
 
     def _refusal(self, what: str, failed: Exchange) -> Failed:
         fix = _KEY_ADVICE if failed.completion.http_status in probe.DENIALS else ""
-        return Failed(f"{what}: {failed.error}", where=self._client.url, fix=fix)
+        return Failed(f"{what}: {failed.error}", where=self._client.url + failed.path, fix=fix)
 
 
 def _is_blind(script: Prompt) -> bool:

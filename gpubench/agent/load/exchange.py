@@ -80,7 +80,7 @@ class Exchange:
         """Its times count from when it was `due`, however long it had to wait after that."""
         self.completion, self.then = Completion(request.streamed), request.then
         self.outcome: Optional[RequestOutcome] = None
-        self._client, self.error = client, ""
+        self._client, self.path, self.error = client, request.path, ""
         self._unsent = memoryview(client.encode(request))
         self.sent = perf_counter()
         self.started = self.sent if due is None else due

@@ -73,6 +73,8 @@ def command(
     from gpubench.render.report.page import page  # `gpubench --help` need not load matplotlib
 
     written = report.write(command_line, gathered, page(gathered), output)
+    if output and output.suffix in (".md", ".csv"):
+        screen.say("warning: a report is HTML; `show --format` writes Markdown and CSV", "yellow")
     if open_it and not webbrowser.open(Path(written.path).as_uri()):
         screen.say("warning: found no browser to open it in; BROWSER names one", "yellow")
     screen.finish(written, lambda file: [f"wrote {file.path} ({words.size(file.bytes)})"])

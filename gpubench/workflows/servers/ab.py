@@ -32,6 +32,7 @@ from gpubench.contract.servers import (
 from gpubench.results import record
 from gpubench.results.record import Origin, Serving, Setting
 from gpubench.results.store import Store, is_reference
+from gpubench.results.verdicts import TWO_ROUNDS
 from gpubench.workflows.hosts import jobs
 from gpubench.workflows.hosts.remote import Remote
 from gpubench.workflows.runs import collect, under_way
@@ -207,6 +208,8 @@ def _forecast(remote: Remote, plan: AbPlan) -> Forecast:
     known = None
     with suppress(BadInput):  # it has never been launched
         known = remote.call(DESCRIBE_SERVER, ServerRef(remote.site, recipe.name)).startup_s
+    if plan.rounds == 2:
+        remote.emit(Note(TWO_ROUNDS))
     startup = known or max(part.traits.startup_s for part in recipe.parts)
     tokens = (
         _answers_in_a_row(workload) * workload.output_len + 2 * len(plan.questions) * ANSWER_TOKENS

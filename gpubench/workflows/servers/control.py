@@ -56,7 +56,8 @@ def stop(remote: Remote, name: str, grace_s: float | None, dry_run: bool) -> Sto
         jobs = remote.call(LIST_JOBS, remote.site)
         if job := under_way.named(jobs, name):
             return under_way.stop_run(remote, job, dry_run)
-        if running := [job for job in jobs if job.running]:
+        # With a slash it is a group's member, and no slip for a run's id.
+        if "/" not in name and (running := [job for job in jobs if job.running]):
             runs = f"these runs can be stopped by their ids:\n{under_way.listed(running)}"
             evidence = f"{error.problem.evidence}\n{runs}".strip()
             raise error.problem._replace(evidence=evidence).error() from None

@@ -212,3 +212,10 @@ def test_answers_and_their_odds_are_asked_for_whole(paced):
     Driver(Client(server.url), SMALL, (), [].append).answer([Prompt("Why?")])
     asked = [each["body"] for each in server.requests() if each["body"]["prompt"] == "Why?"]
     assert [(body["stream"], "stream_options" in body) for body in asked] == [(False, False)] * 3
+
+
+def test_a_question_without_an_answer_is_explained(paced):
+    events, url = [], paced(fault="500", every=2).url
+    Driver(Client(url), SMALL, (), events.append).answer([Prompt("Why?")])
+    said = "a question went unanswered at /v1/completions: HTTP 500: the scheduler is gone"
+    assert Note(said, warning=True) in events
