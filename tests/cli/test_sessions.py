@@ -102,6 +102,9 @@ def test_ab_names_the_setting_that_corrupts_and_no_other(project):
     assert [row["verdict"] for row in rows] == ["", "same", "higher"]
     assert re.search(r"^guilty +\d+/120 .* higher", shown, re.MULTILINE)
     assert len(transcripts(result, "variant-3/*/transcripts/*")) == result["checks"]["wrong"]
+    page = Path(project.json("report")["path"]).read_text()
+    assert re.findall("<h2>(.*)</h2>", page)[0] == "Sessions"
+    assert page.count("sessions that went wrong") == 1
 
 
 def test_the_users_own_conversations_are_judged_by_their_expectations_and_check(project, paced):

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from gpubench import __version__
 from gpubench.contract.build import library_of
-from gpubench.render import comparison, figures, resources, runs, words
+from gpubench.render import comparison, figures, resources, runs, sessions, words
 from gpubench.render.parts import Diff, Fact, Heading
 from gpubench.render.report import commits, kernels, servers, tuning, verdicts
 from gpubench.render.report.layout import Block, Folded, Log, Pens, Section
@@ -43,6 +43,9 @@ def _sections(report: Report) -> Iterator[Section]:
     timed = [] if field else timings(report)
     if report.comparison:
         yield verdicts.of_comparison(report.comparison)
+    for shown in () if report.comparison else report.runs:
+        if shown.serving and shown.serving.checks:  # a wrong reply matters more than its speed
+            yield Section("Sessions", "", tuple(sessions.draw(shown.serving, shown.folder)))
     yield kernels.against_size(timed, pens)
     yield servers.against_latency(field, pens)
     for shown in () if report.comparison else report.runs:
@@ -108,6 +111,8 @@ def _tables(report: Report) -> Iterator[Block]:
     if report.comparison:
         yield from comparison.tables(report.comparison)
     for shown in report.runs:
+        if shown.serving and not report.comparison:  # its sessions have a section of their own
+            shown = shown._replace(serving=shown.serving._replace(checks=()))
         parts = tuple(runs.results(shown, every_test=True))
         yield from [Folded(f"Run {shown.run.id} by itself", parts)] if report.comparison else parts
 
