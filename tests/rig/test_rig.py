@@ -10,6 +10,7 @@ import pytest
 from tests.rig import tools
 from tests.rig.executables import write_script
 from tests.rig.link import Link
+from tests.rig.waiting import wait_until
 
 
 def ssh(sshd, command, *options, env=None):
@@ -95,7 +96,8 @@ def test_the_old_rsync_copies_over_ssh_but_rejects_newer_options(sshd, old_rsync
 
 def test_closing_a_project_ends_what_was_left_running_in_it(project):
     with subprocess.Popen(["sleep", "60"], cwd=project.home) as process:
-        assert project.processes() == {process.pid: "sleep 60"}
+        # Its command line is empty for a moment after exec.
+        wait_until(lambda: project.processes() == {process.pid: "sleep 60"}, "it to be listed")
         project.close()
         assert process.wait(30) == -9
 
