@@ -215,6 +215,7 @@ class Launcher:
             "GPUBENCH_PROCESS": str(process),
             "GPUBENCH_PROCESSES": str(processes),
             "GPUBENCH_PROFILE": "1" if self.plan.goal == "profile" else "",
+            "GPUBENCH_TRIALS": "1",
             "GPUBENCH_OUT": str(out),
             **({} if filters.seed is None else {"GPUBENCH_SEED": str(filters.seed)}),
         }

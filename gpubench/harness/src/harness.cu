@@ -43,7 +43,7 @@ class Run {
       return report(variant.name, variant.baseline, "failed",
                     "an earlier case and variant have the same names");
     measured_.push_back(key);
-    reporter_.trial(case_, variant.name);
+    if (session().settings.announces_trials) reporter_.trial(case_, variant.name);
     report(Trial(session(), answers_, variant).run());
   }
 

@@ -77,6 +77,7 @@ struct Settings {
   bool mps = number("GPUBENCH_MPS", 0, 0, 1) != 0;
   bool gapless = number("GPUBENCH_GAPLESS", 0, 0, 1) != 0;
   bool profile = number("GPUBENCH_PROFILE", 0, 0, 1) != 0;
+  bool announces_trials = number("GPUBENCH_TRIALS", 0, 0, 1) != 0;
   double duty = number("GPUBENCH_DUTY", 1, 1e-6, 1);
   size_t reserve = static_cast<size_t>(number("GPUBENCH_RESERVE", 0, 0, 1e18));
   uint64_t fresh_seed = static_cast<uint64_t>(number("GPUBENCH_SEED", any_seed(), 0, 4e9));
