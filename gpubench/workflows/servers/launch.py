@@ -179,7 +179,7 @@ def _build(
     remote: Remote, names: tuple[str, ...], gpus: tuple[str, ...], dry_run: bool
 ) -> tuple[Synced, str]:
     """The library is whole, as it is for scripts: one kernel may call another."""
-    from gpubench.contract.build import LibraryKept
+    from gpubench.contract.build import Built, LibraryKept
     from gpubench.workflows.hosts import jobs
     from gpubench.workflows.kernels import building, planning
 
@@ -203,10 +203,11 @@ def _build(
         remote.emit(event)
 
     if problem := building.run(remote, prepared, spec, take).problem:
+        built = {(event.target, event.name) for event in events if isinstance(event, Built)}
         others = [
             target.name
             for target in whole
-            if target not in named and any(source in problem.what for source in target.sources)
+            if target not in named and any((target.name, s) not in built for s in target.common)
         ]
         if others and problem.status == Failed.status and not problem.fix:
             why = f"a server gets the whole {LIBRARY}, so {', '.join(others)} must build too"

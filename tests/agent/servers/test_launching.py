@@ -222,8 +222,10 @@ def test_a_recipe_gets_the_library_of_the_kernels_that_it_names(project, nvcc):
         await_end(project)
         assert project.run("logs", "use").stdout == "42\n"
 
+    project.write("kernels/sound/sound.cpp", "int sound;")
     project.write("kernels/other/other.cpp", "no C++ at all")
-    assert "so other must build too" in project.run("launch", "use", expect=1).stderr
+    for _ in ("with sound compiled", "with sound from the cache"):
+        assert "so other must build too" in project.run("launch", "use", expect=1).stderr
 
     project.write("CMakeLists.txt")
     project.write("kernels/build.yaml", "targets: {own: {cmake: .}, made: {make: 'true'}}")
