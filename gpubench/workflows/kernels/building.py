@@ -13,7 +13,7 @@ from gpubench.contract.outputs import BuildOutput, OutputsLeft
 from gpubench.contract.toolchain import Toolchain
 from gpubench.workflows.hosts import cards, jobs
 from gpubench.workflows.hosts.remote import Remote
-from gpubench.workflows.kernels import clangd, planning, selection, spelling
+from gpubench.workflows.kernels import clangd, planning, selection
 from gpubench.workflows.kernels.diagnostics import localise
 from gpubench.workflows.kernels.resources import Resources
 from gpubench.workflows.tree import sync
@@ -97,7 +97,9 @@ def prepare(
         tree, known, request.names, request.goal, request.peers, line_info
     )
     if request.defines:
-        spelling.warn_of_unknown_macros(tree, request.defines, remote.emit)
+        from gpubench.workflows.kernels.spelling import warn_of_unknown_macros
+
+        warn_of_unknown_macros(tree, request.defines, remote.emit)
     if request.arguments:
         revision = selection.with_arguments(revision, request.arguments, tree.manifest)
     plan, commit = _plan(remote, request, (revision,)), ""
