@@ -23,6 +23,7 @@ from tests.rig.waiting import wait_until
 __all__ = ["TRANSPORTS", "Project", "wait_until"]
 
 TRANSPORTS = ("local", "openssh", "fabric")
+_PF_EXITING = 4  # among the flags in /proc/PID/stat
 
 
 class Project:
@@ -150,7 +151,10 @@ class Project:
                 )
                 inside = (entry / "cwd").readlink().is_relative_to(self.folder)
                 if inside and int(entry.name) != os.getpid() and not words.startswith("ssh"):
-                    found[int(entry.name)] = words.strip()
+                    # One that has exited lets go of its locks a moment before it becomes a zombie.
+                    flags = int((entry / "stat").read_bytes().rpartition(b")")[2].split()[6])
+                    if not flags & _PF_EXITING:
+                        found[int(entry.name)] = words.strip()
         return found
 
     def disconnect(self):
