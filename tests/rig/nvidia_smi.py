@@ -47,9 +47,10 @@ class Smi:
 
     @property
     def calls(self):
-        """The arguments of each call so far."""
+        """The arguments of each call so far. One that is being noted just now is left out."""
         log = self.file.with_suffix(".json.calls")
-        return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+        *whole, _ = log.read_text().split("\n") if log.exists() else [""]
+        return [json.loads(line) for line in whole]
 
     def add(self, **keys):
         """Adds a card with any of CARD's keys, and returns its uuid."""

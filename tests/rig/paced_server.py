@@ -347,6 +347,12 @@ def free_port():
                 return port
 
 
+def requests_in(journal):
+    """The requests served so far. One that is being noted just now is left out."""
+    *whole, _ = journal.read_text().split("\n")
+    return [json.loads(line) for line in whole]
+
+
 class Running:
     """For tests: the server as a process of theirs, with options as keywords."""
 
@@ -361,7 +367,7 @@ class Running:
         assert "listening\n" in self.process.stdout
 
     def requests(self):
-        return [json.loads(line) for line in self.journal.read_text().splitlines()]
+        return requests_in(self.journal)
 
     def close(self):
         with self.process:

@@ -1,6 +1,5 @@
 """Recipes for the paced server and for llama-server, in a project."""
 
-import json
 import sys
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import yaml
 
 from tests.rig import paced_server
 from tests.rig.model import write_model
-from tests.rig.paced_server import free_port
+from tests.rig.paced_server import free_port, requests_in
 
 TRACE = Path(__file__).parents[1] / "results/traces/decode-TP-0.trace.json.gz"
 SHORT = ("--requests", 4, "--input-len", 16, "--output-len", 8)
@@ -20,7 +19,7 @@ def paced_recipe(project, args=None, **keys):
     journal = project.folder / "requests.jsonl"
     command = [sys.executable, "-IS", "paced_server.py"]
     _write(project, "paced", command, {"journal": str(journal), **(args or {})}, keys)
-    return lambda: [json.loads(line) for line in journal.read_text().splitlines()]
+    return lambda: requests_in(journal)
 
 
 def llama_recipe(project, llama_server, **keys):

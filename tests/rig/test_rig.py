@@ -10,6 +10,8 @@ import pytest
 from tests.rig import tools
 from tests.rig.executables import write_script
 from tests.rig.link import Link
+from tests.rig.nvidia_smi import Smi
+from tests.rig.paced_server import requests_in
 from tests.rig.waiting import wait_until
 
 
@@ -100,6 +102,14 @@ def test_closing_a_project_ends_what_was_left_running_in_it(project):
         wait_until(lambda: project.processes() == {process.pid: "sleep 60"}, "it to be listed")
         project.close()
         assert process.wait(30) == -9
+
+
+def test_a_line_that_a_stand_in_is_still_writing_is_not_read(tmp_path):
+    smi, log = Smi(tmp_path), tmp_path / "nvidia-smi.json.calls"
+    assert smi.calls == []
+    # A reader can see the first part of one write, where that crosses the end of a page.
+    log.write_text('["-L"]\n["--query-gp')
+    assert smi.calls == requests_in(log) == [["-L"]]
 
 
 @pytest.mark.parametrize(("ci", "outcome"), [("", pytest.skip), ("true", pytest.fail)])
