@@ -19,14 +19,14 @@ def is_group(top: Node) -> bool:
     return "servers" in top.mapping()
 
 
-def read(path: Path, layers: Sequence[Node], overrides: Sequence[str]) -> Recipe:
+def read(path: Path, layers: Sequence[Node], overrides: Sequence[changes.Override]) -> Recipe:
     """`layers` are the file's own keys, and then its variant's."""
     servers = layers[0].fields(*KEYS)["servers"]
     stacks = {_member_name(name, node): [node] for name, node in servers.mapping().items()}
     if not stacks:
         raise servers.error("is empty", "give it a member, such as `decode: {recipe: NAME}`")
     top = layers[0]
-    for layer in (*layers[1:], *(_setting(text, stacks) for text in overrides)):
+    for layer in (*layers[1:], *(_setting(each, stacks) for each in overrides)):
         for name, node in layer.fields(*KEYS)["servers"].mapping().items():
             stacks[node._replace(name="the member", value=name).choice(stacks)].append(node)
         top = changes.merged(top, layer)
@@ -60,20 +60,20 @@ def _member_name(name: str, node: Node) -> str:
     return name
 
 
-def _setting(text: str, members: Mapping[str, object]) -> Node:
-    """`--set [servers.]MEMBER[,MEMBER].KEY=VALUE`, as a group's recipe with only that key."""
-    path, equals, value = text.partition("=")
+def _setting(override: changes.Override, members: Mapping[str, object]) -> Node:
+    """`[servers.]MEMBER[,MEMBER].KEY=VALUE`, as a group's recipe with only that key."""
+    path, equals, value = override.text.partition("=")
     names, _, key = path.removeprefix("servers.").partition(".")
     if not equals or (names in KEYS and names != "servers"):
-        return changes.parse(text)
-    where = f"--set {path}"
+        return changes.parse(override)
+    where = override.where
     if not key or (names in _MEMBER_KEYS and names not in members):
         key = "KEY" if names in (*members, "servers") else path
         first, *rest = members
         several = f", or for several {first},{rest[0]}.{key}" if rest else ""
         what = "in a group, a setting begins with the member that it is for"
         raise BadInput(what, where=where, fix=f"write {first}.{key}{several}")
-    change = changes.parse(f"{key}={value}", where)
+    change = changes.parse(override._replace(text=f"{key}={value}"), where)
     servers = Node(where, "servers", {name.strip(): change for name in names.split(",")})
     return Node(where, "", {"servers": servers})
 

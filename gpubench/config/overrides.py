@@ -1,7 +1,8 @@
-"""Changes to a recipe before it is read: its variants, and `--set KEY=VALUE`."""
+"""Changes to a recipe before it is read: its variants, `--set` and `--vary`."""
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from gpubench.config import arguments, document
 from gpubench.config.node import Node, suggestion
@@ -11,6 +12,15 @@ from gpubench.contract.errors import BadInput
 _VERBATIM = ("args", "env", "ready", "fatal")
 _SECRET = re.compile(r"\s*\{\s*from.?env\b.*\}\s*")  # if misspelt, to be refused and not sent
 _PROGRAMS = ("command", "script")
+
+
+class Override(NamedTuple):
+    option: str  # that gave it, for errors to name
+    text: str  # KEY=VALUE
+
+    @property
+    def where(self) -> str:
+        return f"{self.option} {self.text.partition('=')[0]}"
 
 
 def layers(top: Node, variant: str, keys: Sequence[str]) -> list[Node]:
@@ -48,13 +58,14 @@ def merged(base: Node, change: Node) -> Node:
     return base._replace(value=values)
 
 
-def parse(setting: str, where: str = "") -> Node:
+def parse(override: Override, where: str = "") -> Node:
     """As a recipe with only that key. All after the first dot is one name: a flag may have dots."""
-    path, equals, text = setting.partition("=")
+    path, equals, text = override.text.partition("=")
     key, dot, inner = path.partition(".")
     if not (equals and key) or (dot and not inner):
-        raise BadInput(f"--set needs KEY=VALUE, not {setting!r}", fix="such as args.tp-size=4")
-    where = where or f"--set {path}"
+        what = f"{override.option} needs KEY=VALUE, not {override.text!r}"
+        raise BadInput(what, fix="such as args.tp-size=4")
+    where = where or override.where
     value = Node(where, path, None if text == "null" else text)
     structured = text[:1] in ("[", "{") and not (key in _VERBATIM and (inner or key == "fatal"))
     if structured or _SECRET.fullmatch(text):

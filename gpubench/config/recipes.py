@@ -27,21 +27,21 @@ def variants(path: Path) -> tuple[str, ...]:
     return tuple(top.fields(*_keys_of(top), "variants")["variants"].mapping())
 
 
-def require_variant(path: Path, name: str) -> None:
-    top = document.read(path)
-    changes.layers(top, name, _keys_of(top))
-
-
-def load(path: Path, overrides: Sequence[str] = (), variant: str = "") -> Recipe:
+def load(
+    path: Path, overrides: Sequence[str] = (), variant: str = "", varied: Sequence[str] = ()
+) -> Recipe:
+    """`overrides` are from --set, and `varied`, which come after them, from --vary."""
     top = document.read(path)
     layers = changes.layers(top, variant, _keys_of(top))
+    given = [changes.Override("--set", text) for text in overrides]
+    given += [changes.Override("--vary", text) for text in varied]
     if groups.is_group(top):
-        recipe = groups.read(path, layers, overrides)
+        recipe = groups.read(path, layers, given)
     else:
-        top = reduce(changes.merged, [*layers, *map(changes.parse, overrides)])
+        top = reduce(changes.merged, [*layers, *map(changes.parse, given)])
         fields = top.fields(*recipe_keys.KEYS)
         recipe = recipe_keys.read(recipe_keys.identity(path, fields), fields)
-    return recipe._replace(variant=variant, overrides=tuple(overrides))
+    return recipe._replace(variant=variant, overrides=(*overrides, *varied))
 
 
 def _keys_of(top: Node) -> tuple[str, ...]:

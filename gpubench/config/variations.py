@@ -26,27 +26,19 @@ def load(
     keys = [text.partition("=")[0] for text in varied]
     if twice := next((key for key in keys if keys.count(key) > 1), None):
         raise BadInput(f"{twice} is varied twice", fix=f"list its values once: --vary {twice}=A,B")
-    for name in named:
-        recipes.require_variant(path, name)
     bases = named or ([""] if axes else recipes.variants(path))
-    combinations = list(itertools.islice(itertools.product(bases, *axes), _MOST + 1))
-    if not 2 <= len(combinations) <= _MOST:
+    found, seen = [], Counter[str]()
+    for base, *changes in itertools.islice(itertools.product(bases, *axes), _MOST + 1):
+        name = " ".join([base, *(change.removeprefix("args.") for change in changes)]).strip()
+        seen[name] += 1  # the same value twice shows what differs by chance alone
+        name += f" #{seen[name]}" if seen[name] > 1 else ""
+        found.append(Variation(name, recipes.load(path, overrides, base, changes)))
+    if not 2 <= len(found) <= _MOST:
         raise BadInput(
             f"`ab` compares from 2 to {_MOST} variants",
             where=str(path),
             fix="give --vary KEY=A,B, or name `variants` in the recipe",
         )
-    found, seen = [], Counter[str]()
-    for base, *changes in combinations:
-        name = " ".join([base, *(change.removeprefix("args.") for change in changes)]).strip()
-        seen[name] += 1  # the same value twice shows what differs by chance alone
-        name += f" #{seen[name]}" if seen[name] > 1 else ""
-        try:
-            found.append(Variation(name, recipes.load(path, (*overrides, *changes), base)))
-        except BadInput as error:
-            if (key := error.problem.where.removeprefix("--set ")) not in keys:
-                raise
-            raise error.problem._replace(where=f"--vary {key}").error() from None
     if len({(each.recipe.name, each.recipe.host) for each in found}) > 1:
         raise BadInput("the variants must have one `name` and one `host`", where=str(path))
     return found

@@ -81,6 +81,11 @@ def test_an_error_names_the_option_that_was_given(tmp_path):
     with pytest.raises(BadInput) as misspelt:
         variations.load(path, [], ["prot=1,2"], [])
     assert misspelt.value.problem.where == "--vary prot"
+    with pytest.raises(BadInput) as unreadable:
+        variations.load(path, [], ["gpus=[0],[1]"], ["gpus=[0"])
+    assert unreadable.value.problem.where.startswith("--set gpus")
+    with pytest.raises(BadInput, match="--vary needs KEY=VALUE"):
+        variations.load(path, [], ["args.=1,2"], [])
     with pytest.raises(BadInput, match="no variant a,b") as joined:
         variations.load(path, ["a,b"], [], [])
     assert joined.value.problem.fix == "give each its own --variant"
