@@ -29,6 +29,11 @@ class CacheEntry(NamedTuple):
     warnings: str = ""
     command: tuple[str, ...] = ()
 
+    @property
+    def source(self) -> str:
+        """Of a compile, whose recipe has it before its content."""
+        return self.recipe["source"].rpartition(" ")[0]
+
 
 class Artifact(NamedTuple):
     """A step's output. It stays in place until the build ends."""

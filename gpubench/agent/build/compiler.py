@@ -67,8 +67,7 @@ class Compiler:
             flags = [*flags, f"-L{folder}", f"-Xlinker=-rpath={folder}"]
         recipe = self._recipe(flags, objects=" ".join(made.entry.content for made in objects))
         recipe |= {"targets": " ".join(owners)} if owners else {}
-        paths = [made.path for made in objects]
-        return self._step("link", "", name, recipe, lambda n: n.link(name, paths, flags, owners))
+        return self._step("link", "", name, recipe, lambda n: n.link(name, objects, flags, owners))
 
     def _recipe(self, flags: Sequence[str], **subject: str) -> dict[str, str]:
         return {

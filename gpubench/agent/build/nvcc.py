@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Callable, NamedTuple, Optional
 
 from gpubench.agent.build import nvcc_output, observed, symbols, tracer
-from gpubench.agent.build.cache import CacheEntry
+from gpubench.agent.build.cache import Artifact, CacheEntry
 from gpubench.agent.build.inputs import Inputs
 from gpubench.agent.build.trace import Accesses, UnknownInput, read_trace
 from gpubench.agent.jobs.supervisor import Job
@@ -70,16 +70,18 @@ class Nvcc:
         return made._replace(entry=made.entry._replace(uses_harness=f"{HARNESS}/" in headers))
 
     def link(
-        self, name: str, objects: Sequence[Path], flags: Sequence[str], owners: Sequence[str]
+        self, name: str, objects: Sequence[Artifact], flags: Sequence[str], owners: Sequence[str]
     ) -> NvccResult:
         """`owners` has each object's target, where there are several."""
-        work, paths, renamed = self._new_folder(), [], ""
+        work, files, renamed = self._new_folder(), [made.path for made in objects], ""
         if owners:
-            objects, renamed = symbols.separated(objects, owners, work, self._inputs.env)
-        for number, made in enumerate(objects):  # nvcc goes by the ending of a file's name
-            (work / f"{number}.o").symlink_to(made)
-            paths.append(f"{self._relative(work)}/{number}.o")
-        done = self._run(work, [*paths, *flags], paths[0] if paths else "", f"{name} does not link")
+            files, renamed = symbols.separated(files, owners, work, self._inputs.env)
+        sources = {}
+        for number, (file, made) in enumerate(zip(files, objects)):
+            (work / f"{number}.o").symlink_to(file)  # nvcc goes by the ending of a file's name
+            sources[f"{self._relative(work)}/{number}.o"] = made.entry.source
+        first = next(iter(sources), "")
+        done = self._run(work, [*sources, *flags], first, f"{name} does not link", sources)
         warnings = f"{renamed}\n{done.entry.warnings}".strip()
         return done._replace(entry=done.entry._replace(warnings=warnings))
 
@@ -92,8 +94,15 @@ class Nvcc:
         """nvcc passes paths through a shell, and `dir` may have any character in it."""
         return os.path.relpath(work, self._inputs.root)
 
-    def _run(self, work: Path, arguments: Sequence[str], subject: str, failure: str) -> NvccResult:
-        """`subject` is a file that it must read."""
+    def _run(
+        self,
+        work: Path,
+        arguments: Sequence[str],
+        subject: str,
+        failure: str,
+        sources: Optional[Mapping[str, str]] = None,
+    ) -> NvccResult:
+        """`subject` is a file that it must read. `sources` has that of each object it links."""
         nvcc, draft = self._toolchain.nvcc, self._relative(work)
         ccbin = ["-ccbin", self._toolchain.ccbin] if self._toolchain.ccbin else []
         gencodes = [arch.gencode for arch in self._archs]
@@ -117,6 +126,8 @@ class Nvcc:
                 end_child(process.pid)
             raise too_long(failure, expired.timeout) from None
         kernels, messages = nvcc_output.resources(os.fsdecode(said), env)
+        if sources:
+            messages = nvcc_output.with_sources(messages, sources)
         if process.returncode:
             raise explained(self._job, self._toolchain, failure, messages)
         output = (work / "output").rename(work / "result" / "output")

@@ -15,6 +15,8 @@ _UNSUPPORTED = re.compile(
     r"(?:Instruction|Feature) '(?P<what>.+)' (?:not supported on .target|cannot be compiled for"
     r" architecture) 'sm_(?P<number>\d+)(?P<suffix>[af]?)'"
 )
+# How the linker names a place in the C++ that nvcc makes of a .cu file, and deletes.
+_IN_NVCCS_FILE = re.compile(r"tmpxft_[^:\n]*:\([^)\n]*\):(?: (?!first defined))?")
 _ONLY_ON = {"wgmma": ("sm_90a",), "tcgen05": ("sm_100a", "sm_103a", "sm_110a")}
 
 
@@ -22,6 +24,14 @@ def resources(output: str, env: Mapping[str, str]) -> tuple[tuple[Kernel, ...], 
     """As `split_resources`, with readable names."""
     kernels, messages = split_resources(output)
     return with_short_names(kernels, env), messages
+
+
+def with_sources(messages: str, sources: Mapping[str, str]) -> str:
+    """A link's messages, with each object named by its source."""
+    for made, source in sources.items():
+        # With -g, a place follows the object, and says more.
+        messages = messages.replace(f"{made}:/", "/").replace(made, source)
+    return _IN_NVCCS_FILE.sub("", messages)
 
 
 def arch_hint(messages: str) -> str:

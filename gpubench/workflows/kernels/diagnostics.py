@@ -8,9 +8,10 @@ from gpubench.contract.package import BUNDLE
 from gpubench.contract.places import tree_path
 from gpubench.workflows.tree.scan import Tree
 
-# nvcc writes `file(12)`; gcc writes `file:12`, also after `from`; nvcc again, `at line 12 of file`.
+# nvcc writes `file(12)`. gcc writes `file:12`, also after `from`, and the linker after a semicolon.
 _PLACE = re.compile(
-    r"(?:^|(?<=from ))(?P<path>[^\s:][^:\n]*?)(?:\((?P<nvcc>\d+)\)(?=:)|:(?P<gcc>\d+)(?=[:,]))",
+    r"(?:^|(?<=from )|(?<=; ))(?P<path>[^\s:][^:\n]*?)"
+    r"(?:\((?P<nvcc>\d+)\)(?=:)|:(?P<gcc>\d+)(?=[:,]))",
     re.MULTILINE,
 )
 _IN_THE_AGENT = re.compile(r".*/gpubench/agents/\w+/(gpubench/.*)")

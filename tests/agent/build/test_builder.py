@@ -1,6 +1,7 @@
 """Real nvcc. Sources are C++ where CUDA adds nothing but seconds."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -200,6 +201,19 @@ def test_a_link_error_names_the_symbol_and_nothing_stale_runs(small):
     assert "undefined reference to `nowhere()'" in said
     assert "value=" not in said
     assert "libcudart_static" not in said
+
+
+@pytest.mark.parametrize(("flags", "line"), [("[]", ""), ("[-g]", ":2")])
+def test_a_link_error_names_the_sources_and_no_temporary_file(project, flags, line):
+    project.write("kernels/build.yaml", f"targets: {{k: {{flags: {flags}}}}}")
+    project.write("kernels/k/my k.cu", "int twice() { return 2; }\n")
+    main = "int nowhere();\nint twice() { return 1; }\nint main() { return nowhere(); }\n"
+    project.write("kernels/k/test.cu", main)
+    said = project.json("test", expect=1)["error"]["evidence"]
+    assert "kernels/k/my k.cu: in function `twice()'" in said
+    assert f"; kernels/k/test.cu{line}: first defined here" in said
+    assert "kernels/k/test.cu: in function `main'" in said
+    assert not re.search(r"tmpxft|scratch|snapshots", said)
 
 
 def test_the_cache_keeps_to_its_bound_and_the_job_still_runs(small):
