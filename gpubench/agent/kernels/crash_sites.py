@@ -16,6 +16,7 @@ from gpubench.agent.build.insight import with_insight
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.kernels.ctest_commands import single_tests
 from gpubench.agent.kernels.programs import Invocation
+from gpubench.agent.kernels.suites import ctest_causes
 from gpubench.agent.kernels.tools import Repeat, Sanitizer, Tool, of_the_toolkit
 from gpubench.agent.tree.snapshots import Snapshot
 from gpubench.contract.arch import Arch
@@ -38,7 +39,7 @@ _DEVICE_FAULT = re.compile(
     r"|unspecified launch failure|device-side assert triggered"
     r"|cudaError(Illegal(Address|Instruction)|MisalignedAddress|LaunchFailure|Assert)"
 )
-_CTEST_CRASH = re.compile(r"\s*\d+ - (.+) \((SEGFAULT|ILLEGAL|NUMERICAL|Subprocess aborted|Bus )")
+_CTEST_CRASHES = ("SEGFAULT", "ILLEGAL", "NUMERICAL", "Subprocess aborted", "Bus error")
 
 _BACKTRACE = "<gpubench-backtrace>"
 _GDB_COMMANDS = (
@@ -104,8 +105,8 @@ class CrashFinder(Tool):
 
     def says(self, line: str) -> bool:
         self._on_device = self._on_device or bool(_DEVICE_FAULT.search(line))
-        if not self._in_ctest and (crashed := _CTEST_CRASH.match(line)):
-            self._in_ctest = crashed[1]
+        crashed = (name for name, cause in ctest_causes(line).items() if cause in _CTEST_CRASHES)
+        self._in_ctest = self._in_ctest or next(crashed, "")
         return False
 
     def fault(self, returncode: int, out: Path) -> str:

@@ -137,7 +137,8 @@ class Launcher:
             else:
                 clocks = clocks_of(watch.readings)
                 ended = Ended(number, *reader.verdict(end, out), end.seconds, clocks=clocks)
-                ended = suites.reported(self._job.emit, invocation.program.framework, out, ended)
+                framework = invocation.program.framework
+                ended = suites.reported(self._job.emit, framework, out, ended, reader.causes)
                 if invocation.kind == "bench":
                     ended = _with_clock_doubts(ended, watch.readings, reader.timed)
                     if unpaced:

@@ -9,6 +9,7 @@ from gpubench.agent.gpus.clocks import Period
 from gpubench.agent.jobs.streaming import Exit, Lines
 from gpubench.agent.kernels.frameworks import Totals
 from gpubench.agent.kernels.programs import DELIVERY, Invocation
+from gpubench.agent.kernels.suites import ctest_causes
 from gpubench.agent.kernels.tools import Tool
 from gpubench.agent.process.exits import describe_exit
 from gpubench.contract.colours import without_colours
@@ -41,6 +42,7 @@ class Reader:
         self.timed: dict[tuple[str, str], list[Period]] = {}
         # Whether the other processes on the GPU leave gaps, if the program has said so.
         self.gaps_come: Optional[bool] = None
+        self.causes: dict[str, str] = {}  # why each of ctest's tests failed
         self._cases_left = 0  # of a bench that has promised to report its progress
         self._on_trial: dict[str, Any] = {}  # the case and variant whose result is still to come
         self._totals = Totals()
@@ -104,6 +106,8 @@ class Reader:
         self._last_line = line.strip()[:500] or self._last_line
         if not self._is_bench:
             self._totals.read(line.strip())
+        if self._program.framework == "ctest":
+            self.causes |= ctest_causes(line)
         self._check.read(line)
         if self._is_bench:
             self._rows.read(line)

@@ -1,7 +1,9 @@
 """Each test's result in a run of pytest or ctest, from the JUnit file that both can write."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +18,10 @@ if TYPE_CHECKING:
 _REPORT = "gpubench-junit.xml"
 _LONGEST_REASON = 300
 _MOST_OUTPUT = str(1 << 20)
+# ctest's JUnit file may leave out why a test failed. It prints a pattern that decided as the test
+# ends, and a crash or a time limit in its summary. "Failed" there is only an exit status.
+_CTEST_PATTERN = re.compile(r"\s*\d+/\d+ Test +#\d+: (.+?) \.*\*\*\*Failed  (.+?)\. Regex=")
+_CTEST_SUMMARY = re.compile(r"\s*\d+ - (.+) \((?!Failed\))([^()]+)\)")
 
 
 def arguments(framework: str, out: Path) -> tuple[str, ...]:
@@ -28,9 +34,17 @@ def arguments(framework: str, out: Path) -> tuple[str, ...]:
     return ()
 
 
-def reported(emit: Emit, framework: str, out: Path, ended: Ended) -> Ended:
+def ctest_causes(line: str) -> dict[str, str]:
+    """Why a test failed, by its name, if this line of ctest's says so."""
+    found = _CTEST_PATTERN.match(line) or _CTEST_SUMMARY.match(line)
+    return {found[1]: found[2]} if found else {}
+
+
+def reported(
+    emit: Emit, framework: str, out: Path, ended: Ended, causes: Mapping[str, str]
+) -> Ended:
     """Journals the tests. Returns how the program ended, in the light of them."""
-    tests = _take_tests(framework, out) if framework else ()
+    tests = _take_tests(framework, out, causes) if framework else ()
     if tests:
         emit(SuiteEnded(ended.program, tests))
     if framework != "ctest":
@@ -39,7 +53,7 @@ def reported(emit: Emit, framework: str, out: Path, ended: Ended) -> Ended:
     return ended._replace(status=status, reason=reason)
 
 
-def _take_tests(framework: str, out: Path) -> tuple[SuiteTest, ...]:
+def _take_tests(framework: str, out: Path, causes: Mapping[str, str]) -> tuple[SuiteTest, ...]:
     """None if it ended before it wrote them, which its verdict says."""
     from xml.etree import ElementTree
 
@@ -49,7 +63,7 @@ def _take_tests(framework: str, out: Path) -> tuple[SuiteTest, ...]:
         return ()
     finally:
         (out / _REPORT).unlink(missing_ok=True)
-    read = _of_ctest if framework == "ctest" else _of_pytest
+    read = partial(_of_ctest, causes) if framework == "ctest" else _of_pytest
     return tuple(read(case)._replace(seconds=float(case.get("time") or 0)) for case in cases)
 
 
@@ -84,7 +98,7 @@ def _of_pytest(case: "Element") -> SuiteTest:
     return SuiteTest(name, "passed")
 
 
-def _of_ctest(case: "Element") -> SuiteTest:
+def _of_ctest(causes: Mapping[str, str], case: "Element") -> SuiteTest:
     name, state, output = case.get("name", ""), case.get("status"), case.findtext("system-out", "")
     message = next((part.get("message", "") for part in case if part.get("message")), "")
     if state == "disabled":
@@ -94,7 +108,8 @@ def _of_ctest(case: "Element") -> SuiteTest:
             return SuiteTest(name, "skipped", _last_line(output))
         return SuiteTest(name, "failed", message)
     if state != "run":
-        return SuiteTest(name, "failed", _last_line(output) or message)
+        reason = ", after: ".join(filter(None, (causes.get(name), _last_line(output))))
+        return SuiteTest(name, "failed", reason or message)
     totals = Totals()  # GoogleTest exits 0 when it has skipped every test
     for line in output.splitlines():
         totals.read(line.strip())

@@ -267,7 +267,7 @@ def test_ctest_judges_each_test(project):
     project.write(
         "CMakeLists.txt",
         """
-        cmake_minimum_required(VERSION 3.16)
+        cmake_minimum_required(VERSION 3.19)
         project(p NONE)
         enable_testing()
         add_test(passes true)
@@ -277,6 +277,11 @@ def test_ctest_judges_each_test(project):
         add_test(skips_inside echo "[  PASSED  ] 0 tests.")
         add_test(disabled false)
         add_test(missing /no/such/program)
+        add_test(NAME "crashes (late)" COMMAND sh -c "echo case 1 ok && kill -SEGV $$")
+        add_test(hangs sleep 60)
+        add_test(says_otherwise echo fine)
+        set_tests_properties(hangs PROPERTIES TIMEOUT 0.2)
+        set_tests_properties(says_otherwise PROPERTIES PASS_REGULAR_EXPRESSION right)
         set_tests_properties(meant_to_fail PROPERTIES WILL_FAIL ON)
         set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 9)
         set_tests_properties(disabled PROPERTIES DISABLED ON)
@@ -290,8 +295,11 @@ def test_ctest_judges_each_test(project):
         "skips_inside": ("skipped", "GoogleTest: 0 passed"),
         "disabled": ("skipped", "disabled"),
         "missing": ("failed", "Unable to find executable"),
+        "crashes (late)": ("failed", "SEGFAULT, after: case 1 ok"),
+        "hangs": ("failed", "Timeout"),
+        "says_otherwise": ("failed", "Required regular expression not found, after: fine"),
     }
-    assert "tests: 2 passed, 2 failed, 3 skipped" in project.run("show").stdout
+    assert "tests: 2 passed, 5 failed, 3 skipped" in project.run("show").stdout
     for pattern, status in (("passes", "passed"), ("skips", "skipped")):
         assert project.json("test", "p", "--", "-R", pattern)["run"]["status"] == status
     assert "no test matches" in project.run("test", "p", "--", "-R", "none", expect=2).stderr
