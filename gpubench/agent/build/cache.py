@@ -29,11 +29,6 @@ class CacheEntry(NamedTuple):
     warnings: str = ""
     command: tuple[str, ...] = ()
 
-    @property
-    def source(self) -> str:
-        """Of a compile, whose recipe has it before its content."""
-        return self.recipe["source"].rpartition(" ")[0]
-
 
 class Artifact(NamedTuple):
     """A step's output. It stays in place until the build ends."""
@@ -41,6 +36,7 @@ class Artifact(NamedTuple):
     path: Path
     entry: CacheEntry
     key: str = ""  # empty if it is not in the cache
+    name: str = ""  # of its step, which for a compile is the source
 
 
 class _Last(NamedTuple):

@@ -103,7 +103,7 @@ class Compiler:
         self._job.emit(report._replace(kernels=made.entry.kernels, warnings=made.entry.warnings))
         if report.not_cached:
             self._job.emit(Note(f"{name} is not cached: {report.not_cached}"))
-        return made
+        return made._replace(name=name)
 
     def _announce(self, command: Sequence[str], remark: str = "") -> None:
         if self._verbose:

@@ -79,7 +79,7 @@ class Nvcc:
         sources = {}
         for number, (file, made) in enumerate(zip(files, objects)):
             (work / f"{number}.o").symlink_to(file)  # nvcc goes by the ending of a file's name
-            sources[f"{self._relative(work)}/{number}.o"] = made.entry.source
+            sources[f"{self._relative(work)}/{number}.o"] = made.name
         first = next(iter(sources), "")
         done = self._run(work, [*sources, *flags], first, f"{name} does not link", sources)
         warnings = f"{renamed}\n{done.entry.warnings}".strip()
