@@ -23,4 +23,9 @@ template <typename Block, typename Key>
 cudaError_t launch_flash(const Problem<Key>& problem, Partials partials, Grid grid,
                          cudaStream_t stream);
 
+// Defined in flash_merge.cu.
+template <typename Quads>
+cudaError_t launch_merge(const Requests& problem, float key_scale, Partials partials, Grid grid,
+                         cudaStream_t stream);
+
 }  // namespace verify_attn
