@@ -89,7 +89,7 @@ class Watch:
     def _sees_stranger(self, gpu: Gpu) -> bool:
         """In a container our own processes are listed under other ids, so they are counted."""
         listed = [tenant.pid for tenant in gpu.tenants]
-        alive = {process.pid for process in process_tree.descendants(os.getpid())}
+        alive = {each.pid for each in process_tree.descendants(os.getpid(), self._job.spared)}
         self._ours |= alive
         holding, self._holding = self._holding, set(filter(_has_driver_open, alive))
         disguised = (holding | self._holding).difference(listed)

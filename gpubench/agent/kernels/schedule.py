@@ -6,6 +6,7 @@ from typing import Optional
 from gpubench.agent.build.make import before_prepare, run_shell
 from gpubench.agent.gpus import lease
 from gpubench.agent.gpus.choice import Card
+from gpubench.agent.gpus.driver import hold_open
 from gpubench.agent.gpus.watch import Watch
 from gpubench.agent.hostfiles import patches
 from gpubench.agent.jobs.supervisor import Job
@@ -28,6 +29,7 @@ def run_all(
     tool: Tool,
 ) -> None:
     held = lease.acquire(job, plan.gpu, cards) if cards else None
+    hold_open(job, held)
     launcher = Launcher(job, plan, held, driver, tool)
     patches.announce(job.emit)
     for place in places:

@@ -65,11 +65,16 @@ def start(
 
 
 def start_tethered(
-    command: Sequence[str], log: int, *, inherits: Sequence[int] = (), cwd: Optional[Path] = None
+    command: Sequence[str],
+    log: int,
+    *,
+    inherits: Sequence[int] = (),
+    cwd: Optional[Path] = None,
+    env: Optional[Mapping[str, str]] = None,
 ) -> Tethered:
     ours, theirs = socket.socketpair()
     with theirs:
-        child = start(command, log, stdin=theirs.fileno(), inherits=inherits, cwd=cwd)
+        child = start(command, log, stdin=theirs.fileno(), inherits=inherits, cwd=cwd, env=env)
     return Tethered(child.pid, ours)
 
 

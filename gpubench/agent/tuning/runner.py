@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from gpubench.agent.build.make import may_build_in_prepare
 from gpubench.agent.gpus import lease, service
 from gpubench.agent.gpus.choice import Card
+from gpubench.agent.gpus.driver import hold_open
 from gpubench.agent.hostfiles import patches
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.kernels.launcher import Launcher
@@ -38,6 +39,7 @@ def tune(job: Job, plan: TuningPlan) -> None:
         waiting_since = time.monotonic()
         held = lease.acquire(job, plan.kernels.gpu, cards) if cards else None
         began += time.monotonic() - waiting_since  # others' jobs are not of the budget
+        hold_open(job, held)
         launcher = Launcher(job, equipment.plan, held, equipment.driver, Tool())
         patches.announce(job.emit)
 
