@@ -51,16 +51,17 @@ def draw(serving: Serving, found: Findings, folder: str) -> Drawing:
 def _variants(serving: Serving, found: Findings, folder: str) -> Drawing:
     if serving.command:
         yield from _attempts(serving, found)
+        yield from caveats(serving, found)
     else:
         for concurrency in serving.workload.concurrency:
             yield from _level(serving, found, concurrency)
+        yield from caveats(serving, found)
         for variant in found.variants:
             if not variant.problem and variant.rounds < serving.rounds:
                 yield f"{variant.name}: {_finished(variant, serving.rounds)}"
         yield from load.draw_further(found.levels, serving.workload)
         yield from load.doubts(found.levels)
         yield from _start_ups([v for v in found.variants if v.startup_s is not None])
-    yield from caveats(serving, found)
     for variant in found.variants:
         if variant.problem:
             details = variant.problem.evidence.splitlines()[-6:]

@@ -69,6 +69,18 @@ def test_real_llama_servers_are_compared_over_ssh_and_a_crash_is_a_row(ssh_proje
     }
 
 
+def test_another_process_on_the_servers_card_is_warned_of_once(project):
+    project.smi.add()
+    project.smi.add()
+    project.smi.tenant(1, 4_000_001)
+    paced_recipe(project, memory="1GiB", gpus=[0])
+    assert "is shared" not in project.run("ab", "paced.yaml", "--vary", "env.V=a,b", *QUICK).output
+    done = project.run("ab", "paced.yaml", "--vary", "gpus=[0],[1],[1]", *QUICK)
+    warning = "GPU 1 is shared: other processes' work affects the figures"
+    assert done.stderr.count(warning) == 1
+    assert warning in project.run("show").stdout
+
+
 def test_rounds_alternate_and_give_a_ratio_with_its_interval(project):
     paced_recipe(project, {"ttft-ms": 30})
     load = (*QUICK, "--concurrency", 4, "--rounds", 3)
@@ -176,6 +188,19 @@ def test_a_stop_brings_the_old_server_back_and_a_resume_redoes_nothing(project):
     assert noted() == ["a", "b", "b", "c"]
     assert Path(resumed["folder"], "out/variant-1/round-1/run-1/output.log").exists()
     assert states(project) == {"paced": "ready"}
+
+
+def test_a_resume_keeps_the_warning_of_a_neighbour_that_has_left(project):
+    project.smi.add()
+    project.smi.tenant(0, 4_000_001)
+    paced_recipe(project, memory="1GiB", gpus=[0])
+    process, hold, _ = held_at_variant_b(project, "--detach")
+    project.finish(process)
+    project.run("ab", "--stop")
+    project.smi.update(0, tenants=[])
+    hold.unlink()
+    (warning,) = project.json("ab", "--resume")["run"]["hosts"][0]["warnings"]
+    assert warning == "GPU 0 is shared: other processes' work affects the figures"
 
 
 def test_a_resume_that_never_began_loses_nothing_of_the_run_before_it(project):

@@ -54,8 +54,9 @@ def ab(job: Job, plan: AbPlan) -> None:
     first = plan.variants[0].launch
     with reservation.displacing(job, first, plan.consent):
         started = time.monotonic()
+        warned: set[str] = set()
         for done, (number, variant) in enumerate(todo, 1):
-            Trial(job, plan, number, variant).run(follows_another=done > 1)
+            Trial(job, plan, number, variant).run(follows_another=done > 1, warned=warned)
             if left := len(todo) - done:
                 job.emit(TrialsLeft(left, (time.monotonic() - started) / done * left))
 

@@ -110,6 +110,11 @@ def check_machine(plan: ServerPlan, consent: Permissions) -> dict[str, Survey]:
     return surveys
 
 
+def cards_of(plan: ServerPlan) -> list[Gpu]:
+    """Those that it may use, as they are now."""
+    return list({gpu.uuid: gpu for part in plan.parts for gpu in _survey(part).gpus}.values())
+
+
 def _claims(folders: Sequence[ServerFolder]) -> list[_Claim]:
     return [_Claim(part.plan.recipe, part.gpus) for f in folders for part in f.launch().parts]
 
