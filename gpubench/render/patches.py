@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from gpubench.contract.patches import Patch
+from gpubench.contract.places import by_package
 from gpubench.render import words
 
 _DOUBTS = {
@@ -16,7 +17,7 @@ def patch_lines(patches: Iterable[Patch]) -> Iterator[str]:
         if patch.source:
             doubt = _DOUBTS.get(patch.state, "")
             origin = f"by {patch.source}, for {patch.held_for}"
-            yield f"patched in a copy: {patch.path} ({origin}){doubt}"
+            yield f"patched in a copy: {by_package(patch.path) or patch.path} ({origin}){doubt}"
             continue
         altered = ", and written by something else since" if patch.state == "altered" else ""
         yield f"patched: {patch.path} (pushed {words.moment(patch.pushed)}{altered})"

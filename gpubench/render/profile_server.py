@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
 from gpubench.contract.engines import engine_named
+from gpubench.contract.traces import SOURCES
 from gpubench.render import words
 from gpubench.render.parts import Heading
 from gpubench.render.tables import table
@@ -30,7 +31,7 @@ def draw(serving: Serving, found: Findings, folder: str) -> Drawing:
     if not found.phases:
         yield from _kernels(found.kernels, _MOST_KERNELS)
     yield ""
-    yield from _advice(serving, found)
+    yield from _advice(serving, found, folder)
     for trace in serving.traces:
         work_ms = significant(sum(kernel.total_us for kernel in trace.kernels) / 1e3)
         span_ms = significant(trace.span_us / 1e3)
@@ -87,7 +88,7 @@ def _origin(origin: KernelOrigin) -> Iterator[str]:
         yield shorten(text, 96, placeholder=" …")
 
 
-def _advice(serving: Serving, found: Findings) -> Iterator[str]:
+def _advice(serving: Serving, found: Findings, folder: str) -> Iterator[str]:
     if hidden := kernel_shares.in_graphs(serving.traces):
         parts = [f"{p.in_graphs:.0%} of {p.name}" for p in found.phases if p.in_graphs]
         share = " and ".join(parts) or f"{hidden:.0%} of the time"
@@ -98,4 +99,5 @@ def _advice(serving: Serving, found: Findings) -> Iterator[str]:
             yield f"to see them, profile a launch with {flags}"
     origins = (origin for kernel in found.kernels for origin in kernel.origins)
     if source := next((origin.source for origin in origins if origin.code), ""):
-        yield f"`gpubench pull {source}` fetches that file"
+        yield f"lines are those of the copies, patches included, in {folder}/out/{SOURCES}"
+        yield f"`gpubench pull {source}` fetches the installed file"

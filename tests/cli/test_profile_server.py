@@ -66,6 +66,8 @@ def test_a_kernels_line_is_found_in_the_servers_own_files_and_pull_takes_it(proj
     assert origin["code"] == "keys = cache.to(torch.bfloat16)"
     project.run("pull", origin["source"], "--to", "here")
     assert origin["code"] in (project.root / "here/record.py").read_text()
+    copies = re.search(r"patches included, in (.*)", project.run("show").stdout)[1]
+    assert origin["code"] in next(Path(copies).rglob("record.py")).read_text()
 
 
 def test_vllms_folder_comes_from_its_recipe_and_older_traces_there_are_left_alone(project):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from gpubench.contract.errors import BadInput
 from gpubench.contract.files import split_package
 from gpubench.contract.patches import MAKE_DIFF, EditedFile
+from gpubench.contract.places import installed_path
 from gpubench.storage import stored
 from gpubench.workflows.hostfiles import copies
 from gpubench.workflows.hostfiles.sources import PulledFrom, PullRecords
@@ -18,7 +19,6 @@ from gpubench.workflows.hosts.remote import Remote
 # What editors, `patch` and `pull --force` leave beside a file.
 _LITTER = re.compile(r"[.#].*|.*(~|\.(pyc|orig|rej|bak|mine)(\.?\d+)?)")
 _DIFF = re.compile(rb"^(diff --git |@@ -\d)", re.MULTILINE)
-_INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.*)")
 
 
 class MadeDiff(NamedTuple):
@@ -84,8 +84,8 @@ def _files(root: Path) -> Iterator[Path]:
 
 def _name(source: PulledFrom) -> str:
     """From above its package; empty outside any."""
-    if installed := _INSTALLED.fullmatch(source.path):
-        return installed[1]
+    if installed := installed_path(source.path):
+        return installed
     if not (named := split_package(source.in_package)):
         return ""
     # A checkout's folder need not have the name that it is imported by.

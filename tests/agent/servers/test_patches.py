@@ -250,7 +250,8 @@ def test_edits_to_pulled_files_become_a_diff_that_ab_compares(ssh_project):
     result = project.json("ab", "app", *vary, "--run", run)["run"]
     attempts = [each["trials"][0]["attempts"][0] for each in result["serving"]["settings"]]
     assert [attempt["figures"] for attempt in attempts] == [{"answer": 1}, {"answer": 3}]
-    assert "(by patches/fix.diff, for app with patches=patches/fix" in project.run("show").stdout
+    said = "in a copy: engine:model.py (by patches/fix.diff, for app with patches=patches/fix"
+    assert said in project.run("show").stdout
 
     (engine.root / MODEL).write_text("ANSWER = 'upgraded'\n")
     assert "not a diff" in project.run("diff", "-o", pulled / "model.py", expect=2).stderr

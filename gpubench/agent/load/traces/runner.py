@@ -16,7 +16,6 @@ from gpubench.contract.errors import BadInput, Failed, Problem
 from gpubench.contract.events import Note
 from gpubench.contract.load import TrialEnded
 from gpubench.contract.load_plans import ProfilePlan, ServerQuery
-from gpubench.contract.traces import SOURCES
 
 
 def check(context: Context, plan: ProfilePlan) -> ProfilePlan:
@@ -90,8 +89,4 @@ def profile(job: Job, plan: ProfilePlan) -> None:
         )
     for each in silent:
         job.emit(Note(f"{each.member} wrote no trace; it may have had no request", warning=True))
-    ours = plan.server.ours
-    if ours and any(patch.source for patch in state.server_in(state.folder_of(ours)).patches):
-        text = f"a patched file's lines are those of its copy in the run's out/{SOURCES}"
-        job.emit(Note(f"{text}; `gpubench pull` fetches the installed file"))
     job.emit(TrialEnded())

@@ -13,10 +13,10 @@ from typing import Callable
 
 from gpubench.agent.servers.store.root import root
 from gpubench.contract import codec
+from gpubench.contract.places import by_package
 from gpubench.contract.traces import SOURCE_INDEX, CopiedSource, only_launches
 
 _FRAME = re.compile(rb'"name": ?"([^"\n(]{1,1000}\.py)\(\d+\): ')
-_INSTALLED = re.compile(r".*/(?:site|dist)-packages/([^/]+)/(.+)")
 _BLOCK, _OVERLAP = 1 << 22, 1 << 11
 _LARGEST = 2 << 20
 
@@ -66,7 +66,7 @@ def _files_in(trace: Path) -> Iterator[str]:
 
 def _target(path: Path, view: Callable[[Path], Path]) -> str:
     """By its package where it has one: the copy that a patched launch runs ends with the launch."""
-    if installed := _INSTALLED.fullmatch(str(path)):
-        return f"{installed[1]}:{installed[2]}"
+    if installed := by_package(str(path)):
+        return installed
     packages = [folder for folder in path.parents if view(folder / "__init__.py").is_file()]
     return f"{packages[-1].name}:{path.relative_to(packages[-1])}" if packages else str(path)
