@@ -188,4 +188,8 @@ for broken in (blind_to_the_tree, writes_nan):
     binding.Kernels.verify = broken
     seen["shadow"].append(step(VERIFY))
     seen["tallies"].append(tally_after(seen["shadow"]))
+with redirect_stdout(io.StringIO()) as log:
+    shadow.Shadow(torch.device("cpu")).check(torch.ones(3, 4), lambda out: out.fill_(1))
+    tally_after([{"rows": 3}])
+seen["exact"] = log.getvalue()
 Path(os.environ["GPUBENCH_OUT"], "seen.json").write_text(json.dumps(seen))

@@ -73,6 +73,10 @@ def test_the_shadow_reports_a_wrong_kernel_and_keeps_its_output_from_the_server(
     assert seen["shadow"][-1]["rows"] == 18  # all that the server got are finite
 
 
+def test_the_shadow_reports_a_kernel_without_any_error_too(seen):
+    assert "the largest error is 0 in 3 rows, within its tolerance" in seen["exact"]
+
+
 def test_a_launch_fails_if_sglang_loads_it_and_never_calls_it(sglang):
     for folder in (PLUGIN, "kernels/ddtree"):
         shutil.copytree(CHECKOUT / folder, sglang.project.root / folder)

@@ -42,23 +42,24 @@ class Shadow:
 
     def _report(self) -> None:
         file = Path(os.environ.get("GPUBENCH_OUT", "."), f"verify_attn-shadow-{os.getpid()}.json")
-        saved, said = 0, 0.0  # the dummy batches of a capture have no error
+        saved, said_rows, said_error = 0, 0, 0.0
         while True:
             time.sleep(_PERIOD_S)
             rows, largest = self._seen.tolist()
             if rows == saved:
                 continue
-            if largest > said:
+            if largest > said_error or rows >= 4 * said_rows:  # an exact kernel has no error
                 verdict = "within" if largest <= TOLERANCE else "OVER"
                 print(
                     f"verify_attn's shadow on {self._tally.device}: the largest error is"
                     f" {largest:.2g} in {rows:,.0f} rows, {verdict} its tolerance of {TOLERANCE}",
                     flush=True,
                 )
+                said_rows, said_error = rows, largest
             tally = {"rows": int(rows), "largest_error": largest, "tolerance": TOLERANCE}
             file.with_suffix(".new").write_text(json.dumps(tally))
             file.with_suffix(".new").replace(file)
-            saved, said = rows, largest
+            saved = rows
 
 
 @functools.cache
