@@ -45,10 +45,10 @@ def shown(figure: float | None) -> str:
     return "" if figure is None else f"{figure:.3g}"
 
 
-def tpot(options: argparse.Namespace, peers: tuple[str, ...], *more: str) -> dict[Any, float]:
-    """verify_attn's median TPOT over each peer's, by peer and streams; NaN if that is in doubt."""
-    variants = [f"--variant={name}" for name in ("verify_attn", *peers)]
-    sizes = (f"--rounds={options.rounds}", "--repeats=1", "--requests=8", "--answers=0")
+def tpot(options: argparse.Namespace, names: tuple[str, ...], *more: str) -> dict[Any, float]:
+    """Each variant's median TPOT over the first one's, by name and streams; NaN if in doubt."""
+    variants = [f"--variant={name}" for name in names]
+    sizes = (f"--rounds={options.rounds}", "--repeats=1", "--requests=8", "--answers=4")
     arguments = (*variants, *LONG_AND_CACHED, *sizes, *more, *settings(options))
     result = gpubench("ab", "latent-sglang", *arguments)
     levels = {(row["variant"], row["max_concurrency"]): row for row in result["serving"]["levels"]}
@@ -59,7 +59,7 @@ def tpot(options: argparse.Namespace, peers: tuple[str, ...], *more: str) -> dic
     }
     print(f"\nrun {result['run']['id']} on {', '.join(result['run']['serving']['gpus'])}")
     print_table(
-        ("Variant", "Streams", "TPOT ms", "Times verify_attn's", "Verdict", "Cached", "Accepted"),
+        ("Variant", "Streams", "TPOT ms", "Ratio", "Verdict", "Cached", "Accepted"),
         [
             (
                 variant,
@@ -74,22 +74,22 @@ def tpot(options: argparse.Namespace, peers: tuple[str, ...], *more: str) -> dic
         ],
     )
     return {
-        key: 1 / row["ratio"] if row["ratio"] and not row["doubt"] else math.nan
+        key: row["ratio"] if row["ratio"] and not row["doubt"] else math.nan
         for key, row in rows.items()
     }
 
 
 def drafts(options: argparse.Namespace) -> Iterator[Target]:
-    shares = tpot(options, ("triton",), "--output-len=32", *DRAFTS)
-    yield Target("9 draft nodes, 1 stream: TPOT over Triton's", shares["triton", 1], 1 / 10)
+    ratios = tpot(options, ("triton", "verify_attn"), "--output-len=32", *DRAFTS)
+    yield Target("9 draft nodes, 1 stream: TPOT over Triton's", ratios["verify_attn", 1], 1 / 10)
 
 
 def plain(options: argparse.Namespace) -> Iterator[Target]:
-    shares = tpot(options, ("triton", "flashinfer"), "--output-len=128")
-    yield Target("no drafts, 1 stream: TPOT over Triton's", shares["triton", 1], 1 / 3)
+    ratios = tpot(options, ("verify_attn", "triton", "flashinfer"), "--output-len=128")
+    yield Target("no drafts, 1 stream: TPOT over Triton's", 1 / ratios["triton", 1], 1 / 3)
     for streams in (1, 8):
         what = f"no drafts, {streams} in flight: TPOT over FlashInfer's"
-        yield Target(what, shares["flashinfer", streams], 1)
+        yield Target(what, 1 / ratios["flashinfer", streams], 1)
 
 
 def ragged_prompts() -> str:
