@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from gpubench.agent.network import probe
-from tests.rig.benches import read_until
+from tests.rig.benches import Gate, read_until
 from tests.rig.serving import SHORT, llama_recipe, paced_recipe
 from tests.rig.stubborn import PRINT_SUPERVISOR
 from tests.rig.unruly import Unruly
@@ -79,6 +79,21 @@ def test_another_process_on_the_servers_card_is_warned_of_once(project):
     warning = "GPU 1 is shared: other processes' work affects the figures"
     assert done.stderr.count(warning) == 1
     assert warning in project.run("show").stdout
+
+
+@pytest.mark.parametrize("card", [0, 1], ids=["first", "last"])
+def test_a_process_that_arrives_during_a_variants_measurement_is_warned_of(project, card):
+    project.smi.add()
+    project.smi.add()
+    paced_recipe(project, memory="1GiB", variants={f"on{n}": {"gpus": [n]} for n in (0, 1)})
+    gate = Gate(project)
+    command = f"if [ $GPUBENCH_VARIANT = on{card} ]; then {gate.line}; fi"
+    process = project.start("ab", "paced.yaml", "--repeats", 1, "--run", command, "--json")
+    gate.wait()
+    project.smi.tenant(card, 4_000_001)
+    gate.open()
+    (warning,) = json.loads(project.finish(process).stdout)["run"]["hosts"][0]["warnings"]
+    assert warning == f"GPU {card} is shared: other processes' work affects the figures"
 
 
 def test_rounds_alternate_and_give_a_ratio_with_its_interval(project):

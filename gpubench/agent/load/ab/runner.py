@@ -8,6 +8,7 @@ from gpubench.agent.gpus import service
 from gpubench.agent.jobs.folder import JobFolder
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.load import measured
+from gpubench.agent.load.ab.neighbours import Neighbours
 from gpubench.agent.load.ab.trial import Trial
 from gpubench.agent.load.conversations import users_check
 from gpubench.agent.servers import reservation
@@ -54,11 +55,12 @@ def ab(job: Job, plan: AbPlan) -> None:
     first = plan.variants[0].launch
     with reservation.displacing(job, first, plan.consent):
         started = time.monotonic()
-        warned: set[str] = set()
+        neighbours = Neighbours(job)
         for done, (number, variant) in enumerate(todo, 1):
-            Trial(job, plan, number, variant).run(follows_another=done > 1, warned=warned)
+            Trial(job, plan, number, variant).run(follows_another=done > 1, neighbours=neighbours)
             if left := len(todo) - done:
                 job.emit(TrialsLeft(left, (time.monotonic() - started) / done * left))
+        neighbours.look()
 
 
 def _unscheduled(variant: AbVariant) -> AbVariant:

@@ -4,10 +4,10 @@ from contextlib import suppress
 from typing import Optional
 
 from gpubench.agent import secrets
-from gpubench.agent.gpus.choice import said_shared
 from gpubench.agent.jobs.supervisor import Job
 from gpubench.agent.load import measured
 from gpubench.agent.load.ab.attempts import attempt
+from gpubench.agent.load.ab.neighbours import Neighbours
 from gpubench.agent.load.driver import Driver
 from gpubench.agent.servers import stopping
 from gpubench.agent.servers.launch import capacity, launching
@@ -15,7 +15,6 @@ from gpubench.agent.servers.status import state, waiting
 from gpubench.agent.servers.store.places import snapshot_of
 from gpubench.agent.tree import workspaces
 from gpubench.contract.errors import Error, Failed, Problem
-from gpubench.contract.events import Note
 from gpubench.contract.load import TrialBegan, TrialEnded, TrialServing
 from gpubench.contract.load_plans import AbPlan, LocatedServer
 from gpubench.contract.patches import Patch, Patched
@@ -33,16 +32,14 @@ class Trial:
         self._folder = job.folder.out / f"variant-{variant + 1}" / f"round-{number + 1}"
         self._secrets = secrets.read(job.folder.secrets)
 
-    def run(self, follows_another: bool, warned: set[str]) -> None:
-        """Whatever befalls this variant is its own result, and the others go on.
-
-        `warned` has what the earlier trials have said of neighbours.
-        """
+    def run(self, follows_another: bool, neighbours: Neighbours) -> None:
+        """Whatever befalls this variant is its own result, and the others go on."""
         job, ref = self._job, None
         job.heed_stop()
         removal.discard(self._folder)  # an earlier job's unfinished try
         job.emit(self._began)
-        self._warn_of_neighbours(follows_another, warned)
+        neighbours.look(self._variant.launch)  # within the trial, or a resumed run would drop it
+        job.heed_stop()
         try:
             consent = Permissions(force=self._plan.consent.force, series=job.spec.id)
             if follows_another:  # whose memory the driver may be slow to free
@@ -55,17 +52,6 @@ class Trial:
         job.emit(TrialEnded(problem, self._keep_log(ref) if ref else ""))
         if ref:
             stopping.stop(job, StopCommand(ref))
-
-    def _warn_of_neighbours(self, follows_another: bool, warned: set[str]) -> None:
-        """Memory without a process may be the previous variant's, which is slow to come free."""
-        with suppress(Error):  # the launch will meet it too
-            cards = capacity.cards_of(self._variant.launch)
-            shared = [gpu for gpu in cards if gpu.tenants or (gpu.shared and not follows_another)]
-            if shared and (said := said_shared(shared)) not in warned:
-                warned.add(said)
-                text = f"{said}: other processes' work affects the figures"
-                self._job.emit(Note(text, warning=True))
-        self._job.heed_stop()
 
     def _measure(self, ref: ServerRef) -> Optional[Problem]:
         job = self._job
