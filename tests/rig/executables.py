@@ -1,8 +1,9 @@
-"""Small programs that tests put on a PATH."""
+"""Small programs that tests put on a PATH, and libraries for programs to load."""
 
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -31,6 +32,12 @@ def write_script(path: Path, body: str) -> Path:
     path.write_text(body if body.startswith("#!") else f"#!/bin/sh\n{body}\n")
     path.chmod(0o755)
     return path
+
+
+def write_library(path: Path, source: str, *flags: str) -> None:
+    """Compiles C into a shared library."""
+    command = ["gcc", "-shared", "-fPIC", "-xc", "-", *flags, "-o", path]
+    subprocess.run(command, input=source, text=True, check=True)
 
 
 def write_old_rsync(folder: Path) -> Path:

@@ -1,13 +1,13 @@
 """Targets that differ, clash or fail, side by side. Real nvcc, on C++ where that will do."""
 
 import ctypes
-import subprocess
 import sys
 
 import pytest
 
 from tests.rig.benches import processes, rows, script, target
 from tests.rig.examples import copy_example
+from tests.rig.executables import write_library
 
 pytestmark = pytest.mark.usefixtures("nvcc")
 
@@ -72,8 +72,7 @@ def test_what_does_not_compile_stops_nothing_else(project):
 def test_each_way_to_name_a_library_links_and_runs(project):
     (folder := project.home / "my lib").mkdir()
     (project.home / "lib").symlink_to(folder)
-    command = ["gcc", "-shared", "-fPIC", "-xc", "-", "-Wl,-soname,libf.so.1", "-o", "libf.so.1"]
-    subprocess.run(command, input=b"int f() { return 7; }", cwd=folder, check=True)
+    write_library(folder / "libf.so.1", "int f() { return 7; }", "-Wl,-soname,libf.so.1")
     (folder / "libf.so").symlink_to("libf.so.1")
     (folder / "f.h").write_text('extern "C" int f();\n')
     project.hosts(python=sys.executable, env={"PYTHONPATH": str(project.home)})

@@ -3,11 +3,11 @@
 import json
 import os
 import signal
-import subprocess
 
 import pytest
 
 from tests.rig.benches import Gate, harnessed, processes, result
+from tests.rig.executables import write_library
 from tests.rig.stubborn import PRINT_SUPERVISOR
 from tests.rig.waiting import wait_until
 
@@ -29,10 +29,9 @@ int cuInit(unsigned flags) {
 
 
 def stub_driver(project, **env):
-    calls, library = project.folder / "calls", project.folder / "libcuda.so.1"
+    calls = project.folder / "calls"
     calls.touch()
-    command = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", library]
-    subprocess.run(command, input=LIBCUDA, text=True, check=True)
+    write_library(project.folder / "libcuda.so.1", LIBCUDA)
     project.hosts(env={"LD_LIBRARY_PATH": str(project.folder), "CALLS": str(calls), **env})
     return calls
 

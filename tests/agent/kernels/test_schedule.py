@@ -1,7 +1,6 @@
 """`test` and `bench` through the command line, with scripts for programs."""
 
 import json
-import subprocess
 
 import pytest
 
@@ -18,6 +17,7 @@ from tests.rig.benches import (
     script,
     target,
 )
+from tests.rig.executables import write_library
 
 pytestmark = pytest.mark.usefixtures("nvcc")
 
@@ -197,8 +197,7 @@ def test_a_filter_narrows_the_bench_and_not_the_test_that_vouches_for_it(project
 
 def test_a_test_runs_again_when_a_shared_library_on_the_host_may_have_changed(project):
     def install(status):
-        command = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", library]
-        subprocess.run(command, input=f"int check() {{ return {status}; }}", text=True, check=True)
+        write_library(library, f"int check() {{ return {status}; }}")
 
     library = project.folder / "libcheck.so"
     project.write("main.c", "int check(); int main() { return check(); }")
