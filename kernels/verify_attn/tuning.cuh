@@ -18,7 +18,7 @@
 
 // The same for fp8 keys, which a narrow block widens once for q, and a wide one three times.
 #ifndef FLASH_FP8_NARROW_ROWS
-#define FLASH_FP8_NARROW_ROWS 48
+#define FLASH_FP8_NARROW_ROWS 40
 #endif
 
 // The most tiles of keys that a block keeps in shared memory. It keeps fewer if these do not fit.

@@ -4,12 +4,11 @@
 // live in registers, in different warps. All warps take step i together, between two barriers:
 //
 //   1 load warp                        starts copying a later tile, and waits for tile i + 1
-//   3 score warps, 16 rows of q each   turn tile i - 1's scores into weights, then score tile i
+//   3 score warps, 16 rows of q each   score tile i, and meanwhile turn tile i - 1's into weights
 //   4 value warps, 128 columns each    add tile i - 2's weights x values, then fetch i - 1's
 //
-// So the value warps use the tensor cores while the score warps are busy with the softmax. A key is
-// loaded once for both products, and a score is computed once. In a segment, every warp passes the
-// same barriers: one for each tile, and two to drain.
+// A key is loaded once for both products, and a score is computed once. In a segment, every warp
+// passes the same barriers: one for each tile, and two to drain.
 #pragma once
 
 #include "verify_attn/formats.cuh"

@@ -1,154 +1,104 @@
-// A score warp keeps 16 rows of q in registers, and turns each tile of keys into softmax weights.
-//
-// A lane holds two rows (lane / 4, and 8 further on) and, of each tile, four tokens: see
-// token_of().
+// A score warp keeps 16 rows of q in registers, and multiplies each tile of keys by them.
 #pragma once
 
-#include "verify_attn/wide/pipeline.cuh"
+#include "verify_attn/wide/softmax.cuh"
 
 namespace verify_attn::wide {
 
-using Scores = float[2][4];  // [row][token]
+constexpr int kStrips = kSlices * kKeyStrips;
 
-__device__ inline int token_of(unsigned lane, int i) { return i / 2 * 8 + lane % 4 * 2 + i % 2; }
-
+// A tile's product with q, in parts, so that other work can go between them.
 template <typename Key>
-struct Queries {
+class Product {
+ public:
+  __device__ Product(const Tile<bf16>& q, float factor, unsigned lane) : lane_(lane) {
+#pragma unroll
+    for (int k = 0; k < kStrips; ++k)
+      queries_[k] = Keys::query_as_a(q, k / kKeyStrips, k % kKeyStrips, lane, factor);
+  }
+
+  __device__ void start(const Tile<Key>& keys) {
+#pragma unroll
+    for (int k = 0; k < kAhead; ++k) load(keys, k);
+#pragma unroll
+    for (auto& of_half : sums_) of_half[0] = of_half[1] = {};
+  }
+
+  template <int kFirst, int kEnd>
+  __device__ void add(const Tile<Key>& keys) {
+#pragma unroll
+    for (int k = kFirst; k < kEnd; ++k) {
+      const uint4 key = Keys::template keys<Operand::kB>(loaded_[k % kAhead]);
+      ptx::mma<typename Keys::Number>(sums_[0][k % 2], queries_[k], {key.x, key.y});
+      ptx::mma<typename Keys::Number>(sums_[1][k % 2], queries_[k], {key.z, key.w});
+      if (k + kAhead < kStrips) load(keys, k + kAhead);
+    }
+  }
+
+  __device__ Dots dots() const {
+    const float4 early = sums_[0][0] + sums_[0][1], late = sums_[1][0] + sums_[1][1];
+    return {{{early.x, early.y, late.x, late.y}, {early.z, early.w, late.z, late.w}}};
+  }
+
+ private:
   using Keys = Format<Key>;
+  static constexpr int kAhead = 6;  // strips that are on their way from shared memory
 
-  uint4 operands[kSlices * kKeyStrips];
-
-  __device__ Queries(const Tile<bf16>& tile, float factor, unsigned lane) {
-#pragma unroll
-    for (int k = 0; k < kSlices * kKeyStrips; ++k)
-      operands[k] = Keys::query_as_a(tile, k / kKeyStrips, k % kKeyStrips, lane, factor);
+  __device__ void load(const Tile<Key>& keys, int k) {
+    loaded_[k % kAhead] =
+        Keys::template load_keys<Operand::kB>(keys, k / kKeyStrips, k % kKeyStrips, lane_);
   }
 
-  __device__ void multiply(const Tile<Key>& keys, float scale, unsigned lane,
-                           Scores& scores) const {
-    float4 dots[2][2] = {};  // two sums for each half of the tile, to hide mma's latency
-#pragma unroll
-    for (int k = 0; k < kSlices * kKeyStrips; ++k) {
-      const uint4 key = Keys::template keys<Operand::kB>(
-          Keys::template load_keys<Operand::kB>(keys, k / kKeyStrips, k % kKeyStrips, lane));
-      ptx::mma<typename Keys::Number>(dots[0][k % 2], operands[k], {key.x, key.y});
-      ptx::mma<typename Keys::Number>(dots[1][k % 2], operands[k], {key.z, key.w});
-    }
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const float4 sum = dots[half][0] + dots[half][1];
-      scores[0][2 * half] = scale * sum.x, scores[0][2 * half + 1] = scale * sum.y;
-      scores[1][2 * half] = scale * sum.z, scores[1][2 * half + 1] = scale * sum.w;
-    }
-  }
+  uint4 queries_[kStrips];
+  typename Keys::Strip loaded_[kAhead];
+  float4 sums_[2][2];  // two for each half of the tile, to hide mma's latency
+  unsigned lane_;
 };
-
-// Which of a lane's scores must be dropped: the tree's masked tokens, and those past the end.
-struct Mask {
-  const uint8_t* tree_rows[2];
-  int nodes, tokens;
-
-  __device__ void apply(Scores& scores, int first_token, unsigned lane) const {
-    if (first_token >= nodes && first_token + kTileTokens <= tokens) return;
-#pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      const int token = first_token + token_of(lane, i % 4);
-      const uint8_t seen = token < nodes ? tree_rows[i / 4][token] : token < tokens;
-      if (!seen) scores[i / 4][i % 4] = -INFINITY;
-    }
-  }
-};
-
-// The online softmax. A row's four lanes share its peak, and each keeps its own part of the total.
-template <typename Key>
-__device__ void weigh(const Scores& scores, Softmax (&softmax)[2], Handoff& to, unsigned warp,
-                      unsigned lane) {
-  using Keys = Format<Key>;
-  float top[2];
-#pragma unroll
-  for (int row = 0; row < 2; ++row) {
-    top[row] = fmaxf(fmaxf(scores[row][0], scores[row][1]), fmaxf(scores[row][2], scores[row][3]));
-    if (Keys::kWeightExponent != 0) top[row] -= Keys::kWeightExponent;
-  }
-  const bool moves =
-      __any_sync(~0u, fmaxf(top[0] - softmax[0].peak, top[1] - softmax[1].peak) > Keys::kPeakSlack);
-  if (lane == 0) to.peak_moved[warp] = moves;
-  if (moves) {
-    float rescale[2];
-#pragma unroll
-    for (int row = 0; row < 2; ++row) {
-      float peak = fmaxf(top[row], softmax[row].peak);
-      peak = fmaxf(peak, __shfl_xor_sync(~0u, peak, 1));
-      peak = fmaxf(peak, __shfl_xor_sync(~0u, peak, 2));
-      rescale[row] = ptx::exp2(softmax[row].peak - peak);
-      softmax[row] = {peak, softmax[row].total * rescale[row]};
-    }
-    to.rescale[warp][lane] = {rescale[0], rescale[1]};
-  }
-
-  uint32_t pairs[2][2];
-#pragma unroll
-  for (int row = 0; row < 2; ++row) {
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      pairs[row][half] = ptx::pack<typename Keys::Number>(
-          ptx::exp2(scores[row][2 * half] - softmax[row].peak),
-          ptx::exp2(scores[row][2 * half + 1] - softmax[row].peak));
-      // Summing the weights as they were rounded cancels most of a dominant weight's error.
-      const float2 rounded = ptx::unpack<typename Keys::Number>(pairs[row][half]);
-      softmax[row].total += rounded.x + rounded.y;
-    }
-  }
-  to.weights[warp][lane] = {pairs[0][0], pairs[1][0], pairs[0][1], pairs[1][1]};
-}
 
 template <typename Key>
 __device__ void score_keys(const Problem<Key>& problem, Segment segment, Rows rows,
                            Shared<Key>& shared, unsigned warp, unsigned lane) {
-  // Spare rows get a query of zeros and the last row's mask, and are never written out.
-  const int first_row = rows.first + warp * kMmaRows;
-  const auto row_of = [&](int i) { return min(first_row + i, rows.end - 1); };
-
+  // Spare rows get a query of zeros, and are never written out.
   Tile<bf16>& borrowed = shared.start.queries[warp];
 #pragma unroll
   for (int i = 0; i < kCopiesPerTile; ++i) {
     const unsigned row = row_to_copy(i, lane);
-    const bool exists = first_row + int(row) < rows.end;
-    borrowed.copy(row, problem.query(segment.request, row_of(row)), lane, exists);
+    const int wanted = rows.first + warp * kMmaRows + row;
+    const bool exists = wanted < rows.end;
+    borrowed.copy(row, problem.query(segment.request, min(wanted, rows.end - 1)), lane, exists);
     if (!exists) borrowed.clear(row, lane);
   }
   ptx::commit_copies();
-  const Mask mask{{problem.tree_mask(segment.request, row_of(lane / 4)),
-                   problem.tree_mask(segment.request, row_of(lane / 4 + 8))},
-                  problem.nodes,
-                  segment.tokens};
-  if (segment.first_token(0) < problem.nodes) {
-    const int part = lane % 4 * (problem.nodes - 1) / 3;  // a row's four lanes cover its length
-    for (const uint8_t* row : mask.tree_rows) ptx::prefetch_to_l2(row + part);
-  }
+  const Scales<Key> scales(problem);
+  OnlineSoftmax<Key> softmax(problem, segment, rows, scales.of_score, warp, lane);
   ptx::await_copies<0>();
   __syncwarp();
-  const Scales<Key> scales(problem);
-  const Queries<Key> queries(borrowed, scales.of_query, lane);
+  Product<Key> product(borrowed, scales.of_query, lane);
 
-  Softmax softmax[2];
+  // How many of a tile's strips come before each part of the softmax of the tile before. Other
+  // values lead ptxas to other orders, which are up to a tenth slower on an H100.
+  constexpr int kBeforeCompare = std::is_same_v<Key, fp8> ? 6 : 4, kBeforeWeigh = 16;
+
   ptx::block_barrier();  // the borrowed stage is free, and the first tile has arrived
+  const Tile<Key>* keys = &shared.keys(0);
+  product.start(*keys);
+  product.template add<0, kBeforeCompare>(*keys);
 #pragma unroll 1
   for (int step = 0; step < segment.tiles; ++step) {
-    Scores scores;
-    queries.multiply(shared.keys(step), scales.of_score, lane, scores);
-    ptx::block_barrier();  // the next tile has arrived, and the value warps take the tensor cores
-    mask.apply(scores, segment.first_token(step), lane);
-    weigh<Key>(scores, softmax, shared.handoff(step), warp, lane);
-  }
+    product.template add<kBeforeCompare, kBeforeWeigh>(*keys);
+    softmax.weigh(shared.handoff(step + 1));  // of the tile before; at first, of nothing
+    product.template add<kBeforeWeigh, kStrips>(*keys);
+    ptx::block_barrier();  // the next tile has arrived
 
-#pragma unroll
-  for (int row = 0; row < 2; ++row) {
-    softmax[row].total += __shfl_xor_sync(~0u, softmax[row].total, 1);
-    softmax[row].total += __shfl_xor_sync(~0u, softmax[row].total, 2);
-    if (lane % 4 == 0)
-      shared.results.softmaxes[warp * kMmaRows + 8 * row + lane / 4] = softmax[row];
+    const Dots dots = product.dots();
+    // After the last tile this is never used, but costs less than to ask.
+    keys = &shared.keys(step + 1);
+    product.start(*keys);
+    product.template add<0, kBeforeCompare>(*keys);
+    softmax.compare(dots, segment.first_token(step), shared.handoff(step));
   }
+  softmax.weigh(shared.handoff(segment.tiles - 1));
+  softmax.finish(shared.results.softmaxes);
   ptx::block_barrier();
 }
 
