@@ -10,6 +10,9 @@ using gpubench::check_cuda;
 // At Kimi's scale a few tokens outweigh the rest. At this one, a single lost token shows.
 constexpr float kFlatScale = 0.04f;
 
+// With 8 heads, these numbers of nodes get a narrow block and a wide one in either format.
+constexpr int kNarrowAndWide[] = {2, 6};
+
 // Checks the output that flash has left on the device.
 template <typename Key>
 static void expect_right(const HostInputs<Key>& host, DeviceInputs<Key>& device) {
@@ -121,19 +124,21 @@ static void every_fp8_number_is_read_exactly(int heads) {
 
 static void fp8_takes_q_beyond_float16() {
   for (float size : {0x1p30f, 0x1p-30f}) {
-    HostInputs<fp8> host({8, 9, {500}, MaskLayout::kTree, kKimiScale / size});
-    for (bf16& x : host.q) x = float(x) * size;
-    run_and_check(host);
+    for (int nodes : kNarrowAndWide) {
+      HostInputs<fp8> host({8, nodes, {500}, MaskLayout::kTree, kKimiScale / size});
+      for (bf16& x : host.q) x = float(x) * size;
+      run_and_check(host);
+    }
   }
 }
 
 // The norm of flash's difference from the CPU's answer, over the norm of that answer.
 template <typename Key>
-static double norm_error(const HostInputs<Key>& host, const DeviceInputs<Key>& device) {
+static double norm_error(const SampledRows& on_cpu, const DeviceInputs<Key>& device) {
   device.flash(nullptr);
   const std::vector<bf16> out = device.out.read();
   double difference = 0, norm = 0;
-  for (const auto& [row, values] : SampledRows(host, host.rows())) {
+  for (const auto& [row, values] : on_cpu) {
     const std::vector<float>& expected = values.get();
     for (int i = 0; i < kValueDim; ++i) {
       difference += std::pow(float(out[row * kValueDim + i]) - expected[i], 2);
@@ -143,13 +148,31 @@ static double norm_error(const HostInputs<Key>& host, const DeviceInputs<Key>& d
   return std::sqrt(difference / norm);
 }
 
+static std::vector<bf16> widened(const std::vector<fp8>& keys) {
+  std::vector<bf16> wide(keys.size());
+  for_each_row(0, keys.size() / kKeyDim, [&](size_t row) {
+    for (size_t i = row * kKeyDim; i < (row + 1) * kKeyDim; ++i) wide[i] = float(keys[i]);
+  });
+  return wide;
+}
+
+// Both get the same values. Nearly all of the error is the output's own rounding, which differs
+// more between two sets of values than the formats do.
 static void fp8_errs_no_more_than_bf16() {
   for (float scale : {kKimiScale, kFlatScale}) {
-    const Shape shape{8, 9, {1000}, MaskLayout::kTree, scale};
-    const HostInputs<fp8> narrow(shape);
-    const HostInputs<bf16> wide(shape);
-    gpubench::expect_within(norm_error(narrow, DeviceInputs(narrow)),
-                            norm_error(wide, DeviceInputs(wide)), "fp8's error, against bf16's");
+    for (int nodes : kNarrowAndWide) {
+      const Shape shape{8, nodes, {300}, MaskLayout::kTree, scale};
+      const HostInputs<fp8> host(shape);
+      const SampledRows on_cpu(host, host.rows());
+      const DeviceInputs<fp8> in_fp8(host);
+      DeviceInputs<bf16> in_bf16{HostInputs<bf16>(shape)};
+      in_bf16.pool.write(widened(in_fp8.pool.read()));
+      in_bf16.tree_keys.write(widened(host.tree_keys));
+      // Were the values not the same, bf16's error would be large, and fp8 would always pass.
+      const double of_bf16 = norm_error(on_cpu, in_bf16);
+      gpubench::expect_within(of_bf16, 0x1p-8, "bf16's error");
+      gpubench::expect_within(norm_error(on_cpu, in_fp8), of_bf16, "fp8's error, against bf16's");
+    }
   }
 }
 
@@ -202,7 +225,8 @@ static void test_format(gpubench::Tests& tests, const std::string& format) {
   });
   tests.gpu(format + ": huge, zero and negative scales match", [] {
     for (float scale : {20.0f, 0.0f, -kKimiScale})
-      for (int nodes : {2, 9}) run_and_check<Key>({8, nodes, {900}, MaskLayout::kTree, scale});
+      for (int nodes : kNarrowAndWide)
+        run_and_check<Key>({8, nodes, {900}, MaskLayout::kTree, scale});
   });
   tests.gpu(format + ": a node that sees nothing gets zeros", [] {
     HostInputs<Key> host({4, 70, {0, 0, 50}, MaskLayout::kTree});
@@ -239,7 +263,7 @@ int main(int argc, char** argv) {
     for (int heads : {8, 48}) every_fp8_number_is_read_exactly(heads);
   });
   tests.gpu("fp8: key_scale applies to scores and to values", [] {
-    run_and_check<fp8>({8, 9, {900, 5}, MaskLayout::kTree, kKimiScale, 0.013f});
+    run_and_check<fp8>({8, 6, {900, 5}, MaskLayout::kTree, kKimiScale, 0.013f});
     run_and_check<fp8>({8, 2, {900, 5}, MaskLayout::kTree, kKimiScale, 3.7f});
   });
   tests.gpu("fp8: q may lie outside float16's range", fp8_takes_q_beyond_float16);
