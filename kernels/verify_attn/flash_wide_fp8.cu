@@ -2,7 +2,6 @@
 
 namespace verify_attn {
 
-template Launch<bf16> launch_flash<wide::Block<bf16>>;
 template Launch<fp8> launch_flash<wide::Block<fp8>>;
 
 }  // namespace verify_attn
