@@ -1,5 +1,5 @@
 // flash has a kernel for each kind of block and format of keys. They take seconds to compile, so
-// each kind has a source file, flash_*.cu, and an edit waits only for the slowest.
+// they are spread over the files flash_*.cu, and an edit waits only for the slowest.
 #pragma once
 
 #include "verify_attn/narrow/block.cuh"
