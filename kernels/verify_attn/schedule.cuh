@@ -30,6 +30,16 @@ __host__ __device__ inline int tiles_for(unsigned tokens) {
   return ceil_div<unsigned>(tokens, kTileTokens);
 }
 
+// Whether a tile has tokens of the tree or past the end, which some row may not see.
+__device__ inline bool is_edge_tile(int first_token, int nodes, int tokens) {
+  return first_token < nodes || first_token + kTileTokens > tokens;
+}
+
+// A row sees what its mask allows of the tree, then the whole prefix, and nothing past the end.
+__device__ inline uint8_t is_seen(int token, const uint8_t* tree_mask, int nodes, int tokens) {
+  return token < nodes ? tree_mask[token] : token < tokens;
+}
+
 // The launch's blocks: one for each group of rows and each span.
 struct Grid {
   int row_groups, group_rows, spans;

@@ -53,7 +53,7 @@ class OnlineSoftmax {
     }
     const float top =
         fmaxf(fmaxf(highest[0], highest[1]), fmaxf(highest[kRows - 2], highest[kRows - 1]));
-    const bool is_edge = first_token < nodes_ || first_token + kTileTokens > tokens_;
+    const bool is_edge = is_edge_tile(first_token, nodes_, tokens_);
     moved_ =
         __any_sync(~0u, has_row(0) && (is_edge || top > kWeightExponent + Format<Key>::kPeakSlack));
     if (__builtin_expect(moved_, false)) {
@@ -110,8 +110,7 @@ class OnlineSoftmax {
       const int token = first_token + 8 * half + lane_ / 4;
 #pragma unroll
       for (int i = 0; i < kRows; ++i) {
-        const uint8_t seen = token < nodes_ ? tree_masks_[i][token] : token < tokens_;
-        if (!seen) scores[i][half] = -INFINITY;
+        if (!is_seen(token, tree_masks_[i], nodes_, tokens_)) scores[i][half] = -INFINITY;
       }
     }
   }

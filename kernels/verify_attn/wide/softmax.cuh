@@ -35,7 +35,7 @@ class OnlineSoftmax {
     for (int i = 0; i < 8; ++i)
       exponents_[i / 4][i % 4] = fmaf(dots.of[i / 4][i % 4], scale_, -softmax_[i / 4].peak);
     const float top = fmaxf(highest(exponents_[0]), highest(exponents_[1]));
-    const bool is_edge = first_token < nodes_ || first_token + kTileTokens > tokens_;
+    const bool is_edge = is_edge_tile(first_token, nodes_, tokens_);
     moved_ = __any_sync(~0u, is_edge || top > kWeightExponent + Format<Key>::kPeakSlack);
     if (__builtin_expect(moved_, false)) {
       float scores[2][4];
@@ -90,8 +90,7 @@ class OnlineSoftmax {
       const int token = first_token + j / 2 * 8 + lane_ % 4 * 2 + j % 2;
 #pragma unroll
       for (int i = 0; i < 2; ++i) {
-        const uint8_t seen = token < nodes_ ? tree_masks_[i][token] : token < tokens_;
-        if (!seen) scores[i][j] = -INFINITY;
+        if (!is_seen(token, tree_masks_[i], nodes_, tokens_)) scores[i][j] = -INFINITY;
       }
     }
   }
