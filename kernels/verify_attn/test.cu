@@ -10,8 +10,8 @@ using gpubench::check_cuda;
 // At Kimi's scale a few tokens outweigh the rest. At this one, a single lost token shows.
 constexpr float kFlatScale = 0.04f;
 
-// With 8 heads, these numbers of nodes get a narrow block and a wide one in either format.
-constexpr int kNarrowAndWide[] = {2, 6};
+// With 8 heads, these numbers of nodes get a narrow block, a wide one, and two with spare rows.
+constexpr int kNodeCounts[] = {2, 6, 9};
 
 // Checks the output that flash has left on the device.
 template <typename Key>
@@ -124,7 +124,7 @@ static void every_fp8_number_is_read_exactly(int heads) {
 
 static void fp8_takes_q_beyond_float16() {
   for (float size : {0x1p30f, 0x1p-30f}) {
-    for (int nodes : kNarrowAndWide) {
+    for (int nodes : kNodeCounts) {
       HostInputs<fp8> host({8, nodes, {500}, MaskLayout::kTree, kKimiScale / size});
       for (bf16& x : host.q) x = float(x) * size;
       run_and_check(host);
@@ -160,8 +160,8 @@ static std::vector<bf16> widened(const std::vector<fp8>& keys) {
 // more between two sets of values than the formats do.
 static void fp8_errs_no_more_than_bf16() {
   for (float scale : {kKimiScale, kFlatScale}) {
-    for (int nodes : kNarrowAndWide) {
-      const Shape shape{8, nodes, {300}, MaskLayout::kTree, scale};
+    for (auto [nodes, prefix] : {std::pair{2, 300}, {6, 300}, {9, 1000}}) {
+      const Shape shape{8, nodes, {prefix}, MaskLayout::kTree, scale};
       const HostInputs<fp8> host(shape);
       const SampledRows on_cpu(host, host.rows());
       const DeviceInputs<fp8> in_fp8(host);
@@ -225,7 +225,7 @@ static void test_format(gpubench::Tests& tests, const std::string& format) {
   });
   tests.gpu(format + ": huge, zero and negative scales match", [] {
     for (float scale : {20.0f, 0.0f, -kKimiScale})
-      for (int nodes : kNarrowAndWide)
+      for (int nodes : kNodeCounts)
         run_and_check<Key>({8, nodes, {900}, MaskLayout::kTree, scale});
   });
   tests.gpu(format + ": a node that sees nothing gets zeros", [] {
@@ -263,7 +263,8 @@ int main(int argc, char** argv) {
     for (int heads : {8, 48}) every_fp8_number_is_read_exactly(heads);
   });
   tests.gpu("fp8: key_scale applies to scores and to values", [] {
-    run_and_check<fp8>({8, 6, {900, 5}, MaskLayout::kTree, kKimiScale, 0.013f});
+    for (int nodes : {6, 9})
+      run_and_check<fp8>({8, nodes, {900, 5}, MaskLayout::kTree, kKimiScale, 0.013f});
     run_and_check<fp8>({8, 2, {900, 5}, MaskLayout::kTree, kKimiScale, 3.7f});
   });
   tests.gpu("fp8: q may lie outside float16's range", fp8_takes_q_beyond_float16);
