@@ -8,7 +8,7 @@ import pytest
 from tests.rig import benches
 from tests.rig.disk import Disk
 from tests.rig.project import Project
-from tests.rig.waiting import wait_until
+from tests.rig.waiting import matches, wait_until
 from tests.rig.workloads import COMMANDS, Workloads
 
 KIB = 1 << 10
@@ -109,7 +109,7 @@ def bench_until_gate(project, *afterwards):
 def test_a_run_that_cannot_be_stored_waits_on_the_host(rig):
     project, disks = rig
     client, gate = bench_until_gate(project)
-    wait_until(lambda: any(log.stat().st_size for log in project.root.rglob("*bench*.log")))
+    wait_until(lambda: any(log.stat().st_size for log in matches(project.root, "**/*bench*.log")))
     disks["laptop"].fill()
     gate.open()
     result = project.finish(client, expect=3)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.rig import stubborn
 from tests.rig.executables import write_old_rsync
-from tests.rig.waiting import wait_until
+from tests.rig.waiting import matches, wait_until
 
 NAMES = ("my kernels/größe.cu", "k[1].cu", "-x.cu", "#a;b", "two\nlines", "back\\slash", "a:b")
 
@@ -74,7 +74,7 @@ def test_a_transfer_cut_short_leaves_the_old_file_and_nothing_running(
     slow = slow.rename(remote_project.client_bin / "rsync")
 
     client = remote_project.start("sync")
-    wait_until(lambda: list(remote_project.dir.rglob(".data.bin.*")), "the transfer to start")
+    wait_until(lambda: matches(remote_project.dir, "**/.data.bin.*"), "the transfer to start")
     if fault == "cut":
         link.cut()
     else:

@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from tests.rig.unruly import Unruly, await_end, leftovers, rewrite_status, supervisor
-from tests.rig.waiting import wait_until
+from tests.rig.waiting import matches, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -158,7 +158,7 @@ def test_a_start_command_that_fails_after_a_crash_is_not_called_a_success(projec
     app.launch("--replace-service")
     app.get("/crash")
     await_end(project)
-    wait_until(lambda: list(project.home.glob(".local/**/start/exit.json")))
+    wait_until(lambda: matches(project.home, ".local/**/start/exit.json"))
     assert "service is down: its `start` exited with status 3" in project.run("sync").stderr
 
 
